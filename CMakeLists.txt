@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.25)
+project(opdock VERSION 0.1.0 LANGUAGES C CXX)
+
+option(OPDOCK_BUILD_TESTS "Build the tests and the samples" ${PROJECT_IS_TOP_LEVEL})
+option(OPDOCK_BACKEND_CPU "Build the cpu backend (needs oneDNN, Highway and OpenMP)" ON)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Toolchain)
+include(Generate)
+include(Plugin)
+
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_subdirectory(plugin_api)
+add_subdirectory(core)
+add_subdirectory(codegen)
+add_subdirectory(ops)
+add_subdirectory(backends/reference)
+if(OPDOCK_BACKEND_CPU)
+  add_subdirectory(backends/cpu)
+endif()
+add_subdirectory(frontends/onnx)
+add_subdirectory(tools)
+
+if(OPDOCK_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(samples)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,70 @@
+// opdock-gen: writes the glue that operator schemas and kernel manifests describe.
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "emit.hpp"
+
+namespace opdock::codegen {
+namespace {
+
+void emit_operators(const Catalog& catalog, Files& files) {
+  const std::vector<const schema::Operator*> operators = catalog.operators();
+  if (operators.empty())
+    throw Error(OD_INVALID_FILE, catalog.sources() + ": no operator is declared; add one");
+  for (const schema::Operator* op : operators) {
+    if (op->domain() == operators[0]->domain()) continue;
+    throw Error(OD_INVALID_FILE,
+                fmt::format("{}: operator '{}': field 'name': its domain is not that of '{}'; "
+                            "generate each domain by itself",
+                            catalog.sources(), op->name, operators[0]->name));
+  }
+  for (const auto emit :
+       {emit_c_api, emit_cpp_api, emit_argument_views, emit_definitions, emit_reference}) {
+    emit(catalog, files);
+  }
+}
+
+int run(int argc, char** argv) {
+  std::vector<std::string> schemas;
+  std::string folder;
+  std::string manifest;
+  CLI::App app("Writes the glue that operator schemas and kernel manifests describe.",
+               "opdock-gen");
+  app.require_subcommand(1);
+  CLI::App* operators =
+      app.add_subcommand("operators", "Typed calls, argument views, definitions and the reference");
+  CLI::App* kernels =
+      app.add_subcommand("kernels", "A backend's declarations and its kernel table");
+  kernels->add_option("--manifest", manifest, "The backend's kernels.json")->required();
+  for (CLI::App* command : {operators, kernels}) {
+    command->add_option("--out", folder, "The folder to write to")->required();
+    command->add_option("schemas", schemas, "Schema files")->required();
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+
+  const Catalog catalog = Catalog::read({schemas.begin(), schemas.end()});
+  Files files;
+  if (operators->parsed()) {
+    emit_operators(catalog, files);
+  } else {
+    emit_kernel_table(catalog, manifest, files);
+  }
+  for (const File& file : files) file.write(folder);
+  return 0;
+}
+
+}  // namespace
+}  // namespace opdock::codegen
+
+int main(int argc, char** argv) {
+  try {
+    return opdock::codegen::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "opdock-gen: " << error.what() << '\n';
+    return 1;
+  }
+}

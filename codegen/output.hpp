@@ -1,0 +1,33 @@
+// Generated files, from their banner to the disk.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace opdock::codegen {
+
+class File {
+ public:
+  /// Opens with the names of its `sources`, and a C++ header with `#pragma once` too.
+  File(std::filesystem::path path, const std::string& sources);
+
+  template <class... Args>
+  void line(fmt::format_string<Args...> format, Args&&... args) {
+    text_ += fmt::format(format, std::forward<Args>(args)...);
+    text_ += '\n';
+  }
+
+  /// Leaves an unchanged file alone, so that nothing is rebuilt for it.
+  void write(const std::filesystem::path& folder) const;
+
+ private:
+  std::filesystem::path path_;
+  std::string text_;
+};
+
+using Files = std::vector<File>;
+
+}  // namespace opdock::codegen

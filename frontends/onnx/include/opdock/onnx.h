@@ -1,0 +1,55 @@
+/* The ONNX frontend (libopdock-onnx): a model file becomes a plan for each set of input shapes. */
+#ifndef OPDOCK_ONNX_H
+#define OPDOCK_ONNX_H
+
+#include <opdock/c/plan.h>
+
+#ifdef OD_BUILDING_ONNX
+#define OD_ONNX_API OD_EXPORT
+#else
+#define OD_ONNX_API OD_IMPORT
+#endif
+
+/* Any number of threads may prepare and run one model at once. */
+typedef struct od_model od_model;
+
+/* An input or output, as the file declares it. Valid while its model is. */
+typedef struct od_model_port {
+  uint32_t struct_size;
+  od_dtype dtype;       /* 0 if the file does not say. */
+  int32_t rank;         /* -1 if the file does not say. */
+  uint32_t has_default; /* 1 for an input that may be left out. */
+  const char* name;
+  const int64_t* shape; /* OD_DYNAMIC for a free extent. */
+  const char* text;     /* "input_ids: i64[batch, length]" */
+} od_model_port;
+
+/* Valid while its model is. */
+typedef struct od_model_info {
+  uint32_t struct_size;
+  uint32_t input_count;
+  uint32_t output_count;
+  const od_model_port* const* inputs;
+  const od_model_port* const* outputs;
+  od_device* device;
+} od_model_info;
+
+/* Maps the file, which must not change while the model or anything made from it is alive. Fails
+ * with every unsupported operator named. `options` may be NULL; it holds for all of its plans. */
+OD_ONNX_API od_status* od_model_open(const char* path, const od_plan_options* options,
+                                     od_model** model);
+OD_ONNX_API void od_model_destroy(od_model* model);
+OD_ONNX_API const od_model_info* od_model_describe(const od_model* model);
+
+/* The plan for these inputs, given by name in any order and on any device. It is made on first use
+ * and then cached; all plans share the weights. The caller releases it. The plan names the inputs
+ * that it takes: one whose values decide a shape is built in instead. */
+OD_ONNX_API od_status* od_model_prepare(od_model* model, const char* const* names,
+                                        od_tensor* const* inputs, uint32_t input_count,
+                                        od_plan** plan);
+/* Prepares and runs. `outputs` are in the model's order, and are treated as by od_plan_run. */
+OD_ONNX_API od_status* od_model_run(od_model* model, const char* const* names,
+                                    od_tensor* const* inputs, uint32_t input_count,
+                                    od_tensor** outputs, uint32_t output_count);
+
+#endif

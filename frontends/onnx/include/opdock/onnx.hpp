@@ -1,0 +1,70 @@
+// See onnx.h.
+#pragma once
+
+#include <opdock/onnx.h>
+
+#include <filesystem>
+#include <map>
+#include <opdock/cpp/plan.hpp>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace opdock {
+
+using NamedTensors = std::map<std::string, Tensor>;
+
+class Model {
+ public:
+  explicit Model(const std::filesystem::path& file, const PlanOptions& options = {}) {
+    const od_plan_options raw_options = options.raw();
+    const std::u8string path = file.u8string();
+    raw_.reset(detail::result_of<od_model*>(
+        od_model_open, reinterpret_cast<const char*>(path.c_str()), &raw_options));
+  }
+
+  od_model* raw() const { return raw_.get(); }
+  Device device() const { return Device(info().device); }
+  std::span<const od_model_port* const> inputs() const {
+    return {info().inputs, info().input_count};
+  }
+  std::span<const od_model_port* const> outputs() const {
+    return {info().outputs, info().output_count};
+  }
+
+  Plan prepare(const NamedTensors& inputs) const {
+    const Split split(inputs);
+    return Plan(detail::result_of<od_plan*>(od_model_prepare, raw(), split.names.data(),
+                                            split.tensors.data(), split.count()));
+  }
+
+  /// Tensors given in `outputs` are written to; the others are made.
+  std::vector<Tensor> run(const NamedTensors& inputs, std::vector<Tensor> outputs = {}) const {
+    const Split split(inputs);
+    if (outputs.empty()) outputs.resize(info().output_count);
+    return detail::fill_results(std::move(outputs), [&](od_tensor** slots, uint32_t count) {
+      return od_model_run(raw(), split.names.data(), split.tensors.data(), split.count(), slots,
+                          count);
+    });
+  }
+
+ private:
+  struct Split {
+    explicit Split(const NamedTensors& inputs) {
+      for (const auto& [name, tensor] : inputs) {
+        names.push_back(name.c_str());
+        tensors.push_back(tensor.raw());
+      }
+    }
+    uint32_t count() const { return static_cast<uint32_t>(names.size()); }
+
+    std::vector<const char*> names;
+    std::vector<od_tensor*> tensors;
+  };
+
+  const od_model_info& info() const { return *od_model_describe(raw()); }
+
+  detail::Owned<od_model, od_model_destroy> raw_;
+};
+
+}  // namespace opdock

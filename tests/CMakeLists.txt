@@ -1,0 +1,35 @@
+find_package(doctest REQUIRED)
+
+add_library(opdock_test_main STATIC support/main.cpp)
+target_include_directories(opdock_test_main PUBLIC .)
+target_compile_definitions(opdock_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_link_libraries(opdock_test_main PUBLIC doctest::doctest)
+opdock_compile_quickly(opdock_test_main)
+
+# opdock_add_test(<name> SOURCES <file>... [LIBRARIES <target>...] [PLUGINS <target>...])
+# Builds the doctest program test-<name>, and registers it as the test <name>.
+function(opdock_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;PLUGINS")
+  add_executable(test-${name} ${arg_SOURCES})
+  target_link_libraries(test-${name} PRIVATE opdock_test_main opdock::opdock ${arg_LIBRARIES})
+  opdock_compile_quickly(test-${name})
+  add_dependencies(test-${name} opdock-reference ${arg_PLUGINS})
+  add_test(NAME ${name} COMMAND test-${name})
+endfunction()
+
+set(OPDOCK_TEST_PYTHON ${PROJECT_SOURCE_DIR}/build/venv/bin/python
+  CACHE FILEPATH "A Python with the packages of tests/requirements.txt")
+
+# opdock_add_pytest(<name> <file or folder>)
+# Registers Python tests, which find the programs under $OPDOCK_BUILD_DIR.
+function(opdock_add_pytest name path)
+  add_test(NAME ${name}
+    COMMAND ${OPDOCK_TEST_PYTHON} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${path})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "OPDOCK_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+endfunction()
+
+if(OPDOCK_BACKEND_CPU)
+  add_subdirectory(backends/cpu)
+endif()
+add_subdirectory(frontends/onnx)
