@@ -6,3 +6,59 @@ add_library(opdock_schema STATIC
   schema/suggest.cpp)
 target_include_directories(opdock_schema PUBLIC .)
 target_link_libraries(opdock_schema PUBLIC opdock::plugin_api fmt::fmt nlohmann_json::nlohmann_json)
+
+# The public headers, without the typed operators.
+add_library(opdock_runtime_api INTERFACE)
+target_include_directories(opdock_runtime_api INTERFACE include)
+target_link_libraries(opdock_runtime_api INTERFACE opdock::plugin_api)
+
+find_package(Boost 1.81 REQUIRED CONFIG)
+find_package(Threads REQUIRED)
+
+# ops/ links these objects with the operators into libopdock.
+add_library(opdock_core OBJECT
+  api/call.cpp
+  api/device.cpp
+  api/plan.cpp
+  api/tensor.cpp
+  base/process.cpp
+  base/settings.cpp
+  base/status.cpp
+  base/trace.cpp
+  device/allocator.cpp
+  device/device.cpp
+  device/stream.cpp
+  dispatch/arena.cpp
+  dispatch/arguments.cpp
+  dispatch/call.cpp
+  dispatch/constants.cpp
+  dispatch/eager.cpp
+  dispatch/explanation.cpp
+  dispatch/frame.cpp
+  dispatch/inference.cpp
+  dispatch/lowering.cpp
+  dispatch/prepared_kernel.cpp
+  dispatch/program.cpp
+  dispatch/promotion.cpp
+  dispatch/registry.cpp
+  dispatch/route_decomposition.cpp
+  dispatch/route_host.cpp
+  dispatch/route_kernel.cpp
+  plan/plan.cpp
+  plan/recorder.cpp
+  plugins/catalog.cpp
+  plugins/choice.cpp
+  plugins/host_table.cpp
+  plugins/plugin.cpp
+  plugins/search.cpp
+  tensor/format.cpp
+  tensor/layout.cpp
+  tensor/number.cpp
+  tensor/storage.cpp
+  tensor/tensor.cpp
+  tensor/transfer.cpp)
+target_compile_definitions(opdock_core
+  PRIVATE OD_BUILDING_CORE BOOST_DLL_USE_STD_FS OPDOCK_VERSION="${PROJECT_VERSION}")
+target_link_libraries(opdock_core
+  PUBLIC opdock_schema opdock_runtime_api
+  PRIVATE Boost::headers Threads::Threads ${CMAKE_DL_LIBS})

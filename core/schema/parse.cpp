@@ -152,16 +152,16 @@ void check_rule(const Field& entry, const Operator& op) {
   if (op.kind == Kind::view && (op.rule != Rule::custom || !is(0, Type::tensor) || !plain_output)) {
     rule.fail("a view takes a tensor first, has one output of type T and has the rule 'custom'");
   }
-  if (op.rule != Rule::custom && !is(0, Type::tensor)) {
-    rule.fail("a stock rule needs a required tensor as the first argument; else write 'custom'");
+  if (op.rule != Rule::custom && (!is(0, Type::tensor) || op.outputs.size() != 1)) {
+    rule.fail("a stock rule needs a required tensor first, and one output; else write 'custom'");
   }
   const bool reduces = op.rule == Rule::reduction || op.rule == Rule::nonempty_reduction;
   if (reduces && !((is(1, Type::axis) || is(1, Type::axes)) && is(2, Type::boolean))) {
     rule.fail(
         "a reduction's arguments start with a tensor, an axis or axes, and a bool to keep them");
   }
-  if (op.has_functor && (op.rule != Rule::elementwise || op.outputs.size() != 1)) {
-    entry.at("functor").fail("only an elementwise operator with one output has a functor");
+  if (op.has_functor && op.rule != Rule::elementwise) {
+    entry.at("functor").fail("only an elementwise operator has a functor");
   }
 }
 

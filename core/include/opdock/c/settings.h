@@ -22,9 +22,10 @@ enum {
 };
 OD_API od_status* od_set_fallback(od_fallback fallback);
 
-/* Receives the fallback warning and the plugins' messages, on any thread. Without a handler the
- * warning goes to stderr and the rest nowhere. `context` must stay valid while the process lives,
- * or until the handler is replaced and the calls then under way have returned. */
+/* Receives the fallback warning and the plugins' messages, on any thread; it must not call opdock.
+ * Without a handler the warning goes to stderr and the rest nowhere. `context` must stay valid
+ * while the process lives, or until the handler is replaced and the calls then under way have
+ * returned. */
 typedef void od_log_handler(void* context, od_log_level level, const char* message);
 OD_API void od_set_log_handler(od_log_handler* handler, void* context);
 

@@ -42,6 +42,8 @@ class Counted {
   }
 
   T* get() const { return handle_; }
+  T* operator->() const { return handle_; }
+  T& operator*() const { return *handle_; }
   T* detach() { return std::exchange(handle_, nullptr); }
 
  private:

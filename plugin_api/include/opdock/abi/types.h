@@ -23,9 +23,10 @@
 #define OD_ABI_MAJOR 0
 #define OD_ABI_MINOR 1
 
-/* Whether the struct of type `type` at `pointer` is long enough to hold `field`. */
-#define OD_HAS_FIELD(type, pointer, field) \
-  ((pointer)->struct_size >= offsetof(type, field) + sizeof((pointer)->field))
+/* The size of a struct that ends with `field`, and whether the one at `pointer` reaches that far.
+ */
+#define OD_SIZE_THROUGH(type, field) (offsetof(type, field) + sizeof(((type*)0)->field))
+#define OD_HAS_FIELD(type, pointer, field) ((pointer)->struct_size >= OD_SIZE_THROUGH(type, field))
 
 /* The outcome of a call: NULL for success, else a code and a message. Only the host makes and
  * frees statuses. Whoever receives one owns it, and must return it onwards or free it. */

@@ -1,0 +1,79 @@
+// c/call.h: operators and calls.
+#include <opdock/c/call.h>
+
+#include "base/settings.hpp"
+#include "dispatch/eager.hpp"
+#include "dispatch/explanation.hpp"
+
+using namespace opdock::core;
+
+namespace {
+
+Request make_request(const od_operator* handle, od_device* device, const od_value* args,
+                     uint32_t arg_count, std::span<od_tensor*> results) {
+  const auto& op = static_cast<const Operator&>(required(handle, "the operator"));
+  if (results.size() != op.outputs.size()) {
+    refuse("{}: it has {} outputs, but there is room for {}", op.name, op.outputs.size(),
+           results.size());
+  }
+  return {op,
+          static_cast<Device*>(device),
+          listed(args, arg_count, "args"),
+          results,
+          resolve_threads(),
+          resolve_fallback()};
+}
+
+}  // namespace
+
+od_status* od_operator_find(const char* name, const od_operator** op) {
+  return guard([&] {
+    required(op, "the result") = &Registry::instance().find(&required(name, "the operator's name"));
+  });
+}
+
+od_status* od_operator_find_once(const char* name, const od_operator** cache) {
+  return guard([&] {
+    // Written only while NULL, so that whoever has seen it set may read it plainly.
+    const std::atomic_ref<const od_operator*> shared(required(cache, "the cache"));
+    const od_operator* seen = shared.load();
+    if (seen == nullptr)
+      shared.compare_exchange_strong(
+          seen, &Registry::instance().find(&required(name, "the operator's name")));
+  });
+}
+
+od_status* od_operator_list(const od_operator** ops, uint32_t capacity, uint32_t* count) {
+  return guard([&] { hand_over_list(Registry::instance().all(), ops, capacity, count); });
+}
+
+const char* od_operator_name(const od_operator* op) {
+  return op != nullptr ? static_cast<const Operator*>(op)->name.c_str() : "";
+}
+
+const char* od_operator_schema(const od_operator* op) {
+  return op != nullptr ? static_cast<const Operator*>(op)->json.c_str() : "";
+}
+
+uint32_t od_operator_output_count(const od_operator* op) {
+  return op != nullptr ? static_cast<uint32_t>(static_cast<const Operator*>(op)->outputs.size())
+                       : 0;
+}
+
+od_status* od_call(const od_operator* op, od_device* device, const od_value* args,
+                   uint32_t arg_count, od_tensor** results, uint32_t result_count) {
+  return guard([&] {
+    dispatch(make_request(op, device, args, arg_count, listed(results, result_count, "results")));
+  });
+}
+
+od_status* od_call_explain(const od_operator* op, od_device* device, const od_value* args,
+                           uint32_t arg_count, od_tensor* const* results, uint32_t result_count,
+                           od_explanation** explanation) {
+  return guard([&] {
+    od_explanation*& place = required(explanation, "the explanation");
+    std::vector<od_tensor*> targets(od_operator_output_count(op));
+    if (results != nullptr && result_count != 0) targets.assign(results, results + result_count);
+    place = new od_explanation(explain(make_request(op, device, args, arg_count, targets)));
+  });
+}

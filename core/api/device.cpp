@@ -1,0 +1,148 @@
+// c/device.h: plugins, devices and streams.
+#include <opdock/c/device.h>
+
+#include "plugins/catalog.hpp"
+#include "plugins/choice.hpp"
+#include "plugins/search.hpp"
+
+using namespace opdock::core;
+
+struct od_stream {
+  Device& device;
+  StreamRef stream;
+};
+
+struct od_event {
+  const Device& device;
+  /// Null where a device has no streams.
+  std::unique_ptr<Event> event;
+};
+
+od_status* od_plugin_add_folder(const char* folder) {
+  return guard([&] { Catalog::instance().add_folder(from_utf8(&required(folder, "the folder"))); });
+}
+
+od_status* od_plugin_list(const od_plugin_file** files, uint32_t capacity, uint32_t* count) {
+  return guard([&] {
+    std::vector<const od_plugin_file*> found;
+    for (const Plugin* plugin : Catalog::instance().find_all()) found.push_back(&plugin->file());
+    hand_over_list(found, files, capacity, count);
+  });
+}
+
+od_status* od_plugin_load(const char* name, const od_plugin_report** report) {
+  return guard([&] {
+    required(report, "the report") =
+        &Catalog::instance().load(plain_name(&required(name, "the name"))).report();
+  });
+}
+
+od_status* od_device_open(const char* choice, od_device** device) {
+  return guard(
+      [&] { required(device, "the device") = &choose_device(choice != nullptr ? choice : ""); });
+}
+
+od_status* od_device_host(od_device* device, od_device** host) {
+  return guard([&] {
+    const bool is_host = device != nullptr && static_cast<Device*>(device)->is_host();
+    const std::vector<Device*> hosts =
+        is_host ? std::vector{static_cast<Device*>(device)} : host_devices();
+    if (hosts.empty())
+      fail(OD_NOT_FOUND,
+           "no device works in host memory; install the cpu or the reference backend");
+    required(host, "the host") = hosts[0];
+  });
+}
+
+const char* od_device_name(const od_device* device) {
+  return device != nullptr ? static_cast<const Device*>(device)->name().c_str() : "";
+}
+
+const od_device_info* od_device_describe(const od_device* device) {
+  return device != nullptr ? &static_cast<const Device*>(device)->info() : nullptr;
+}
+
+od_status* od_device_synchronize(od_device* device) {
+  return guard([&] {
+    const std::vector<StreamRef> streams = device_or_default(device).live_streams();
+    // All of them finish, even if the first has a fault to report.
+    for (const StreamRef& stream : streams) stream->drain();
+    for (const StreamRef& stream : streams) stream->synchronize();
+  });
+}
+
+od_status* od_device_release_cache(od_device* device) {
+  return guard([&] { device_or_default(device).allocator().release_cache(); });
+}
+
+od_status* od_device_memory_usage(const od_device* device, od_memory_usage* usage) {
+  return guard([&] {
+    const Allocator& allocator =
+        static_cast<const Device&>(required(device, "the device")).allocator();
+    read_sized(usage, OD_SIZE_THROUGH(od_memory_usage, allocations), "od_memory_usage");
+    usage->reserved_bytes = allocator.reserved_bytes();
+    usage->allocations = allocator.allocations();
+  });
+}
+
+od_status* od_stream_create(od_device* device, od_stream** stream) {
+  return guard([&] {
+    od_stream*& result = required(stream, "the stream");
+    Device& owner = device_or_default(device);
+    result = new od_stream{owner, owner.create_stream()};
+  });
+}
+
+void od_stream_destroy(od_stream* stream) { delete stream; }
+
+od_status* od_stream_set_current(od_device* device, od_stream* stream) {
+  return guard([&] {
+    Device& owner = device_or_default(device);
+    if (stream != nullptr && &stream->device != &owner) {
+      refuse("the stream is one of {}, not of {}", stream->device.name(), owner.name());
+    }
+    owner.set_current_stream(stream != nullptr ? stream->stream : nullptr);
+  });
+}
+
+od_status* od_stream_get_current(od_device* device, od_stream** stream) {
+  return guard([&] {
+    od_stream*& result = required(stream, "the stream");
+    Device& owner = device_or_default(device);
+    result = new od_stream{owner, owner.current_stream()};
+  });
+}
+
+od_status* od_stream_synchronize(od_stream* stream) {
+  return guard([&] {
+    if (required(stream, "the stream").stream) stream->stream->synchronize();
+  });
+}
+
+od_status* od_stream_record(od_stream* stream, od_event** event) {
+  return guard([&] {
+    od_event*& result = required(event, "the event");
+    const od_stream& source = required(stream, "the stream");
+    result = new od_event{source.device,
+                          source.stream ? std::make_unique<Event>(*source.stream) : nullptr};
+  });
+}
+
+od_status* od_stream_wait(od_stream* stream, const od_event* event) {
+  return guard([&] {
+    if (&required(stream, "the stream").device != &required(event, "the event").device) {
+      refuse("a stream of {} cannot wait for an event of {}; synchronize that stream instead",
+             stream->device.name(), event->device.name());
+    }
+    if (event->event) event->event->hold_back(*stream->stream);
+  });
+}
+
+od_status* od_event_query(const od_event* event, uint32_t* done) {
+  return guard([&] {
+    required(done, "done") =
+        static_cast<uint32_t>(!required(event, "the event").event || event->event->is_done());
+  });
+}
+
+void od_event_destroy(od_event* event) { delete event; }

@@ -1,0 +1,88 @@
+// c/plan.h.
+#include "plan/plan.hpp"
+
+#include <opdock/c/plan.h>
+
+#include "base/settings.hpp"
+#include "dispatch/explanation.hpp"
+#include "plugins/choice.hpp"
+
+using namespace opdock::core;
+
+struct od_recorder {
+  /// Shared, so that a placeholder can tell when it is gone.
+  std::shared_ptr<Recorder> recorder = std::make_shared<Recorder>();
+};
+
+namespace {
+
+Recorder& recorder_from(od_recorder* handle) { return *required(handle, "the recorder").recorder; }
+
+}  // namespace
+
+od_status* od_recorder_create(od_recorder** recorder) {
+  return guard([&] {
+    od_recorder*& place = required(recorder, "the result");
+    place = new od_recorder;
+  });
+}
+
+void od_recorder_destroy(od_recorder* recorder) { delete recorder; }
+
+od_status* od_recorder_input(od_recorder* recorder, const char* name, od_dtype dtype, uint32_t rank,
+                             const int64_t* shape, od_tensor** placeholder) {
+  return guard([&] {
+    od_tensor*& place = required(placeholder, "the result");
+    place = recorder_from(recorder)
+                .add_input(&required(name, "the name"), checked_layout(dtype, rank, shape))
+                .detach();
+  });
+}
+
+od_status* od_recorder_label(od_recorder* recorder, const char* label) {
+  return guard([&] { recorder_from(recorder).set_label(label != nullptr ? label : ""); });
+}
+
+od_status* od_plan_create(od_recorder* recorder, od_tensor* const* outputs, uint32_t output_count,
+                          const od_plan_options* options, od_plan** plan) {
+  return guard([&] {
+    od_plan*& place = required(plan, "the result");
+    const od_plan_options chosen = options != nullptr
+                                       ? read_sized(options, sizeof(uint32_t), "od_plan_options")
+                                       : od_plan_options{};
+    std::vector<TensorRef> wanted;
+    for (od_tensor* output : listed(outputs, output_count, "outputs"))
+      wanted.push_back(share(tensor_from(output, "an output")));
+    place =
+        make_ref<Plan>(recorder_from(recorder), std::move(wanted), device_or_default(chosen.device),
+                       resolve_threads(chosen.threads), resolve_fallback(chosen.fallback))
+            .detach();
+  });
+}
+
+void od_plan_retain(od_plan* plan) {
+  if (plan != nullptr) Plan::retain(static_cast<Plan*>(plan));
+}
+
+void od_plan_release(od_plan* plan) {
+  if (plan != nullptr) Plan::release(static_cast<Plan*>(plan));
+}
+
+od_status* od_plan_run(od_plan* plan, od_tensor* const* inputs, uint32_t input_count,
+                       od_tensor** outputs, uint32_t output_count) {
+  return guard([&] {
+    static_cast<Plan&>(required(plan, "the plan"))
+        .run(listed(inputs, input_count, "inputs"), listed(outputs, output_count, "outputs"));
+  });
+}
+
+od_status* od_plan_explain(const od_plan* plan, od_explanation** explanation) {
+  return guard([&] {
+    od_explanation*& place = required(explanation, "the explanation");
+    place = new od_explanation(static_cast<const Plan&>(required(plan, "the plan")).decisions());
+  });
+}
+
+const od_plan_info* od_plan_describe(const od_plan* plan) {
+  return plan != nullptr ? &static_cast<const Plan*>(plan)->info() : nullptr;
+}

@@ -1,0 +1,147 @@
+// c/tensor.h.
+#include <opdock/c/tensor.h>
+
+#include "plugins/choice.hpp"
+#include "tensor/format.hpp"
+#include "tensor/number.hpp"
+#include "tensor/transfer.hpp"
+
+using namespace opdock::core;
+
+namespace {
+
+/// Checks for the place of the result before making it, so that no failure can leak it.
+template <class Make>
+od_status* hand_over_tensor(od_tensor** result, Make make) {
+  return guard([&] {
+    od_tensor*& place = required(result, "the result");
+    place = make().detach();
+  });
+}
+
+void check_size(const Layout& layout, const void* data, uint64_t bytes) {
+  if (bytes != layout.byte_count()) {
+    refuse("{} has {} elements in {} bytes, but the data has {} bytes", layout.text(),
+           layout.element_count(), layout.byte_count(), bytes);
+  }
+  if (data == nullptr && bytes != 0) refuse("the data is NULL");
+}
+
+}  // namespace
+
+od_status* od_tensor_empty(od_device* device, od_dtype dtype, uint32_t rank, const int64_t* shape,
+                           od_tensor** tensor) {
+  return hand_over_tensor(tensor, [&] {
+    Device& target = device_or_default(device);
+    return make_tensor(target, checked_layout(dtype, rank, shape), target.current_stream());
+  });
+}
+
+od_status* od_tensor_from_bytes(od_device* device, od_dtype dtype, uint32_t rank,
+                                const int64_t* shape, const void* data, uint64_t bytes,
+                                od_tensor** tensor) {
+  return hand_over_tensor(tensor, [&] {
+    const Layout layout = checked_layout(dtype, rank, shape);
+    check_size(layout, data, bytes);
+    Device& target = device_or_default(device);
+    TensorRef made = make_tensor(target, layout, target.current_stream());
+    write_tensor(*made, static_cast<const std::byte*>(data));
+    return made;
+  });
+}
+
+od_status* od_tensor_from_values(od_device* device, od_dtype dtype, uint32_t rank,
+                                 const int64_t* shape, od_value values, od_tensor** tensor) {
+  return hand_over_tensor(tensor, [&] {
+    return tensor_of_values(device_or_default(device), checked_layout(dtype, rank, shape), values);
+  });
+}
+
+od_status* od_tensor_wrap(od_device* device, const od_operand* layout, uint32_t flags,
+                          od_deleter* deleter, void* context, od_tensor** tensor) {
+  return hand_over_tensor(tensor, [&] {
+    const od_operand given = read_sized(layout, OD_SIZE_THROUGH(od_operand, offset), "the layout");
+    const Layout checked = checked_layout(given.dtype, given.rank, given.shape, given.strides);
+    if (given.memory == nullptr && checked.reach() != 0) refuse("the memory to wrap is NULL");
+    if (given.offset > max_bytes)
+      refuse("the offset {} is over the limit of 2^58 bytes", given.offset);
+    const auto storage =
+        std::make_shared<Storage>(device_or_default(device), given.memory,
+                                  given.offset + checked.reach(), (flags & OD_WRAP_READ_ONLY) != 0);
+    if (storage->alignment_at(given.offset) < size_of(checked.dtype())) {
+      refuse("the memory is not aligned for {}; make the tensor from its bytes instead",
+             name_of(checked.dtype()));
+    }
+    TensorRef made = make_ref<Tensor>(checked, storage, given.offset);
+    storage->set_deleter(deleter, context);
+    return made;
+  });
+}
+
+od_status* od_tensor_view(od_tensor* base, uint32_t rank, const int64_t* shape,
+                          const int64_t* strides, int64_t offset, od_tensor** tensor) {
+  return hand_over_tensor(tensor, [&] {
+    const Tensor& source = tensor_from(base, "the tensor");
+    const Layout layout = checked_layout(source.operand().dtype, rank, shape, strides);
+    const uint64_t size = size_of(layout.dtype());
+    const uint64_t room = source.storage()->bytes() - source.offset();
+    if (offset < 0 || layout.reach() > room ||
+        static_cast<uint64_t>(offset) > (room - layout.reach()) / size) {
+      refuse(
+          "a view of shape {}, strides {} and offset {} leaves the memory, which has {} elements "
+          "from there on",
+          to_string(layout.shape()), to_string(layout.strides()), offset, room / size);
+    }
+    return make_ref<Tensor>(layout, source.storage(),
+                            source.offset() + static_cast<uint64_t>(offset) * size);
+  });
+}
+
+od_status* od_tensor_to(od_tensor* tensor, od_device* device, od_tensor** result) {
+  return hand_over_tensor(result, [&] {
+    Tensor& source = tensor_from(tensor, "the tensor");
+    Device& target = device_or_default(device);
+    return &source.device() == &target ? share(source) : copy_to(source, target);
+  });
+}
+
+void od_tensor_retain(od_tensor* tensor) {
+  if (tensor != nullptr) Tensor::retain(static_cast<Tensor*>(tensor));
+}
+
+void od_tensor_release(od_tensor* tensor) {
+  if (tensor != nullptr) Tensor::release(static_cast<Tensor*>(tensor));
+}
+
+const od_operand* od_tensor_describe(const od_tensor* tensor) {
+  return tensor != nullptr ? &static_cast<const Tensor*>(tensor)->operand() : nullptr;
+}
+
+od_device* od_tensor_device(const od_tensor* tensor) {
+  const auto* known = static_cast<const Tensor*>(tensor);
+  return known != nullptr && !known->is_placeholder() ? &known->device() : nullptr;
+}
+
+od_status* od_tensor_read(od_tensor* tensor, void* data, uint64_t bytes) {
+  return guard([&] {
+    const Tensor& source = tensor_from(tensor, "the tensor");
+    check_size(source.layout(), data, bytes);
+    read_tensor(source, static_cast<std::byte*>(data));
+  });
+}
+
+od_status* od_tensor_write(od_tensor* tensor, const void* data, uint64_t bytes) {
+  return guard([&] {
+    const Tensor& target = tensor_from(tensor, "the tensor");
+    check_size(target.layout(), data, bytes);
+    target.check_writable("the tensor");
+    write_tensor(target, static_cast<const std::byte*>(data));
+  });
+}
+
+od_status* od_tensor_format(od_tensor* tensor, char** text) {
+  return guard([&] {
+    char*& result = required(text, "the result");
+    result = hand_over(format_tensor(tensor_from(tensor, "the tensor")));
+  });
+}

@@ -1,0 +1,99 @@
+#include "base/trace.hpp"
+
+#include <opdock/c/settings.h>
+
+#include <chrono>
+#include <nlohmann/json.hpp>
+
+#include "base/process.hpp"
+#include "base/status.hpp"
+
+namespace opdock::core::trace {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+struct Range {
+  const char* category;
+  std::string name;
+  Details details;
+  uint32_t thread;
+  Clock::time_point start;
+  Clock::time_point stop;
+};
+
+struct Recording {
+  ForkSafeMutex mutex;
+  Clock::time_point start;
+  std::vector<Range> ranges;
+};
+
+struct Thread {
+  static inline std::atomic<uint32_t> count = 0;
+  uint32_t number = ++count;
+  std::vector<Range> open;
+};
+
+std::string to_json(const std::vector<Range>& ranges, Clock::time_point origin) {
+  const auto microseconds = [](Clock::duration time) {
+    return std::chrono::duration<double, std::micro>(time).count();
+  };
+  auto events = nlohmann::json::array();
+  for (const Range& range : ranges) {
+    auto details = nlohmann::json::object();
+    for (const auto& [key, value] : range.details) details[key] = value;
+    events.push_back({{"name", range.name},
+                      {"cat", range.category},
+                      {"ph", "X"},
+                      {"pid", 1},
+                      {"tid", range.thread},
+                      {"ts", microseconds(range.start - origin)},
+                      {"dur", microseconds(range.stop - range.start)},
+                      {"args", std::move(details)}});
+  }
+  const nlohmann::json trace{{"traceEvents", std::move(events)}, {"otherData", {{"version", 1}}}};
+  return trace.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+}  // namespace
+
+void begin(const char* category, std::string name, Details details) {
+  Thread* thread = per_thread<Thread>();
+  if (!is_on() || thread == nullptr) return;
+  thread->open.push_back({category, std::move(name), std::move(details), thread->number, {}, {}});
+  thread->open.back().start = Clock::now();
+}
+
+void end() {
+  Thread* thread = per_thread<Thread>();
+  if (thread == nullptr || thread->open.empty()) return;
+  thread->open.back().stop = Clock::now();
+  Range range = std::move(thread->open.back());
+  thread->open.pop_back();
+  Recording& state = immortal<Recording>();
+  const std::lock_guard lock(state.mutex);
+  if (is_on() && range.start >= state.start) state.ranges.push_back(std::move(range));
+}
+
+}  // namespace opdock::core::trace
+
+using namespace opdock::core;
+
+void od_trace_start() {
+  auto& state = immortal<trace::Recording>();
+  const std::lock_guard lock(state.mutex);
+  state.ranges.clear();
+  state.start = trace::Clock::now();
+  trace::recording = true;
+}
+
+od_status* od_trace_stop(char** json) {
+  return guard([&] {
+    char*& result = required(json, "od_trace_stop: json");
+    auto& state = immortal<trace::Recording>();
+    const std::lock_guard lock(state.mutex);
+    trace::recording = false;
+    result = hand_over(trace::to_json(state.ranges, state.start));
+    state.ranges = {};
+  });
+}

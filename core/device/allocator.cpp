@@ -1,0 +1,155 @@
+#include "device/allocator.hpp"
+
+#include <bit>
+
+#include "device/device.hpp"
+
+namespace opdock::core {
+namespace {
+
+/// Classes 0, 1, 2, 3, 4, 5, ... hold 256, 320, 384, 448, 512, 640, ... bytes.
+constexpr uint64_t size_of_class(size_t size_class) {
+  return (4 + size_class % 4) << (6 + size_class / 4);
+}
+
+constexpr size_t class_of_size(uint64_t bytes) {
+  if (bytes <= size_of_class(0)) return 0;
+  const auto shift = static_cast<size_t>(std::bit_width(bytes - 1)) - 3;
+  return 4 * (shift - 6) + ((bytes - 1) >> shift) - 3;
+}
+
+constexpr size_t small_classes = class_of_size(uint64_t{16} * 1024) + 1;
+
+}  // namespace
+
+struct Allocator::ThreadCache {
+  struct Shelf {
+    size_t count = 0;
+    std::array<od_memory, 4> blocks{};
+  };
+  struct Rack {
+    Allocator* owner = nullptr;
+    std::array<Shelf, small_classes> shelves;
+  };
+  std::array<Rack, 4> racks;
+
+  static Shelf* shelf(Allocator& allocator, size_t size_class) {
+    if (size_class >= small_classes || allocator.device_.has_streams()) return nullptr;
+    ThreadCache* mine = per_thread<ThreadCache>();
+    if (mine == nullptr) return nullptr;
+    for (Rack& rack : mine->racks) {
+      if (rack.owner == nullptr) rack.owner = &allocator;
+      if (rack.owner == &allocator) return &rack.shelves[size_class];
+    }
+    return nullptr;
+  }
+
+  void flush() {
+    for (Rack& rack : racks) {
+      for (size_t size_class = 0; size_class < small_classes; ++size_class) {
+        Shelf& shelf = rack.shelves[size_class];
+        while (shelf.count > 0) rack.owner->cache(size_class, shelf.blocks[--shelf.count], {});
+      }
+    }
+  }
+
+  ~ThreadCache() { flush(); }
+};
+
+uint64_t Allocator::block_size(size_t size_class) const {
+  return std::min(size_of_class(size_class), device_.info().max_allocation);
+}
+
+od_memory Allocator::allocate(uint64_t bytes, const StreamRef& stream) {
+  if (bytes > device_.info().max_allocation) {
+    fail(OD_OUT_OF_MEMORY,
+         "{}: {} bytes are more than its largest allocation, {}; use smaller tensors",
+         device_.name(), bytes, device_.info().max_allocation);
+  }
+  const size_t size_class = class_of_size(bytes);
+  ThreadCache::Shelf* shelf = ThreadCache::shelf(*this, size_class);
+  if (shelf != nullptr && shelf->count > 0) return shelf->blocks[--shelf->count];
+  od_memory memory = nullptr;
+  return take_cached(size_class, stream, memory) ? memory : allocate_new(size_class, bytes);
+}
+
+bool Allocator::take_cached(size_t size_class, const StreamRef& stream, od_memory& memory) {
+  const auto is_over = [&](Use& use) {
+    if (use.stream == stream) return true;
+    if (!use.finished) use.finished = std::make_unique<Event>(*use.stream);
+    return use.finished->is_done();
+  };
+  const std::lock_guard lock(mutex_);
+  std::vector<Block>& blocks = cached_[size_class];
+  for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
+    if (!std::ranges::all_of(block->uses, is_over)) continue;
+    memory = block->memory;
+    blocks.erase(std::next(block).base());
+    return true;
+  }
+  return false;
+}
+
+od_memory Allocator::allocate_new(size_t size_class, uint64_t bytes) {
+  for (bool cache_is_empty = false;; cache_is_empty = true) {
+    try {
+      od_memory memory = nullptr;
+      ++allocations_;
+      device_.call(device_.table().allocate, block_size(size_class), &memory);
+      reserved_bytes_ += block_size(size_class);
+      return memory;
+    } catch (const Error& error) {
+      if (error.code() != OD_OUT_OF_MEMORY) throw;
+      if (cache_is_empty) {
+        fail(OD_OUT_OF_MEMORY,
+             "{}; out of memory for {} bytes with {} in use: release tensors or use smaller ones",
+             error.what(), bytes, reserved_bytes());
+      }
+    }
+    release_cache();
+  }
+}
+
+void Allocator::free(od_memory memory, uint64_t bytes, const StreamUses& uses) noexcept {
+  const size_t size_class = class_of_size(bytes);
+  ThreadCache::Shelf* shelf = ThreadCache::shelf(*this, size_class);
+  if (shelf != nullptr && shelf->count < shelf->blocks.size()) {
+    shelf->blocks[shelf->count++] = memory;
+  } else {
+    cache(size_class, memory, uses);
+  }
+}
+
+void Allocator::cache(size_t size_class, od_memory memory, const StreamUses& uses) noexcept {
+  try {
+    Block block{memory, {}};
+    for (StreamRef& stream : uses.all()) block.uses.push_back({std::move(stream), nullptr});
+    const std::lock_guard lock(mutex_);
+    cached_[size_class].push_back(std::move(block));
+  } catch (const std::exception&) {
+    uses.drain();
+    give_back(size_class, memory);
+  }
+}
+
+void Allocator::give_back(size_t size_class, od_memory memory) noexcept {
+  if (device_.can_clean_up()) device_.table().free(device_.info().handle, memory);
+  reserved_bytes_ -= block_size(size_class);
+}
+
+void Allocator::release_cache() {
+  if (ThreadCache* mine = per_thread<ThreadCache>()) mine->flush();
+  std::array<std::vector<Block>, class_count> released;
+  {
+    const std::lock_guard lock(mutex_);
+    released.swap(cached_);
+  }
+  for (size_t size_class = 0; size_class < class_count; ++size_class) {
+    for (const Block& block : released[size_class]) {
+      for (const Use& use : block.uses) use.stream->drain();
+      give_back(size_class, block.memory);
+    }
+  }
+}
+
+}  // namespace opdock::core

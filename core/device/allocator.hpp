@@ -1,0 +1,57 @@
+// The caching allocator that serves every device.
+//
+// Sizes are rounded up to classes, four for each doubling, and a freed block waits in its class's
+// list. Blocks are never split, because memory handles are opaque. On a device without streams
+// each thread also keeps a few small blocks, so that small calls take no lock.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "base/process.hpp"
+#include "device/stream.hpp"
+
+namespace opdock::core {
+
+class Allocator {
+ public:
+  explicit Allocator(Device& device) : device_(device) {}
+
+  /// For work on `stream`. `bytes` is not 0.
+  od_memory allocate(uint64_t bytes, const StreamRef& stream);
+  /// `bytes` is what `allocate` was given.
+  void free(od_memory memory, uint64_t bytes, const StreamUses& uses) noexcept;
+  void release_cache();
+
+  uint64_t reserved_bytes() const { return reserved_bytes_; }
+  uint64_t allocations() const { return allocations_; }
+
+ private:
+  struct Use {
+    StreamRef stream;
+    /// Recorded only once another stream wants the block, so that a free costs no driver call.
+    std::unique_ptr<Event> finished;
+  };
+  struct Block {
+    od_memory memory;
+    std::vector<Use> uses;
+  };
+  struct ThreadCache;
+  static constexpr size_t class_count = 256;
+
+  uint64_t block_size(size_t size_class) const;
+  bool take_cached(size_t size_class, const StreamRef& stream, od_memory& memory);
+  od_memory allocate_new(size_t size_class, uint64_t bytes);
+  void cache(size_t size_class, od_memory memory, const StreamUses& uses) noexcept;
+  void give_back(size_t size_class, od_memory memory) noexcept;
+
+  Device& device_;
+  ForkSafeMutex mutex_;
+  std::array<std::vector<Block>, class_count> cached_;
+  std::atomic<uint64_t> reserved_bytes_ = 0;
+  std::atomic<uint64_t> allocations_ = 0;
+};
+
+}  // namespace opdock::core

@@ -1,0 +1,89 @@
+#include "device/device.hpp"
+
+#include <cstdlib>
+
+namespace opdock::core {
+namespace {
+
+std::atomic<Device*> newest_device = nullptr;
+
+struct CurrentStreams : std::map<const Device*, StreamRef> {};
+
+}  // namespace
+
+Device::Device(const Backend& backend, std::string name, const od_device_info& info)
+    : backend_(backend),
+      name_(std::move(name)),
+      info_(info),
+      streams_(backend.streams.value_or(od_streams_extension{})) {
+  if (info_.description == nullptr) info_.description = "";
+  if (info_.driver_version == nullptr) info_.driver_version = "";
+  constexpr uint64_t no_limit = uint64_t{1} << 62;
+  if (info_.max_allocation == 0 || info_.max_allocation > no_limit) info_.max_allocation = no_limit;
+
+  older_ = newest_device;
+  while (!newest_device.compare_exchange_weak(older_, this)) {
+  }
+  // Exit handlers run newest first, so this one precedes those of the plugin and of its driver.
+  std::atexit(finish_all);
+}
+
+void Device::finish_all() noexcept {
+  od_status_free(guard([] {
+    for (Device* device = newest_device; device != nullptr; device = device->older_) {
+      for (const StreamRef& stream : device->live_streams()) stream->drain();
+    }
+  }));
+  process_is_exiting = true;
+}
+
+std::span<const od_kernel> Device::kernels(std::string_view operator_name) const {
+  const auto found = backend_.kernels.find(operator_name);
+  if (found == backend_.kernels.end()) return {};
+  return found->second;
+}
+
+void Device::check_usable() const {
+  if (!lost_in_fork()) return;
+  fail(OD_DEVICE_ERROR,
+       "{}: it was opened before this process was forked, and a driver does not survive that; "
+       "open it only after the fork, or start the child with exec",
+       name_);
+}
+
+StreamRef Device::create_stream() {
+  if (!has_streams()) return nullptr;
+  auto stream = std::make_shared<Stream>(*this);
+  const std::lock_guard lock(streams_mutex_);
+  std::erase_if(live_streams_, [](const auto& known) { return known.expired(); });
+  live_streams_.push_back(stream);
+  return stream;
+}
+
+StreamRef Device::find_current_stream() {
+  if (const CurrentStreams* current = per_thread<CurrentStreams>()) {
+    const auto found = current->find(this);
+    if (found != current->end() && found->second) return found->second;
+  }
+  const std::lock_guard lock(streams_mutex_);
+  if (!default_stream_) {
+    default_stream_ = std::make_shared<Stream>(*this);
+    live_streams_.push_back(default_stream_);
+  }
+  return default_stream_;
+}
+
+void Device::set_current_stream(StreamRef stream) {
+  if (CurrentStreams* current = per_thread<CurrentStreams>()) (*current)[this] = std::move(stream);
+}
+
+std::vector<StreamRef> Device::live_streams() {
+  std::vector<StreamRef> streams;
+  const std::lock_guard lock(streams_mutex_);
+  for (const std::weak_ptr<Stream>& known : live_streams_) {
+    if (StreamRef stream = known.lock()) streams.push_back(std::move(stream));
+  }
+  return streams;
+}
+
+}  // namespace opdock::core

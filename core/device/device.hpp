@@ -1,0 +1,87 @@
+// A device of a loaded plugin. See Note [Immortal state].
+#pragma once
+
+#include <opdock/c/device.h>
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/status.hpp"
+#include "device/allocator.hpp"
+
+struct od_device {};
+
+namespace opdock::core {
+
+/// What the devices of one plugin share, copied from its tables and checked.
+struct Backend {
+  od_plugin table{};
+  std::optional<od_streams_extension> streams;
+  std::map<std::string, std::vector<od_kernel>, std::less<>> kernels;
+};
+
+class Device : public od_device {
+ public:
+  /// `info` has been checked.
+  Device(const Backend& backend, std::string name, const od_device_info& info);
+
+  const std::string& name() const { return name_; }
+  const od_device_info& info() const { return info_; }
+  const od_plugin& table() const { return backend_.table; }
+  std::span<const od_kernel> kernels(std::string_view operator_name) const;
+  Allocator& allocator() { return allocator_; }
+  const Allocator& allocator() const { return allocator_; }
+
+  bool has_addresses() const { return (info_.flags & OD_DEVICE_HOST_MEMORY) != 0; }
+  bool has_streams() const { return backend_.streams.has_value(); }
+  /// Whether the core may touch its memory directly, at any time.
+  bool is_host() const { return has_addresses() && !has_streams(); }
+  /// Whether its kernels can work on the other's memory.
+  bool shares_memory_with(const Device& other) const {
+    return this == &other || (is_host() && other.is_host());
+  }
+
+  /// A driver's state does not survive a fork; plain memory does.
+  bool lost_in_fork() const { return !is_host() && fork_depth() != fork_depth_; }
+  bool can_clean_up() const { return !process_is_exiting && !lost_in_fork(); }
+  void check_usable() const;
+
+  /// Calls one of the plugin's functions on this device, and throws its failure.
+  template <class Function, class... Args>
+  void call(Function function, Args... args) const {
+    check_usable();
+    check(function(info_.handle, args...), name_);
+  }
+
+  /// Only where `has_streams`.
+  const od_streams_extension& streams() const { return streams_; }
+  StreamRef create_stream();
+  StreamRef current_stream() { return has_streams() ? find_current_stream() : nullptr; }
+  /// Null restores the default.
+  void set_current_stream(StreamRef stream);
+  std::vector<StreamRef> live_streams();
+  /// Guards the StreamUses of all its memory.
+  ForkSafeMutex& order_mutex() { return order_mutex_; }
+
+ private:
+  StreamRef find_current_stream();
+  /// Waits for the work in flight when the process exits.
+  static void finish_all() noexcept;
+
+  const Backend& backend_;
+  std::string name_;
+  od_device_info info_;
+  od_streams_extension streams_;
+  Device* older_ = nullptr;
+  uint32_t fork_depth_ = fork_depth();
+  Allocator allocator_{*this};
+  ForkSafeMutex order_mutex_;
+  ForkSafeMutex streams_mutex_;
+  StreamRef default_stream_;
+  std::vector<std::weak_ptr<Stream>> live_streams_;
+};
+
+}  // namespace opdock::core

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "dispatch/program.hpp"
+
+namespace opdock::core {
+
+/// Gives each temporary an offset in its device's arena. Those that are never alive in the same
+/// step may share bytes.
+void place_temporaries(Program& program);
+
+}  // namespace opdock::core

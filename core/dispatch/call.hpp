@@ -1,0 +1,94 @@
+// A call while its route is being decided, when its tensors have layouts but no memory yet.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "dispatch/registry.hpp"
+#include "tensor/tensor.hpp"
+
+namespace opdock::core {
+
+inline constexpr uint32_t no_buffer = UINT32_MAX;
+
+/// A tensor within one of a program's buffers. An output without a buffer is "free": its layout
+/// is only a preference.
+struct Value {
+  Layout layout;
+  uint32_t buffer = no_buffer;
+  uint64_t offset = 0;
+  uint64_t buffer_alignment = 1;
+  uint32_t flags = 0;  ///< Of its od_operand.
+
+  bool is_free() const { return buffer == no_buffer; }
+  uint64_t alignment() const { return alignment_of(offset, buffer_alignment); }
+  Value viewed_as(const Layout& other, uint64_t further = 0) const {
+    return {other, buffer, offset + further, buffer_alignment, flags};
+  }
+};
+
+struct Call {
+  struct Input {
+    uint32_t arg;
+    Value value;
+    /// Stands for the tensor until `value` has a buffer.
+    std::optional<od_value> number;
+  };
+
+  const Operator* op = nullptr;
+  DType type = DType::f32;                    ///< The operator's T.
+  std::vector<schema::Attribute> attributes;  ///< One for each argument; empty for a tensor.
+  std::vector<Input> inputs;
+  std::vector<Value> outputs;
+
+  /// The dtype that the schema wants.
+  DType input_dtype(const Input& input) const { return op->args[input.arg].dtype.value_or(type); }
+  DType output_dtype(size_t index) const;
+  bool has_dynamic_output() const;
+
+  /// The inputs, and then the outputs.
+  size_t operand_count() const { return inputs.size() + outputs.size(); }
+  Value& operand(size_t index) {
+    return index < inputs.size() ? inputs[index].value : outputs[index - inputs.size()];
+  }
+  const Value& operand(size_t index) const { return const_cast<Call*>(this)->operand(index); }
+};
+
+/// Checks the kinds of the arguments, fills in defaults, settles T and counts axes from 0.
+/// `resolve` finds the Value of an application's tensor, or of a decomposition's operand.
+Call bind_call(const Operator& op, std::span<const od_value> args,
+               const std::function<Value(const Tensor&)>& resolve);
+Call bind_call(const Operator& op, std::span<const od_value> args,
+               const std::function<Value(const od_operand&)>& resolve);
+
+/// The operator's T for these inputs. Refuses dtypes that it cannot take.
+DType promote(const Call& call);
+
+/// A call in the form that plugins read. It points into the call, which must stay as it is.
+class BoxedCall {
+ public:
+  /// Lets a callback find its way back from the od_invocation.
+  struct Invocation : od_invocation {
+    void* owner;
+  };
+
+  explicit BoxedCall(const Call& call);
+  BoxedCall(const BoxedCall&) = delete;
+  BoxedCall& operator=(const BoxedCall&) = delete;
+
+  Invocation invocation{};
+  /// Numbered as by Call::operand.
+  std::vector<od_operand> operands;
+
+  /// Empty for an operand of another call.
+  std::optional<size_t> index_of(const od_operand* operand) const;
+
+ private:
+  std::vector<const od_operand*> pointers_;
+  std::vector<od_value> args_;
+};
+
+od_operand operand_of(const Value& value);
+
+}  // namespace opdock::core

@@ -1,0 +1,246 @@
+#include "dispatch/eager.hpp"
+
+#include "dispatch/frame.hpp"
+#include "dispatch/lowering.hpp"
+#include "plan/recorder.hpp"
+#include "plugins/choice.hpp"
+#include "tensor/number.hpp"
+
+namespace opdock::core {
+namespace {
+
+/// What one pass over a request's arguments finds. Kept between calls, for its capacity.
+class Survey {
+ public:
+  /// A tensor, or else a number.
+  struct Input {
+    Tensor* tensor;
+    const od_value* number;
+  };
+
+  Signature signature;
+  /// In the order of Call::inputs, which is also that of the program's first buffers.
+  std::vector<Input> inputs;
+  Device* device = nullptr;
+  Tensor* placeholder = nullptr;
+  bool targets_overlap = false;
+
+  void take(const Request& request) {
+    signature.clear();
+    inputs.clear();
+    device = request.device;
+    placeholder = nullptr;
+    targets_overlap = false;
+    signature.add_address(&request.op);
+    signature.add(request.threads | uint64_t{request.fallback} << 32);
+    signature.add(request.args.size());
+    for (size_t i = 0; i < request.args.size(); ++i) add_argument(request, i);
+    if (placeholder != nullptr) return;
+    for (size_t i = 0; i < request.results.size(); ++i) add_target(request, i);
+    if (device == nullptr) device = &default_device();
+    signature.add_address(device);
+    signature.add(static_cast<uint64_t>(targets_overlap));
+  }
+
+ private:
+  void add_argument(const Request& request, size_t index) {
+    const od_value& value = request.args[index];
+    if (value.kind == OD_VALUE_TENSOR) {
+      signature.add(value.kind);
+      add_input(value.as.tensor);
+    } else if (value.kind == OD_VALUE_TENSORS) {
+      signature.add(value.kind | uint64_t{value.count} << 32);
+      for (od_tensor* tensor : listed(value.as.tensors, value.count, "a list of tensors"))
+        add_input(tensor);
+    } else if (is_number(value) && index < request.op.args.size() &&
+               request.op.args[index].is_tensor()) {
+      signature.add(value.kind);
+      inputs.push_back({nullptr, &value});
+    } else {
+      add_to_signature(value, signature);
+    }
+  }
+
+  /// NULL gets a signature of its own, which bind_call then refuses by the argument's name.
+  void add_input(od_tensor* handle) {
+    auto* tensor = static_cast<Tensor*>(handle);
+    if (tensor == nullptr) return signature.add(0);
+    inputs.push_back({tensor, nullptr});
+    if (tensor->is_placeholder()) {
+      placeholder = tensor;
+    } else {
+      add_tensor(*tensor);
+    }
+  }
+
+  void add_tensor(const Tensor& tensor) {
+    if (device == nullptr) device = &tensor.device();
+    tensor.layout().add_to(signature);
+    signature.add(tensor.operand().alignment);
+    signature.add_address(&tensor.device());
+  }
+
+  void add_target(const Request& request, size_t index) {
+    const auto* target = static_cast<const Tensor*>(request.results[index]);
+    if (target == nullptr) return signature.add(0);
+    add_tensor(*target);
+    signature.add(static_cast<uint64_t>(target->storage()->is_read_only()));
+    const bool is_elementwise = request.op.rule == schema::Rule::elementwise;
+    for (const Input& input : inputs) {
+      targets_overlap |= input.tensor != nullptr && target->may_overlap(*input.tensor) &&
+                         !(is_elementwise && target->has_same_elements_as(*input.tensor));
+    }
+    for (const od_tensor* handle : request.results.first(index)) {
+      const auto* other = static_cast<const Tensor*>(handle);
+      if (other == nullptr || !target->may_overlap(*other)) continue;
+      if (target->has_same_elements_as(*other))
+        refuse("{}: two outputs are the same tensor; give each its own", request.op.name);
+      targets_overlap = true;
+    }
+  }
+};
+
+struct Entry {
+  std::unique_ptr<Frame> frame;
+  /// For each input; it matters for numbers.
+  std::vector<DType> input_dtypes;
+  /// Numbers stay on the caller's stack, unless a result could point at them or the device cannot.
+  bool numbers_on_stack;
+};
+
+struct ThreadState {
+  Survey survey;
+  SignatureCache<Entry> entries{1024};
+};
+
+Program lower_request(const Request& request, const Survey& survey,
+                      std::vector<DType>& input_dtypes) {
+  const Operator& op = request.op;
+  Lowering lowering(*survey.device, request.threads);
+  const auto check_device = [&](const Tensor& tensor) {
+    if (&tensor.device() == survey.device) return;
+    refuse("tensors are on two devices, {} and {}; move them to one with `to`",
+           survey.device->name(), tensor.device().name());
+  };
+  Call call = bind_call(op, request.args, [&](const Tensor& tensor) {
+    check_device(tensor);
+    return Value{tensor.layout(), no_buffer, 0, tensor.operand().alignment};
+  });
+  for (Call::Input& input : call.inputs) {
+    const Layout& layout = input.value.layout;
+    input_dtypes.push_back(layout.dtype());
+    input.value = lowering.add_given(
+        layout, input.number ? size_of(layout.dtype()) : input.value.buffer_alignment);
+    input.number.reset();
+  }
+  std::vector<Value> targets(request.results.size());
+  for (size_t i = 0; i < targets.size(); ++i) {
+    const auto* target = static_cast<const Tensor*>(request.results[i]);
+    if (target == nullptr) continue;
+    in_context(op.name, [&] {
+      check_device(*target);
+      target->check_writable(fmt::format("'{}'", op.outputs[i].name));
+    });
+    targets[i] = lowering.add_given(target->layout(), target->operand().alignment);
+  }
+  for (const Value& result : lowering.lower(std::move(call), targets, survey.targets_overlap)) {
+    if (lowering.is_given(result)) {
+      lowering.add_result(result);
+    } else {
+      lowering.add_fresh_result(result, false);
+    }
+  }
+  return std::move(lowering).take();
+}
+
+Entry make_entry(const Request& request, const Survey& survey) {
+  Entry entry{.numbers_on_stack =
+                  survey.device->is_host() && request.op.kind != schema::Kind::view};
+  auto program = std::make_shared<Program>(lower_request(request, survey, entry.input_dtypes));
+  program->apply(request.fallback);
+  program->finish();
+  entry.frame = std::make_unique<Frame>(std::move(program));
+  return entry;
+}
+
+void run(const Request& request, Survey& survey, Entry& entry) {
+  Frame& frame = *entry.frame;
+  const Program& program = frame.program();
+  const std::unique_ptr<Frame, void (*)(Frame*)> cleanup(
+      &frame, [](Frame* used) { used->release_memory(); });
+  frame.begin();
+
+  std::array<uint64_t, schema::max_args> numbers;
+  uint64_t* next_number = numbers.data();
+  std::vector<TensorRef> uploaded;
+  uint32_t buffer = 0;
+  for (Survey::Input& input : survey.inputs) {
+    if (input.number != nullptr) {
+      const DType dtype = entry.input_dtypes[buffer];
+      if (entry.numbers_on_stack) {
+        in_context(request.op.name, [&] {
+          store_number(*input.number, dtype, reinterpret_cast<std::byte*>(next_number));
+        });
+        frame.bind(buffer++, next_number++, 0);
+        continue;
+      }
+      uploaded.push_back(in_context(request.op.name, [&] {
+        return tensor_of_values(*program.device, Layout(dtype, {}), *input.number);
+      }));
+      input.tensor = uploaded.back().get();
+    }
+    frame.bind(buffer++, *input.tensor, Access::read);
+  }
+
+  std::array<TensorRef, schema::max_outputs> made;
+  for (size_t i = 0; i < request.results.size(); ++i) {
+    const Value& result = program.results[i];
+    const Buffer::Kind kind = program.buffers[result.buffer].kind;
+    if (request.results[i] != nullptr) {
+      frame.bind(buffer++, *static_cast<Tensor*>(request.results[i]), Access::write);
+    } else if (kind == Buffer::Kind::result) {
+      made[i] = frame.bind_new(result);
+    } else if (kind == Buffer::Kind::given) {
+      const Tensor& base = *survey.inputs[result.buffer].tensor;
+      made[i] = make_ref<Tensor>(result.layout, base.storage(), base.offset() + result.offset);
+    }
+  }
+  frame.run();
+  for (size_t i = 0; i < request.results.size(); ++i) {
+    if (request.results[i] == nullptr && made[i].get() == nullptr)
+      made[i] = frame.take_dynamic(program.results[i].buffer);
+  }
+  for (size_t i = 0; i < request.results.size(); ++i) {
+    if (request.results[i] == nullptr) request.results[i] = made[i].detach();
+  }
+}
+
+void dispatch_with(const Request& request, ThreadState& state) {
+  Survey& survey = state.survey;
+  survey.take(request);
+  if (survey.placeholder != nullptr)
+    return Recorder::record(*survey.placeholder, request.op, request.args, request.results);
+  Entry* entry = state.entries.find(survey.signature);
+  if (entry == nullptr)
+    entry = &state.entries.insert(survey.signature, make_entry(request, survey));
+  run(request, survey, *entry);
+}
+
+}  // namespace
+
+void dispatch(const Request& request) {
+  if (ThreadState* state = per_thread<ThreadState>()) return dispatch_with(request, *state);
+  ThreadState for_this_call;
+  dispatch_with(request, for_this_call);
+}
+
+std::vector<Decision> explain(const Request& request) {
+  Survey survey;
+  survey.take(request);
+  if (survey.placeholder != nullptr)
+    refuse("{}: a call on placeholders has no route yet; explain its plan", request.op.name);
+  std::vector<DType> input_dtypes;
+  return lower_request(request, survey, input_dtypes).decisions;
+}
+
+}  // namespace opdock::core

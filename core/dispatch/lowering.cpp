@@ -1,0 +1,252 @@
+#include "dispatch/lowering.hpp"
+
+#include <fmt/format.h>
+
+#include "dispatch/inference.hpp"
+#include "plugins/choice.hpp"
+#include "tensor/number.hpp"
+
+namespace opdock::core {
+namespace {
+
+/// Only decompositions that call each other in a circle get this deep.
+constexpr uint32_t max_depth = 32;
+
+std::string describe_inputs(const Call& call) {
+  std::vector<std::string> texts;
+  texts.reserve(call.inputs.size());
+  for (const Call::Input& input : call.inputs) texts.push_back(input.value.layout.text());
+  return fmt::to_string(fmt::join(texts, ", "));
+}
+
+std::string describe_results(std::span<const Layout> results) {
+  std::string text;
+  for (const Layout& result : results) text += (text.empty() ? " -> " : ", ") + result.text();
+  return text;
+}
+
+}  // namespace
+
+Value Lowering::add_buffer(Buffer buffer, const Layout& layout) {
+  Value value{layout, static_cast<uint32_t>(program_.buffers.size()), 0,
+              buffer.device->info().alignment};
+  if (buffer.kind == Buffer::Kind::constant) {
+    value.flags = OD_OPERAND_CONSTANT;
+    if (!buffer.packing && buffer.device->shares_memory_with(buffer.storage->device())) {
+      value.buffer_alignment = buffer.storage->alignment_at(buffer.offset);
+    }
+  }
+  program_.buffers.push_back(std::move(buffer));
+  return value;
+}
+
+Value Lowering::add_given(const Layout& layout, uint64_t alignment) {
+  Value value = add_buffer({Buffer::Kind::given, device_, layout.reach()}, layout);
+  value.buffer_alignment = alignment;
+  return value;
+}
+
+Value Lowering::add_constant(const Tensor& tensor) {
+  return add_buffer(
+      {Buffer::Kind::constant, device_, tensor.layout().reach(), tensor.offset(), tensor.storage()},
+      tensor.layout());
+}
+
+Value Lowering::add_temporary(const Layout& layout, Device& device) {
+  return add_buffer({layout.is_dynamic() ? Buffer::Kind::dynamic : Buffer::Kind::temporary, &device,
+                     layout.reach()},
+                    layout);
+}
+
+void Lowering::add_fresh_result(Value value, bool row_major) {
+  const Buffer& buffer = program_.buffers[value.buffer];
+  if (buffer.kind != Buffer::Kind::dynamic) {
+    const bool is_whole = value.offset == 0 && value.layout.reach() == buffer.bytes &&
+                          (row_major ? value.layout.is_row_major() : value.layout.is_dense());
+    if (buffer.kind != Buffer::Kind::temporary || buffer.device != device_ || !is_whole) {
+      value = copied(value, value.layout.row_major());
+    }
+    if (value.layout.is_row_major()) value.layout = value.layout.row_major();
+    program_.buffers[value.buffer].kind = Buffer::Kind::result;
+  }
+  add_result(value);
+}
+
+Value Lowering::copy(const Value& source, const Value& target) {
+  const DType dtype = target.layout.dtype();
+  const bool casts = dtype != source.layout.dtype();
+  Call call{.op = &Registry::instance().with_role(casts ? schema::Role::cast : schema::Role::copy),
+            .type = source.layout.dtype(),
+            .attributes = {{}},
+            .inputs = {{0, source}}};
+  if (casts) call.attributes.emplace_back(dtype);
+  for (size_t i = call.attributes.size(); i < call.op->args.size(); ++i)
+    call.attributes.push_back(call.op->args[i].default_value);
+  bytes_moved_ += target.layout.byte_count();
+  return lower(std::move(call), {&target, 1})[0];
+}
+
+Value Lowering::converted(const Value& source, DType dtype) {
+  if (source.layout.dtype() == dtype) return source;
+  const Layout compact = source.layout.without_repeats();
+  const Value cast = copy(source.viewed_as(compact), {Layout(dtype, compact.shape())});
+  return cast.viewed_as(cast.layout.repeated_to(source.layout.shape()));
+}
+
+void Lowering::deliver(const Value& computed, Value& output) {
+  if (output.is_free()) {
+    output = converted(computed, output.layout.dtype());
+  } else if (computed.buffer != output.buffer) {
+    copy(computed, output);
+  }
+}
+
+void Lowering::convert_inputs(Call& call) {
+  for (Call::Input& input : call.inputs) {
+    if (input.number) {
+      const od_value number = *input.number;
+      input.value = add_constant(*in_context(
+          call.op->name, [&] { return tensor_of_values(*device_, input.value.layout, number); }));
+      input.number.reset();
+    }
+    input.value = converted(input.value, call.input_dtype(input));
+  }
+}
+
+size_t Lowering::open_decision(const Operator& op, std::string signature) {
+  if (depth_ > max_depth)
+    fail(OD_INTERNAL, "{}: decompositions nest over {} deep; one calls itself", op.name, max_depth);
+  program_.decisions.push_back({&op, depth_, label_, std::move(signature), device_});
+  return program_.decisions.size() - 1;
+}
+
+std::vector<Value> Lowering::lower(Call call, std::span<const Value> targets,
+                                   bool targets_overlap) {
+  const size_t decision = open_decision(*call.op, describe_inputs(call));
+  const Override nested(depth_, depth_ + 1);
+  const uint64_t moved_before = bytes_moved_;
+  convert_inputs(call);
+  std::optional<std::vector<Layout>> results;
+  while (!(results = infer(call))) {
+    Value& input = call.inputs[0].value;
+    input = copied(input, input.layout.row_major());
+    program_.decisions[decision].route = OD_ROUTE_ADAPTED;
+    program_.decisions[decision].reasons.emplace_back("view: the strides allow none");
+  }
+  program_.decisions[decision].signature += describe_results(*results);
+  compute(call, *results, targets, targets_overlap, decision);
+  program_.decisions[decision].bytes_moved = bytes_moved_ - moved_before;
+
+  for (size_t i = 0; i < results->size(); ++i) {
+    call.outputs[i].layout = call.outputs[i].layout.with_units_as_in((*results)[i].shape());
+  }
+  return std::move(call.outputs);
+}
+
+void Lowering::compute(Call& call, std::span<const Layout> results, std::span<const Value> targets,
+                       bool targets_overlap, size_t decision) {
+  const Operator& op = *call.op;
+  std::vector<Value> wanted = call.outputs;
+  for (size_t i = 0; i < targets.size(); ++i) {
+    if (targets[i].is_free()) continue;
+    if (op.kind == schema::Kind::view || call.has_dynamic_output()) {
+      refuse("{}: it makes its own result and cannot write to a given one; copy the result instead",
+             op.name);
+    }
+    const Layout& given = targets[i].layout;
+    if (given.dtype() != results[i].dtype() || given.shape() != results[i].shape()) {
+      refuse("{}: '{}' must be {}, but the given tensor is {}", op.name, op.outputs[i].name,
+             results[i].text(), given.text());
+    }
+    wanted[i] = targets[i].viewed_as(given.with_units_as_in(wanted[i].layout.shape()));
+  }
+  if (op.kind == schema::Kind::view) return;
+
+  const auto is_empty = [](const Layout& result) {
+    return !result.is_dynamic() && result.reach() == 0;
+  };
+  if (std::ranges::all_of(results, is_empty)) {
+    for (Value& output : wanted) {
+      if (output.is_free()) output = add_temporary(output.layout, *device_);
+    }
+  } else if (targets_overlap) {
+    program_.decisions[decision].reasons.emplace_back("in place: an output overlaps an input");
+    route(call, decision);
+    for (size_t i = 0; i < wanted.size(); ++i) deliver(call.outputs[i], wanted[i]);
+    od_route& taken = program_.decisions[decision].route;
+    taken = std::max<od_route>(taken, OD_ROUTE_ADAPTED);
+  } else {
+    call.outputs = wanted;
+    return route(call, decision);
+  }
+  call.outputs = wanted;
+}
+
+bool Lowering::attempt(Call& call, size_t decision, std::string_view name,
+                       const std::function<void(Call&)>& body) {
+  const size_t buffers = program_.buffers.size();
+  const size_t steps = program_.steps.size();
+  const size_t decisions = program_.decisions.size();
+  const uint64_t moved = bytes_moved_;
+  try {
+    const Override on_device_only(may_use_host_, false);
+    Call trial = call;
+    body(trial);
+    call.outputs = std::move(trial.outputs);
+    return true;
+  } catch (const Error& error) {
+    if (error.code() != OD_DECLINED) throw;
+    program_.buffers.resize(buffers);
+    program_.steps.resize(steps);
+    program_.decisions.resize(decisions);
+    bytes_moved_ = moved;
+    program_.decisions[decision].reasons.push_back(fmt::format("{}: {}", name, error.what()));
+    return false;
+  }
+}
+
+void Lowering::route(Call& call, size_t decision) {
+  const Operator& op = *call.op;
+  const auto take = [&](od_route candidate, const std::function<void(Call&)>& body) {
+    const bool works = attempt(call, decision, od_route_name(candidate), body);
+    if (works) program_.decisions[decision].route = candidate;
+    return works;
+  };
+  const auto pass_over = [&](const char* reason) {
+    program_.decisions[decision].reasons.emplace_back(reason);
+  };
+
+  const std::span<const od_kernel> kernels = device_->kernels(op.name);
+  if (kernels.empty()) pass_over("kernel: there is none");
+  for (const od_kernel& kernel : kernels) {
+    if (take(OD_ROUTE_KERNEL, [&](Call& trial) { by_kernel(trial, kernel, decision); })) return;
+  }
+  for (const od_kernel& kernel : kernels) {
+    if (take(OD_ROUTE_ADAPTED, [&](Call& trial) { by_adapted_kernel(trial, kernel, decision); }))
+      return;
+  }
+  if (op.decompose == nullptr) {
+    pass_over("decomposition: there is none");
+  } else if (take(OD_ROUTE_DECOMPOSITION, [&](Call& trial) { by_decomposition(trial); })) {
+    return;
+  }
+
+  const auto reasons = [&] {
+    return fmt::to_string(fmt::join(program_.decisions[decision].reasons, "; "));
+  };
+  if (!may_use_host_)
+    fail(OD_DECLINED, "{} of {} has no route on {} ({})", op.name, name_of(call.type),
+         device_->name(), reasons());
+  for (Device* host : host_devices()) {
+    if (host == device_ ||
+        !take(OD_ROUTE_HOST, [&](Call& trial) { by_host(trial, *host, decision); }))
+      continue;
+    program_.decisions[decision].device = host;
+    return;
+  }
+  fail(OD_UNSUPPORTED,
+       "{}({}) can run neither on {} nor on the host ({}); install a backend that has it", op.name,
+       program_.decisions[decision].signature, device_->name(), reasons());
+}
+
+}  // namespace opdock::core

@@ -1,0 +1,52 @@
+// A kernel's answer to one signature, kept in a bounded cache that all threads and plans share.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "device/device.hpp"
+#include "dispatch/call.hpp"
+
+namespace opdock::core {
+
+struct PreparedKernel {
+  /// Operands are numbered as by Call::operand.
+  struct Wish {
+    size_t operand;
+    Layout layout;
+  };
+  struct Packing {
+    size_t operand;
+    std::string format;
+    uint64_t bytes;
+  };
+
+  PreparedKernel(const Device& for_device, const od_kernel& of_kernel)
+      : device(for_device), kernel(of_kernel), state(of_kernel.data) {}
+  PreparedKernel(const PreparedKernel&) = delete;
+  PreparedKernel& operator=(const PreparedKernel&) = delete;
+  ~PreparedKernel();
+
+  const Device& device;
+  const od_kernel& kernel;
+  const void* state;
+  bool owns_state = false;
+  /// Set if the kernel declined.
+  std::optional<std::string> refusal;
+  uint64_t workspace_bytes = 0;
+  std::vector<Wish> wishes;
+  std::vector<Packing> packings;
+};
+
+using PreparedRef = std::shared_ptr<const PreparedKernel>;
+
+bool kernel_takes(const od_kernel& kernel, DType dtype);
+
+/// Offers `call` to `kernel`. Free outputs get their final layouts if the kernel accepts.
+PreparedRef offer(const Device& device, const od_kernel& kernel, Call& call, uint32_t threads);
+
+/// Adds any kind of value but tensors and operands.
+void add_to_signature(const od_value& value, Signature& signature);
+
+}  // namespace opdock::core

@@ -1,0 +1,53 @@
+#include "dispatch/program.hpp"
+
+#include <fmt/format.h>
+
+#include "base/settings.hpp"
+#include "dispatch/arena.hpp"
+#include "dispatch/constants.hpp"
+
+namespace opdock::core {
+
+std::vector<uint32_t> Step::buffers() const {
+  std::vector<uint32_t> used;
+  used.reserve(call.operand_count() + 1);
+  for (size_t i = 0; i < call.operand_count(); ++i) used.push_back(call.operand(i).buffer);
+  if (workspace != no_buffer) used.push_back(workspace);
+  return used;
+}
+
+void Program::apply(od_fallback policy) const {
+  if (policy == OD_FALLBACK_ALLOW) return;
+  for (const Decision& decision : decisions) {
+    if (decision.route != OD_ROUTE_HOST) continue;
+    const std::string what = fmt::format(
+        "{}{}{}({}) cannot run on {} ({})", decision.label, decision.label.empty() ? "" : ": ",
+        decision.op->name, decision.signature, device->name(), fmt::join(decision.reasons, "; "));
+    if (policy == OD_FALLBACK_ERROR) {
+      fail(OD_UNSUPPORTED,
+           "{}, and the fallback policy is 'error'; allow the fallback or choose another device",
+           what);
+    }
+    warn_once(decision.op->name + " " + device->name(),
+              fmt::format("{}, so it runs on {}; the fallback policy 'allow' silences this", what,
+                          decision.device->name()));
+  }
+}
+
+void Program::finish() {
+  std::vector<bool> is_used(buffers.size());
+  for (const Step& step : steps) {
+    for (const uint32_t buffer : step.buffers()) is_used[buffer] = true;
+  }
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    if (buffers[i].kind != Buffer::Kind::constant) continue;
+    if (is_used[i]) {
+      place_constant(buffers[i], threads);
+    } else {
+      buffers[i].storage = nullptr;
+    }
+  }
+  place_temporaries(*this);
+}
+
+}  // namespace opdock::core

@@ -1,0 +1,86 @@
+// What a route comes down to: kernels and transfers over numbered buffers. An eager call and a
+// whole plan both become one program, so they share every route and one executor, the Frame.
+#pragma once
+
+#include <opdock/c/settings.h>
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "dispatch/prepared_kernel.hpp"
+#include "tensor/storage.hpp"
+
+namespace opdock::core {
+
+struct Buffer {
+  enum class Kind : uint8_t {
+    given,      ///< The caller's tensor: an input, or an output to write to.
+    result,     ///< Allocated for each run, and handed to the caller.
+    dynamic,    ///< The same, but by the kernel.
+    constant,   ///< `bytes` of `storage`, from `offset` on.
+    temporary,  ///< At `offset` in its device's arena.
+  };
+  /// How a constant is to be packed, until that is done.
+  struct Packing {
+    PreparedRef kernel;
+    const PreparedKernel::Packing* request;
+    Layout layout;
+  };
+
+  Kind kind;
+  Device* device;
+  uint64_t bytes = 0;
+  uint64_t offset = 0;
+  StorageRef storage;
+  std::shared_ptr<const Packing> packing;
+};
+
+struct Step {
+  enum class Kind : uint8_t { kernel, download, upload };
+
+  Kind kind;
+  /// For a transfer: the one that is not the host.
+  Device* device;
+  /// For a transfer: one input and one output, and no operator.
+  Call call;
+  size_t decision;
+  PreparedRef kernel;
+  uint32_t workspace = no_buffer;
+
+  std::vector<uint32_t> buffers() const;
+};
+
+/// See od_decision.
+struct Decision {
+  const Operator* op;
+  uint32_t depth;
+  std::string label;
+  std::string signature;
+  const Device* device;
+  od_route route = OD_ROUTE_NONE;
+  std::vector<std::string> reasons;
+  uint64_t bytes_moved = 0;
+};
+
+struct Arena {
+  Device* device;
+  uint64_t bytes;
+};
+
+struct Program {
+  Device* device;
+  uint32_t threads;
+  std::vector<Buffer> buffers;
+  std::deque<Step> steps;
+  std::vector<Decision> decisions;
+  std::vector<Value> results;
+  std::vector<Arena> arenas;
+
+  /// Warns of each step that runs on the host, or refuses it, as the policy says.
+  void apply(od_fallback policy) const;
+  /// Readies the constants and the arenas. Nothing changes afterwards.
+  void finish();
+};
+
+}  // namespace opdock::core

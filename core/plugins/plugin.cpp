@@ -1,0 +1,144 @@
+#include "plugins/plugin.hpp"
+
+#include <bit>
+#include <boost/dll/shared_library.hpp>
+
+#include "dispatch/registry.hpp"
+#include "plugins/host_table.hpp"
+#include "plugins/search.hpp"
+
+namespace opdock::core {
+namespace {
+
+/// The system's own words name the library that is missing. Boost.DLL wraps them in its own.
+std::string loader_message(std::string_view what) {
+  constexpr std::string_view opening = "(dlerror: ";
+  const size_t start = what.find(opening);
+  if (start == std::string_view::npos) return std::string(what);
+  what.remove_prefix(start + opening.size());
+  return std::string(what.substr(0, what.rfind(')')));
+}
+
+const od_plugin* open_library(const std::string& path) {
+  namespace dll = boost::dll;
+  dll::shared_library library;
+  try {
+    // Local, so that two plugins may define one symbol. Now, so that a missing one cannot abort.
+    library.load(from_utf8(path), dll::load_mode::rtld_local | dll::load_mode::rtld_now |
+                                      dll::load_mode::load_with_altered_search_path);
+  } catch (const std::exception& error) {
+    fail(OD_INVALID_FILE, "cannot be loaded: {}; install what it needs, or remove {}",
+         loader_message(error.what()), path);
+  }
+  // Its initialisers have run and may have left threads or exit handlers, so it stays.
+  struct Libraries : std::deque<dll::shared_library> {};
+  const dll::shared_library& kept = immortal<Libraries>().emplace_back(std::move(library));
+  if (!kept.has(OD_PLUGIN_ENTRY_NAME)) {
+    fail(OD_INVALID_FILE, "it is no opdock plugin: {} does not export {}", path,
+         OD_PLUGIN_ENTRY_NAME);
+  }
+  return kept.get<od_plugin_entry>(OD_PLUGIN_ENTRY_NAME)(host_table());
+}
+
+void check_version(const od_plugin* table) {
+  const od_plugin header = read_sized(table, offsetof(od_plugin, version), "its od_plugin");
+  if (header.abi_major == OD_ABI_MAJOR && header.oldest_abi_minor <= OD_ABI_MINOR) return;
+  const bool too_old = std::cmp_less(header.abi_major, OD_ABI_MAJOR);
+  fail(OD_UNSUPPORTED, "it needs plugin ABI {}.{}, but this opdock speaks {}.{}; {}",
+       header.abi_major, header.oldest_abi_minor, OD_ABI_MAJOR, OD_ABI_MINOR,
+       too_old ? "get a newer build of the plugin"
+               : "upgrade opdock, or get an older build of the plugin");
+}
+
+void need_functions(std::string_view table,
+                    std::initializer_list<std::pair<const char*, bool>> functions) {
+  for (const auto& [name, present] : functions) {
+    if (!present) refuse("{}.{} is NULL, but is required", table, name);
+  }
+}
+
+od_streams_extension read_streams(const void* extension) {
+  const auto streams =
+      read_sized(static_cast<const od_streams_extension*>(extension),
+                 OD_SIZE_THROUGH(od_streams_extension, wait_event), "its od_streams_extension");
+  need_functions("od_streams_extension", {{"create_stream", streams.create_stream != nullptr},
+                                          {"destroy_stream", streams.destroy_stream != nullptr},
+                                          {"synchronize", streams.synchronize != nullptr},
+                                          {"record_event", streams.record_event != nullptr},
+                                          {"destroy_event", streams.destroy_event != nullptr},
+                                          {"query_event", streams.query_event != nullptr},
+                                          {"wait_event", streams.wait_event != nullptr}});
+  return streams;
+}
+
+}  // namespace
+
+Plugin::Plugin(std::string name, const std::filesystem::path& path)
+    : name_(std::move(name)),
+      path_(to_utf8(path)),
+      file_{sizeof(od_plugin_file), name_.c_str(), path_.c_str()} {}
+
+void Plugin::load() {
+  if (was_tried()) return;
+  try {
+    if (is_disabled(name_))
+      fail(OD_UNSUPPORTED, "disabled; remove it from OPDOCK_DISABLE to use it");
+    read_tables(open_library(path_));
+    list_devices();
+  } catch (const std::exception& error) {
+    problem_ = error.what();
+  }
+  report_ = {sizeof(od_plugin_report), static_cast<uint32_t>(handles_.size()), handles_.data(),
+             backend_.table.version, problem_.empty() ? nullptr : problem_.c_str()};
+}
+
+void Plugin::read_tables(const od_plugin* table) {
+  check_version(table);
+  backend_.table = read_sized(table, OD_SIZE_THROUGH(od_plugin, copy_out), "its od_plugin");
+  const od_plugin& own = backend_.table;
+  if (own.list_devices != nullptr || own.operator_count == 0) {
+    need_functions("od_plugin", {{"list_devices", own.list_devices != nullptr},
+                                 {"allocate", own.allocate != nullptr},
+                                 {"free", own.free != nullptr},
+                                 {"copy_in", own.copy_in != nullptr},
+                                 {"copy_out", own.copy_out != nullptr}});
+  }
+  for (const od_kernel* entry : listed(own.kernels, own.kernel_count, "od_plugin.kernels")) {
+    const od_kernel kernel =
+        read_sized(entry, OD_SIZE_THROUGH(od_kernel, run), "one of its od_kernel");
+    need_functions("od_kernel", {{"operator_name", kernel.operator_name != nullptr},
+                                 {"dtypes", kernel.dtypes != nullptr},
+                                 {"run", kernel.run != nullptr}});
+    backend_.kernels[kernel.operator_name].push_back(kernel);
+  }
+  Registry::instance().add(listed(own.operators, own.operator_count, "od_plugin.operators"), name_);
+}
+
+void Plugin::list_devices() {
+  const od_plugin& table = backend_.table;
+  if (table.list_devices == nullptr) return;
+  const od_device_info* const* found = nullptr;
+  uint32_t count = 0;
+  check(table.list_devices(&found, &count), "no devices");
+  if (count == 0) fail(OD_NOT_FOUND, "no devices: the plugin found none");
+  if (const void* streams =
+          table.extension != nullptr ? table.extension(OD_EXTENSION_STREAMS) : nullptr) {
+    backend_.streams = read_streams(streams);
+  }
+
+  std::vector<od_device_info> infos;
+  for (const od_device_info* entry : listed(found, count, "its list of devices")) {
+    infos.push_back(
+        read_sized(entry, OD_SIZE_THROUGH(od_device_info, alignment), "one of its od_device_info"));
+    if (infos.back().alignment < 8 || !std::has_single_bit(infos.back().alignment)) {
+      refuse("od_device_info.alignment is {}, but must be a power of two, 8 or more",
+             infos.back().alignment);
+    }
+  }
+  for (const od_device_info& info : infos) {
+    const std::string name = count == 1 ? name_ : fmt::format("{}:{}", name_, devices_.size());
+    handles_.push_back(&devices_.emplace_back(backend_, name, info));
+  }
+}
+
+}  // namespace opdock::core

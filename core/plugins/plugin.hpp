@@ -1,0 +1,44 @@
+// One plugin file, and its loading. See Note [Immortal state].
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "device/device.hpp"
+
+namespace opdock::core {
+
+class Plugin {
+ public:
+  Plugin(std::string name, const std::filesystem::path& path);
+  Plugin(const Plugin&) = delete;
+  Plugin& operator=(const Plugin&) = delete;
+
+  const std::string& name() const { return name_; }
+  const std::string& path() const { return path_; }
+  const od_plugin_file& file() const { return file_; }
+
+  /// Tries once, and keeps a failure as the report's problem. Not thread-safe.
+  void load();
+  bool was_tried() const { return report_.struct_size != 0; }
+  const od_plugin_report& report() const { return report_; }
+  size_t device_count() const { return devices_.size(); }
+  Device& device(size_t index) { return devices_[index]; }
+
+ private:
+  void read_tables(const od_plugin* table);
+  void list_devices();
+
+  std::string name_;
+  std::string path_;
+  od_plugin_file file_;
+  Backend backend_;
+  std::deque<Device> devices_;
+  std::vector<od_device*> handles_;
+  std::string problem_;
+  od_plugin_report report_{};
+};
+
+}  // namespace opdock::core

@@ -1,0 +1,112 @@
+#include "plugins/search.hpp"
+
+#include <algorithm>
+#include <boost/dll/runtime_symbol_info.hpp>
+#include <cstdlib>
+
+#include "base/process.hpp"
+
+namespace opdock::core {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view prefix = "opdock-";
+#ifdef _WIN32
+constexpr std::string_view suffix = ".dll";
+constexpr char path_separator = ';';
+#else
+constexpr std::string_view suffix = ".so";
+constexpr char path_separator = ':';
+#endif
+
+struct BesideLibrary {
+  fs::path folder;
+
+  BesideLibrary() {
+    std::error_code error;
+    fs::path library = boost::dll::this_line_location(error);
+    if (!error) library = fs::canonical(library, error);
+    if (!error) folder = library.parent_path() / "opdock";
+  }
+};
+
+// The system may know this library by a relative path, which only holds until a change of folder.
+[[maybe_unused]] const BesideLibrary& found_at_load = immortal<BesideLibrary>();
+
+}  // namespace
+
+std::string to_utf8(const fs::path& path) {
+  const std::u8string text = path.u8string();
+  return {text.begin(), text.end()};
+}
+
+fs::path from_utf8(std::string_view text) { return std::u8string(text.begin(), text.end()); }
+
+std::string plain_name(std::string_view name) {
+  constexpr std::string_view spaces = " \t\r\n";
+  name.remove_prefix(std::min(name.find_first_not_of(spaces), name.size()));
+  std::string plain(name.substr(0, name.find_last_not_of(spaces) + 1));
+  for (char& letter : plain) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return plain;
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts(1);
+  for (const char letter : text) {
+    if (letter == separator) {
+      parts.emplace_back();
+    } else {
+      parts.back() += letter;
+    }
+  }
+  return parts;
+}
+
+std::string environment(const char* name) {
+#ifdef _WIN32
+  const wchar_t* value = _wgetenv(fs::path(name).c_str());
+#else
+  const char* value = std::getenv(name);
+#endif
+  return value != nullptr ? to_utf8(value) : "";
+}
+
+std::vector<fs::path> standard_plugin_folders() {
+  std::vector<fs::path> folders;
+  for (const std::string& entry : split(environment("OPDOCK_PLUGIN_PATH"), path_separator)) {
+    // To a shell, an empty entry means the working directory. Not here.
+    if (!entry.empty()) folders.push_back(fs::absolute(from_utf8(entry)));
+  }
+  const fs::path& beside = immortal<BesideLibrary>().folder;
+  if (!beside.empty()) folders.push_back(beside);
+  return folders;
+}
+
+std::map<std::string, fs::path> find_plugin_files(const std::vector<fs::path>& folders) {
+  std::map<std::string, fs::path> files;
+  for (const fs::path& folder : folders) {
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+      const std::string file = plain_name(to_utf8(entry->path().filename()));
+      const size_t affixes = prefix.size() + suffix.size();
+      if (file.size() > affixes && file.starts_with(prefix) && file.ends_with(suffix)) {
+        files.emplace(file.substr(prefix.size(), file.size() - affixes), entry->path());
+      }
+    }
+  }
+  return files;
+}
+
+std::string plugin_file_name(std::string_view name) {
+  return std::string(prefix).append(name).append(suffix);
+}
+
+bool is_disabled(const std::string& name) {
+  return std::ranges::any_of(split(environment("OPDOCK_DISABLE"), ','),
+                             [&](const std::string& entry) { return plain_name(entry) == name; });
+}
+
+}  // namespace opdock::core

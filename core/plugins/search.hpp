@@ -1,0 +1,30 @@
+// Where plugin files are, and which of them the user has switched off.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace opdock::core {
+
+std::string to_utf8(const std::filesystem::path& path);
+std::filesystem::path from_utf8(std::string_view text);
+/// As a device or plugin name is compared: lower case, with no space around it.
+std::string plain_name(std::string_view name);
+/// Keeps empty parts.
+std::vector<std::string> split(std::string_view text, char separator);
+/// Empty if it is not set.
+std::string environment(const char* name);
+
+/// The folders to search after those that the application added.
+std::vector<std::filesystem::path> standard_plugin_folders();
+/// By plugin name. The first folder that has a name wins.
+std::map<std::string, std::filesystem::path> find_plugin_files(
+    const std::vector<std::filesystem::path>& folders);
+/// "opdock-cpu.so"
+std::string plugin_file_name(std::string_view name);
+bool is_disabled(const std::string& name);
+
+}  // namespace opdock::core

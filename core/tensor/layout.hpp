@@ -1,0 +1,80 @@
+// A dtype, a shape and strides, stored inline.
+#pragma once
+
+#include <opdock/abi/types.h>
+
+#include <array>
+#include <opdock/dtype.hpp>
+#include <opdock/shape.hpp>
+#include <string>
+
+#include "base/signature.hpp"
+
+namespace opdock::core {
+
+inline constexpr size_t max_rank = 12;
+/// Of a tensor, gaps included. Sums of a few such sizes cannot overflow.
+inline constexpr uint64_t max_bytes = uint64_t{1} << 58;
+
+/// Refuses a dtype that this version does not know.
+DType checked_dtype(od_dtype dtype);
+
+class Layout {
+ public:
+  Layout() = default;
+  /// Row-major without `strides`. Refuses what is negative or over the limits.
+  Layout(DType dtype, Ints shape, const int64_t* strides = nullptr);
+  /// Row-major once its OD_DYNAMIC extents are known.
+  static Layout dynamic(DType dtype, Ints shape);
+
+  DType dtype() const { return dtype_; }
+  uint32_t rank() const { return rank_; }
+  Ints shape() const { return {shape_.data(), size_t{rank_}}; }
+  Ints strides() const { return {strides_.data(), size_t{rank_}}; }
+  int64_t element_count() const { return opdock::element_count(shape()); }
+  uint64_t byte_count() const { return static_cast<uint64_t>(element_count()) * size_of(dtype_); }
+  /// From the first element to the end of the last, in bytes.
+  uint64_t reach() const { return reach_; }
+
+  bool is_dynamic() const;
+  bool is_row_major() const { return opdock::is_row_major(shape(), strides()); }
+  /// Errs towards true for exotic interleavings.
+  bool overlaps_itself() const;
+  /// Without gaps or overlap, in any order of the axes.
+  bool is_dense() const { return reach_ == byte_count() && !overlaps_itself(); }
+  /// Whether both name the same elements in the same order.
+  bool walks_like(const Layout& other) const;
+
+  Layout row_major() const { return is_dynamic() ? *this : Layout(dtype_, shape()); }
+  /// With an extent of 1 wherever the stride is 0.
+  Layout without_repeats() const;
+  /// Undoes `without_repeats`, also after a copy.
+  Layout repeated_to(Ints shape) const;
+  /// In a shape that differs only in extents of 1.
+  Layout with_units_as_in(Ints shape) const;
+
+  /// "f32[2, 3]"
+  std::string text() const;
+  void add_to(Signature& signature) const;
+  /// Points into this layout.
+  od_operand operand() const;
+
+ private:
+  DType dtype_ = DType::f32;
+  uint32_t rank_ = 0;
+  uint64_t reach_ = sizeof(float);
+  std::array<int64_t, max_rank> shape_{};
+  std::array<int64_t, max_rank> strides_{};
+};
+
+/// From what a C caller gave.
+Layout checked_layout(od_dtype dtype, uint32_t rank, const int64_t* shape,
+                      const int64_t* strides = nullptr);
+
+/// The largest power of two that divides `position`, but at most `limit`.
+inline uint64_t alignment_of(uint64_t position, uint64_t limit) {
+  position |= limit;
+  return position & (~position + 1);
+}
+
+}  // namespace opdock::core

@@ -1,0 +1,62 @@
+#include "tensor/number.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "tensor/transfer.hpp"
+
+namespace opdock::core {
+namespace {
+
+template <class T, class Source>
+T convert(Source value) {
+  if constexpr (Half<T>) {
+    return T(static_cast<float>(value));
+  } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+    using Limits = std::numeric_limits<T>;
+    bool fits = false;
+    if constexpr (std::is_integral_v<Source>) {
+      fits = std::in_range<T>(value);
+    } else {
+      fits = value == std::trunc(value) && value >= static_cast<double>(Limits::min()) &&
+             value < std::ldexp(1.0, Limits::digits);
+    }
+    if (!fits) refuse("{} does not fit {}; use a dtype that holds it", value, name_of(dtype_of<T>));
+    return static_cast<T>(value);
+  } else {
+    return static_cast<T>(value);
+  }
+}
+
+}  // namespace
+
+void store_number(const od_value& number, DType dtype, std::byte* target) {
+  visit_dtype(dtype, [&]<class T>(T) {
+    const T element =
+        number.kind == OD_VALUE_FLOAT ? convert<T>(number.as.real) : convert<T>(number.as.integer);
+    std::memcpy(target, &element, sizeof(T));
+  });
+}
+
+TensorRef tensor_of_values(Device& device, const Layout& layout, const od_value& values) {
+  const bool is_list = values.kind == OD_VALUE_INTS || values.kind == OD_VALUE_FLOATS;
+  if (!is_list && !is_number(values))
+    refuse("the values must be a number, or a list of ints or floats");
+  if (is_list && values.count != layout.element_count()) {
+    refuse("the shape {} has {} elements, but {} values were given", to_string(layout.shape()),
+           layout.element_count(), values.count);
+  }
+  if (is_list) listed(values.as.ints, values.count, "the list of values");
+  TensorRef tensor = make_tensor(device, layout, device.current_stream());
+  std::vector<std::byte> bytes(layout.byte_count());
+  for (size_t i = 0, size = size_of(layout.dtype()); i * size < bytes.size(); ++i) {
+    const od_value number = !is_list                       ? values
+                            : values.kind == OD_VALUE_INTS ? od_box_int(values.as.ints[i])
+                                                           : od_box_float(values.as.floats[i]);
+    store_number(number, layout.dtype(), &bytes[i * size]);
+  }
+  write_tensor(*tensor, bytes.data());
+  return tensor;
+}
+
+}  // namespace opdock::core

@@ -1,0 +1,43 @@
+#include "tensor/storage.hpp"
+
+#include "tensor/layout.hpp"
+
+namespace opdock::core {
+
+Storage::Storage(Device& device, uint64_t bytes, const StreamRef& stream)
+    : device_(device), bytes_(bytes), uses_{stream, {}} {
+  device.check_usable();
+  if (bytes != 0) memory_ = device.allocator().allocate(bytes, stream);
+}
+
+Storage::Storage(Device& device, od_memory memory, uint64_t bytes, bool read_only)
+    : device_(device), memory_(memory), bytes_(bytes), is_external_(true), read_only_(read_only) {}
+
+Storage::~Storage() {
+  if (is_external_) {
+    uses_.drain();
+    if (deleter_ != nullptr) deleter_(deleter_context_);
+  } else if (bytes_ != 0) {
+    device_.allocator().free(memory_, bytes_, uses_);
+  }
+}
+
+uint64_t Storage::alignment_at(uint64_t offset) const {
+  const uint64_t base = device_.has_addresses() ? reinterpret_cast<uintptr_t>(memory_) : 0;
+  return alignment_of(base + offset, device_.info().alignment);
+}
+
+void Storage::add_use(const StreamRef& stream, Access access) {
+  const std::lock_guard lock(device_.order_mutex());
+  uses_.add(stream, access);
+}
+
+StreamRef Storage::producer() {
+  if (!device_.has_streams()) return nullptr;
+  std::unique_lock lock(device_.order_mutex());
+  StreamRef writer = uses_.writer;
+  lock.unlock();
+  return writer ? writer : device_.current_stream();
+}
+
+}  // namespace opdock::core

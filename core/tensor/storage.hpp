@@ -1,0 +1,64 @@
+// The memory behind a tensor and all its views.
+#pragma once
+
+#include <opdock/c/tensor.h>
+
+#include <memory>
+
+#include "base/signature.hpp"
+#include "device/device.hpp"
+
+namespace opdock::core {
+
+class Storage;
+using StorageRef = std::shared_ptr<Storage>;
+
+/// The copies that plans have made of parts of a constant. See dispatch/constants.hpp.
+using ConstantCopies = std::vector<std::pair<Signature, std::weak_ptr<Storage>>>;
+
+class Storage {
+ public:
+  /// From the device's allocator, for work on `stream`.
+  Storage(Device& device, uint64_t bytes, const StreamRef& stream);
+  /// The caller's memory, of which the first `bytes` may be used. It is never cached.
+  Storage(Device& device, od_memory memory, uint64_t bytes, bool read_only);
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage();
+
+  /// Set last, so that a failure on the way leaves the memory with the caller.
+  void set_deleter(od_deleter* deleter, void* context) noexcept {
+    deleter_ = deleter;
+    deleter_context_ = context;
+  }
+
+  Device& device() const { return device_; }
+  od_memory memory() const { return memory_; }
+  uint64_t bytes() const { return bytes_; }
+  bool is_read_only() const { return read_only_; }
+  /// Of the byte at `offset`, but no more than the device promises for its allocations.
+  uint64_t alignment_at(uint64_t offset) const;
+
+  /// Call before queueing work on this memory: it orders that work after what conflicts with it.
+  void use(const StreamRef& stream, Access access) {
+    if (stream) add_use(stream, access);
+  }
+  /// The stream that wrote to it last; else the current one.
+  StreamRef producer();
+
+  ConstantCopies constant_copies;
+
+ private:
+  void add_use(const StreamRef& stream, Access access);
+
+  Device& device_;
+  od_memory memory_ = nullptr;
+  uint64_t bytes_;
+  bool is_external_ = false;
+  bool read_only_ = false;
+  od_deleter* deleter_ = nullptr;
+  void* deleter_context_ = nullptr;
+  StreamUses uses_;
+};
+
+}  // namespace opdock::core

@@ -1,0 +1,63 @@
+// A layout over a storage, or a recorder's placeholder.
+#pragma once
+
+#include <span>
+
+#include "base/counted.hpp"
+#include "tensor/layout.hpp"
+#include "tensor/storage.hpp"
+
+struct od_tensor {};
+
+namespace opdock::core {
+
+class Recorder;
+
+class Tensor : public od_tensor, public RefCounted<Tensor> {
+ public:
+  /// The layout must lie inside the storage.
+  Tensor(const Layout& layout, StorageRef storage, uint64_t offset);
+  /// A placeholder.
+  Tensor(const Layout& layout, std::weak_ptr<Recorder> recorder);
+  Tensor(const Tensor&) = delete;
+  Tensor& operator=(const Tensor&) = delete;
+
+  const Layout& layout() const { return layout_; }
+  const od_operand& operand() const { return operand_; }
+  uint64_t offset() const { return operand_.offset; }
+  bool is_placeholder() const { return storage_ == nullptr; }
+  const std::weak_ptr<Recorder>& recorder() const { return recorder_; }
+
+  /// Both refuse a placeholder.
+  const StorageRef& storage() const {
+    if (is_placeholder()) refuse_placeholder();
+    return storage_;
+  }
+  Device& device() const { return storage()->device(); }
+
+  /// Whether the ranges of memory that the two reach meet.
+  bool may_overlap(const Tensor& other) const;
+  bool has_same_elements_as(const Tensor& other) const;
+  /// Refuses a tensor that is read-only or overlaps itself.
+  void check_writable(std::string_view what) const;
+
+ private:
+  [[noreturn]] void refuse_placeholder() const;
+  uint64_t position() const;
+
+  Layout layout_;
+  od_operand operand_;
+  StorageRef storage_;
+  std::weak_ptr<Recorder> recorder_;
+};
+
+using TensorRef = Ref<Tensor>;
+
+inline Tensor& tensor_from(od_tensor* handle, std::string_view what) {
+  return static_cast<Tensor&>(required(handle, what));
+}
+
+/// Of garbage. `layout` is dense.
+TensorRef make_tensor(Device& device, const Layout& layout, const StreamRef& stream);
+
+}  // namespace opdock::core

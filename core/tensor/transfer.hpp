@@ -1,0 +1,31 @@
+// Moves elements between a device and row-major host memory, with nothing but the plugin's two
+// copy functions. A write touches the tensor's own elements only, never the gaps between them.
+#pragma once
+
+#include <cstddef>
+
+#include "tensor/tensor.hpp"
+
+namespace opdock::core {
+
+/// Elements on a device, and the stream to reach them through.
+struct Region {
+  const Device& device;
+  od_stream_handle stream;
+  od_memory memory;
+  uint64_t offset;
+  const Layout& layout;
+};
+
+void download(const Region& source, std::byte* target);
+void upload(const Region& target, const std::byte* source);
+
+/// These also order the copy with the tensor's other uses.
+void read_tensor(const Tensor& source, std::byte* target);
+void write_tensor(const Tensor& target, const std::byte* source);
+/// Between any two tensors of one dtype and shape, which may overlap.
+void copy_through_host(const Tensor& source, const Tensor& target);
+/// A new row-major tensor.
+TensorRef copy_to(const Tensor& source, Device& device);
+
+}  // namespace opdock::core
