@@ -5,7 +5,27 @@ set_target_properties(opdock_generated PROPERTIES OPDOCK_SCHEMAS "${schemas}")
 add_library(opdock_functors INTERFACE)
 target_include_directories(opdock_functors INTERFACE functors/include)
 
-add_library(opdock INTERFACE)
+add_library(opdock SHARED
+  ${opdock_generated_DEFINITIONS}
+  builtins.cpp
+  decompositions/binary.cpp
+  decompositions/logic.cpp
+  decompositions/matrix.cpp
+  decompositions/movement.cpp
+  decompositions/normalization.cpp
+  decompositions/reduction.cpp
+  decompositions/unary.cpp
+  decompositions/window.cpp
+  rules/matrix.cpp
+  rules/movement.cpp
+  rules/normalization.cpp
+  rules/shapes.cpp
+  rules/stock.cpp
+  rules/view.cpp
+  rules/window.cpp)
 add_library(opdock::opdock ALIAS opdock)
-target_include_directories(opdock INTERFACE include ../core/include)
-target_link_libraries(opdock INTERFACE opdock_generated)
+target_include_directories(opdock PUBLIC include PRIVATE .)
+target_link_libraries(opdock PUBLIC opdock_runtime_api opdock_generated PRIVATE opdock_core)
+opdock_export_only(opdock od_*)
+# Plugins keep pointers into it, so it must stay when whoever loaded it lets go.
+target_link_options(opdock PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)

@@ -1,0 +1,39 @@
+#include "kernels/matrix.hpp"
+
+#include "elements.hpp"
+
+namespace opdock::reference::kernels {
+namespace {
+
+/// One element of the product.
+template <class T>
+auto row_by_column(Operand a, Operand b, const Index& index) {
+  Index in_a = index;
+  Index in_b = index;
+  Sum<T> sum;
+  for (int64_t k = 0; k < a.extent(-1); ++k) {
+    in_a[index.size() - 1] = in_b[index.size() - 2] = k;
+    sum.add(load<T>(a, in_a), load<T>(b, in_b));
+  }
+  return sum.value();
+}
+
+}  // namespace
+
+void matmul(const sdk::MatmulArgs& args) {
+  with_exact_type(args.a().dtype(), [&]<class T>(T) {
+    for_each_index(args.out().shape(), [&](const Index& index) {
+      store(args.out(), index, row_by_column<T>(args.a(), args.b(), index));
+    });
+  });
+}
+
+void gemm(const sdk::GemmArgs& args) {
+  for_each_index(args.out().shape(), [&](const Index& index) {
+    double result = args.alpha() * row_by_column<double>(args.a(), args.b(), index);
+    if (args.c() && args.beta() != 0) result += args.beta() * load<double>(args.c(), index);
+    store(args.out(), index, result);
+  });
+}
+
+}  // namespace opdock::reference::kernels

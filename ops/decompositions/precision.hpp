@@ -1,0 +1,19 @@
+// What decompositions share.
+//
+// Note [Halves in decompositions]
+// A decomposition with more than one rounding step widens f16 and bf16 to f32 first. The core casts
+// its result back, so that it is rounded once, as a kernel's is.
+#pragma once
+
+#include <opdock/generated/builder.hpp>
+
+namespace opdock::decompositions {
+
+using sdk::Builder;
+using sdk::Operand;
+
+inline Operand widened(Builder& builder, Operand x) {
+  return is_half(x.dtype()) ? builder.cast(x, DType::f32) : x;
+}
+
+}  // namespace opdock::decompositions

@@ -1,0 +1,71 @@
+#include <opdock/generated/definitions/movement.hpp>
+
+#include "rules/shapes.hpp"
+
+namespace opdock::rules {
+
+void iota(const sdk::IotaArgs& args, Inference& inference) {
+  if (args.count() < 0) refuse("'count' is {}, but must be 0 or more", args.count());
+  inference.set_output({args.count()});
+}
+
+void gather(const sdk::GatherArgs& args, Inference& inference) {
+  const Operand x = args.x();
+  const Operand indices = args.indices();
+  bool fits = indices.rank() == x.rank();
+  for (int64_t axis = 0; fits && axis < x.rank(); ++axis)
+    fits = axis == args.axis() || indices.extent(axis) <= x.extent(axis);
+  if (!fits) {
+    refuse(
+        "indices need the rank of x, and no larger extents but along axis {}: x is {}, indices are "
+        "{}",
+        args.axis(), to_string(x.shape()), to_string(indices.shape()));
+  }
+  inference.set_output(indices.shape());
+}
+
+void take(const sdk::TakeArgs& args, Inference& inference) {
+  Shape shape = args.x().shape().to_vector();
+  const Ints replacement = args.indices().shape();
+  shape.insert(shape.erase(shape.begin() + args.axis()), replacement.begin(), replacement.end());
+  inference.set_output(shape);
+}
+
+void concat(const sdk::ConcatArgs& args, Inference& inference) {
+  const std::vector<Operand> parts = args.parts();
+  const auto axis = static_cast<size_t>(args.axis());
+  Shape shape = parts[0].shape().to_vector();
+  int64_t total = 0;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i].rank() == parts[0].rank()) shape[axis] = parts[i].shape()[axis];
+    if (parts[i].shape() != shape) {
+      refuse("parts may differ along axis {} only: part 0 is {}, part {} is {}", axis,
+             to_string(parts[0].shape()), i, to_string(parts[i].shape()));
+    }
+    total = std::min(total + shape[axis], 2 * max_extent);
+  }
+  shape[axis] = total;
+  inference.set_output(shape);
+}
+
+void pad(const sdk::PadArgs& args, Inference& inference) {
+  Shape shape = args.x().shape().to_vector();
+  const Ints pads = args.pads();
+  if (pads.size() != 2 * shape.size()) {
+    refuse("'pads' needs {} values for x of {}, but is {}", 2 * shape.size(), to_string(shape),
+           to_string(pads));
+  }
+  for (size_t i = 0; i < pads.size(); ++i) {
+    if (pads[i] < 0 || pads[i] > max_extent)
+      refuse("'pads' is {}, but each must be from 0 to 2^58; use slice to crop", to_string(pads));
+    shape[i % shape.size()] += pads[i];
+  }
+  if (const Operand value = args.value()) {
+    if (value.element_count() != 1)
+      refuse("'value' must be one element, but is {}", to_string(value.shape()));
+    inference.view_input(value, {}, {});
+  }
+  inference.set_output(shape);
+}
+
+}  // namespace opdock::rules

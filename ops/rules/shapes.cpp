@@ -1,0 +1,35 @@
+#include "rules/shapes.hpp"
+
+namespace opdock::rules {
+
+std::optional<Shape> broadcast_shapes(Ints a, Ints b) {
+  if (a.size() < b.size()) std::swap(a, b);
+  Shape shape = a.to_vector();
+  for (size_t i = 0; i < b.size(); ++i) {
+    int64_t& extent = shape[a.size() - b.size() + i];
+    if (extent != b[i] && extent != 1 && b[i] != 1) return std::nullopt;
+    if (extent == 1) extent = b[i];
+  }
+  return shape;
+}
+
+std::optional<Shape> broadcast_strides(Ints shape, Ints strides, Ints target) {
+  if (shape.size() > target.size()) return std::nullopt;
+  Shape result(target.size(), 0);
+  for (size_t i = 0; i < shape.size(); ++i) {
+    const size_t axis = target.size() - shape.size() + i;
+    if (shape[i] != target[axis] && shape[i] != 1) return std::nullopt;
+    if (shape[i] == target[axis]) result[axis] = strides[i];
+  }
+  return result;
+}
+
+void broadcast_input(Inference& inference, std::string_view name, Operand input, Ints target) {
+  const std::optional<Shape> strides = broadcast_strides(input.shape(), input.strides(), target);
+  if (!strides)
+    refuse("{} is {}, which does not broadcast to {}", name, to_string(input.shape()),
+           to_string(target));
+  inference.view_input(input, target, *strides);
+}
+
+}  // namespace opdock::rules
