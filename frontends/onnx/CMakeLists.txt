@@ -1,0 +1,41 @@
+find_package(Boost REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+
+set(families
+  operators/constant.cpp
+  operators/elementwise.cpp
+  operators/indexing.cpp
+  operators/matrix.cpp
+  operators/normalization.cpp
+  operators/reduction.cpp
+  operators/shape.cpp
+  operators/window.cpp)
+
+add_library(opdock-onnx SHARED
+  c_api.cpp
+  dataflow.cpp
+  file/element_type.cpp
+  file/external_data.cpp
+  file/field_reader.cpp
+  file/graph.cpp
+  file/mapped_file.cpp
+  file/tensor_loader.cpp
+  model.cpp
+  operators/node_call.cpp
+  operators/table.cpp
+  plan_cache.cpp
+  ports.cpp
+  program.cpp
+  support.cpp
+  ${families})
+add_library(opdock::onnx ALIAS opdock-onnx)
+target_compile_definitions(opdock-onnx PRIVATE OD_BUILDING_ONNX)
+target_include_directories(opdock-onnx PUBLIC include PRIVATE .)
+target_include_directories(opdock-onnx SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+target_link_libraries(opdock-onnx PUBLIC opdock::opdock PRIVATE Boost::headers fmt::fmt)
+opdock_export_only(opdock-onnx od_*)
+
+# Only the families read the typed operators. As one unit they compile those once, which keeps the
+# rebuild after a schema edit short.
+set_target_properties(opdock-onnx PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${families} PROPERTIES UNITY_GROUP families)

@@ -1,0 +1,68 @@
+// The functions of onnx.h.
+#include <opdock/onnx.h>
+
+#include "model.hpp"
+
+using namespace opdock;
+
+namespace {
+
+template <class T>
+T* required(T* pointer, const char* name) {
+  if (pointer == nullptr) throw Error(OD_INVALID_ARGUMENT, std::string(name) + " must not be NULL");
+  return pointer;
+}
+
+template <class T>
+std::span<T> array_of(T* elements, uint32_t count, const char* name) {
+  return {count == 0 ? elements : required(elements, name), count};
+}
+
+PlanOptions options_of(const od_plan_options* given) {
+  if (given == nullptr) return {};
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): the size of the pointer is what is meant.
+  if (!OD_HAS_FIELD(od_plan_options, given, device)) {
+    throw Error(OD_INVALID_ARGUMENT, "options: set struct_size to sizeof(od_plan_options)");
+  }
+  return {Device(given->device), given->threads, static_cast<Fallback>(given->fallback)};
+}
+
+std::vector<Tensor> inputs_of(const od_model* model, const char* const* names,
+                              od_tensor* const* inputs, uint32_t count) {
+  return required(model, "model")
+      ->match(array_of(names, count, "names"), array_of(inputs, count, "inputs"));
+}
+
+}  // namespace
+
+od_status* od_model_open(const char* path, const od_plan_options* options, od_model** model) {
+  return catch_as_status(od_status_create, [&] {
+    required(model, "model");
+    *model = od_model::open(required(path, "path"), options_of(options)).release();
+  });
+}
+
+void od_model_destroy(od_model* model) { delete model; }
+
+const od_model_info* od_model_describe(const od_model* model) {
+  return model != nullptr ? &model->info() : nullptr;
+}
+
+od_status* od_model_prepare(od_model* model, const char* const* names, od_tensor* const* inputs,
+                            uint32_t input_count, od_plan** plan) {
+  return catch_as_status(od_status_create, [&] {
+    required(plan, "plan");
+    const std::vector<Tensor> matched = inputs_of(model, names, inputs, input_count);
+    const Plan prepared = model->prepare(matched);
+    od_plan_retain(prepared.raw());
+    *plan = prepared.raw();
+  });
+}
+
+od_status* od_model_run(od_model* model, const char* const* names, od_tensor* const* inputs,
+                        uint32_t input_count, od_tensor** outputs, uint32_t output_count) {
+  return catch_as_status(od_status_create, [&] {
+    const std::vector<Tensor> matched = inputs_of(model, names, inputs, input_count);
+    model->run(matched, array_of(outputs, output_count, "outputs"));
+  });
+}

@@ -1,0 +1,19 @@
+// Lets an error say where it arose.
+#pragma once
+
+#include <opdock/error.hpp>
+#include <string>
+
+namespace opdock::onnx {
+
+/// Runs `body`, and puts "context: " before the message of an Error that it throws.
+template <class Body>
+decltype(auto) in_context(const std::string& context, Body&& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    throw Error(error.code(), context + ": " + error.what());
+  }
+}
+
+}  // namespace opdock::onnx

@@ -1,0 +1,12 @@
+// ONNX's element types (TensorProto.DataType), as our dtypes.
+#pragma once
+
+#include <cstdint>
+#include <opdock/dtype.hpp>
+
+namespace opdock::onnx {
+
+/// Throws OD_UNSUPPORTED, with the type's name, if we have no such dtype.
+DType dtype_of_element_type(int64_t element_type);
+
+}  // namespace opdock::onnx

@@ -1,0 +1,50 @@
+// Walks the fields of a protobuf message that may be damaged.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <opdock/error.hpp>
+#include <protozero/pbf_reader.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace opdock::onnx {
+
+static_assert(std::endian::native == std::endian::little, "tensors are used as they are stored");
+
+/// The bytes do not have the form of the message that they should hold.
+class Malformed : public Error {
+ public:
+  explicit Malformed(const std::string& how)
+      : Error(OD_INVALID_FILE, "is truncated or damaged (" + how + "); fetch or export it again") {}
+};
+
+/// A field that is not asked for is skipped. One of the wrong wire type throws Malformed.
+class FieldReader {
+ public:
+  explicit FieldReader(std::string_view message) : reader_(message.data(), message.size()) {}
+
+  bool next();
+  uint32_t number() const { return reader_.tag(); }
+
+  int64_t integer() const;
+  float real() const;
+  /// Also the form of a nested message.
+  std::string_view bytes() const;
+  /// Valid UTF-8 without zero bytes: any other byte is spelled as \xNN.
+  std::string text() const;
+
+  /// These read a repeated field, whether packed or not.
+  void append_integers(std::vector<int64_t>& values) const;
+  void append_fixed(std::string& elements, size_t element_size) const;
+
+ private:
+  void expect(protozero::pbf_wire_type type) const;
+
+  protozero::pbf_reader reader_;
+  uint64_t scalar_ = 0;
+  std::string_view bytes_;
+};
+
+}  // namespace opdock::onnx

@@ -1,0 +1,202 @@
+// The field numbers are those of onnx.proto.
+#include "file/graph.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "file/field_reader.hpp"
+
+namespace opdock::onnx {
+namespace {
+
+std::string read_domain(const FieldReader& field) {
+  return field.bytes() == "ai.onnx" ? "" : field.text();
+}
+
+void read_attribute(std::string_view message, Node& node) {
+  enum : uint32_t { name = 1, f = 2, i = 3, s = 4, t = 5, floats = 7, ints = 8, type = 20 };
+  std::string key;
+  int64_t kind = 0;
+  float real = 0;
+  int64_t integer = 0;
+  std::string text;
+  StoredTensor stored;
+  std::string packed_reals;
+  std::vector<int64_t> integers;
+  for (FieldReader field(message); field.next();) {
+    switch (field.number()) {
+      case name: key = field.text(); break;
+      case type: kind = field.integer(); break;
+      case f: real = field.real(); break;
+      case i: integer = field.integer(); break;
+      case s: text = field.text(); break;
+      case t: stored = {field.bytes()}; break;
+      case floats: field.append_fixed(packed_reals, sizeof(float)); break;
+      case ints: field.append_integers(integers); break;
+      default: break;
+    }
+  }
+  std::vector<float> reals(packed_reals.size() / sizeof(float));
+  if (!reals.empty()) std::memcpy(reals.data(), packed_reals.data(), packed_reals.size());
+
+  // The kind decides, since a writer may leave out a value that is zero or empty.
+  enum : int64_t { of_float = 1, of_int, of_string, of_tensor, of_floats = 6, of_ints };
+  Attribute& attribute = node.attributes[key];
+  switch (kind) {
+    case of_float: attribute = real; break;
+    case of_int: attribute = integer; break;
+    case of_string: attribute = std::move(text); break;
+    case of_tensor: attribute = stored; break;
+    case of_floats: attribute = std::move(reals); break;
+    case of_ints: attribute = std::move(integers); break;
+    default: break;
+  }
+}
+
+Node read_node(std::string_view message) {
+  enum : uint32_t { input = 1, output = 2, name = 3, op_type = 4, attribute = 5, domain = 7 };
+  Node node;
+  for (FieldReader field(message); field.next();) {
+    switch (field.number()) {
+      case input: node.inputs.push_back(field.text()); break;
+      case output: node.outputs.push_back(field.text()); break;
+      case name: node.name = field.text(); break;
+      case op_type: node.type = field.text(); break;
+      case attribute: read_attribute(field.bytes(), node); break;
+      case domain: node.domain = read_domain(field); break;
+      default: break;
+    }
+  }
+  return node;
+}
+
+std::vector<Dimension> read_shape(std::string_view message) {
+  enum : uint32_t { dim = 1, dim_value = 1, dim_param = 2 };
+  std::vector<Dimension> shape;
+  for (FieldReader field(message); field.next();) {
+    if (field.number() != dim) continue;
+    Dimension& dimension = shape.emplace_back();
+    for (FieldReader part(field.bytes()); part.next();) {
+      if (part.number() == dim_value && part.integer() >= 0) dimension.extent = part.integer();
+      if (part.number() == dim_param) dimension.name = part.text();
+    }
+  }
+  return shape;
+}
+
+void read_type(std::string_view message, Declaration& declaration) {
+  enum : uint32_t { tensor = 1, sequence = 4, map = 5, sparse_tensor = 8, optional = 9 };
+  enum : uint32_t { elem_type = 1, shape = 2 };
+  for (FieldReader field(message); field.next();) {
+    switch (field.number()) {
+      case tensor:
+        for (FieldReader part(field.bytes()); part.next();) {
+          if (part.number() == elem_type) declaration.element_type = part.integer();
+          if (part.number() == shape) declaration.shape = read_shape(part.bytes());
+        }
+        break;
+      case sequence:
+      case map:
+      case sparse_tensor:
+      case optional: declaration.is_tensor = false; break;
+      default: break;
+    }
+  }
+}
+
+Declaration read_declaration(std::string_view message) {
+  enum : uint32_t { name = 1, type = 2 };
+  Declaration declaration;
+  for (FieldReader field(message); field.next();) {
+    if (field.number() == name) declaration.name = field.text();
+    if (field.number() == type) read_type(field.bytes(), declaration);
+  }
+  return declaration;
+}
+
+void read_initializer(std::string_view message, Graph& graph) {
+  enum : uint32_t { name = 8 };
+  std::string key;
+  for (FieldReader field(message); field.next();) {
+    if (field.number() == name) key = field.text();
+  }
+  if (!graph.initializers.emplace(key, StoredTensor{message}).second) {
+    throw Error(OD_INVALID_FILE, fmt::format("two initializers are named '{}'", key));
+  }
+}
+
+void read_graph_fields(std::string_view message, Graph& graph) {
+  enum : uint32_t { node = 1, initializer = 5, input = 11, output = 12, sparse_initializer = 15 };
+  for (FieldReader field(message); field.next();) {
+    switch (field.number()) {
+      case node: graph.nodes.push_back(read_node(field.bytes())); break;
+      case initializer: read_initializer(field.bytes(), graph); break;
+      case input: graph.inputs.push_back(read_declaration(field.bytes())); break;
+      case output: graph.outputs.push_back(read_declaration(field.bytes())); break;
+      case sparse_initializer: graph.has_sparse_initializers = true; break;
+      default: break;
+    }
+  }
+}
+
+void read_opset(std::string_view message, Graph& graph) {
+  enum : uint32_t { domain = 1, version = 2 };
+  bool is_standard = true;
+  int64_t opset = 0;
+  for (FieldReader field(message); field.next();) {
+    if (field.number() == domain) is_standard = read_domain(field).empty();
+    if (field.number() == version) opset = field.integer();
+  }
+  if (is_standard) graph.opset = opset;
+}
+
+Graph read_model(std::string_view message) {
+  enum : uint32_t { graph_field = 7, opset_import = 8 };
+  Graph graph;
+  bool has_graph = false;
+  bool has_opset = false;
+  for (FieldReader field(message); field.next();) {
+    if (field.number() == graph_field) {
+      read_graph_fields(field.bytes(), graph);
+      has_graph = true;
+    } else if (field.number() == opset_import) {
+      read_opset(field.bytes(), graph);
+      has_opset = true;
+    }
+  }
+  if (!has_graph) throw Malformed("it has no graph");
+  if (!has_opset) throw Malformed("it names no opset");
+  return graph;
+}
+
+/// What a file is that could not be read as a model; empty if it does start like one.
+std::string_view identify(std::string_view file) {
+  if (file.empty()) return "is empty; fetch or export it again";
+  if (file.starts_with("version https://git-lfs")) {
+    return "is a Git LFS pointer, not the model itself; run `git lfs pull` in its repository";
+  }
+  const size_t after_space = file.find_first_not_of(" \t\r\n\xef\xbb\xbf");
+  if (after_space != std::string_view::npos && file[after_space] == '<') {
+    return "is a web page, not a model; download the file itself, not the page that shows it";
+  }
+  if (file.starts_with("PK\x03\x04")) {
+    return "is a zip archive, such as a PyTorch checkpoint; unpack it or export it to ONNX";
+  }
+  constexpr char ir_version_key = 0x08;
+  return file[0] == ir_version_key ? "" : "is not an ONNX model";
+}
+
+}  // namespace
+
+Graph read_graph(std::string_view file) {
+  try {
+    return read_model(file);
+  } catch (const Malformed&) {
+    const std::string_view what = identify(file);
+    if (what.empty()) throw;
+    throw Error(OD_INVALID_FILE, std::string(what));
+  }
+}
+
+}  // namespace opdock::onnx

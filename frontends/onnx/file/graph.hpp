@@ -1,0 +1,66 @@
+// What a model file says, before any of it is checked for sense. Views point into the file.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <opdock/cpp/tensor.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace opdock::onnx {
+
+/// A TensorProto. It is decoded only if the model needs it.
+struct StoredTensor {
+  std::string_view message;
+};
+
+/// Empty for a kind that no supported operator takes. A StoredTensor becomes a Tensor at load.
+using Attribute = std::variant<std::monostate, int64_t, float, std::string, std::vector<int64_t>,
+                               std::vector<float>, StoredTensor, Tensor>;
+
+struct Node {
+  std::string name;
+  std::string type;
+  /// Empty for the standard's own operators.
+  std::string domain;
+  /// An empty name stands for an absent input or output.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::map<std::string, Attribute, std::less<>> attributes;
+  /// For each output, whether anything reads it. Set when the graph is ordered.
+  std::vector<bool> is_needed;
+
+  bool needs_output(size_t index) const { return index < is_needed.size() && is_needed[index]; }
+};
+
+struct Dimension {
+  int64_t extent = OD_DYNAMIC;
+  std::string name;
+};
+
+/// An input or output of a graph.
+struct Declaration {
+  std::string name;
+  bool is_tensor = true;
+  /// A TensorProto.DataType; 0 if not given.
+  int64_t element_type = 0;
+  std::optional<std::vector<Dimension>> shape;
+};
+
+struct Graph {
+  /// Of the standard's own operators.
+  int64_t opset = 0;
+  std::vector<Node> nodes;
+  std::vector<Declaration> inputs;
+  std::vector<Declaration> outputs;
+  std::map<std::string, StoredTensor> initializers;
+  bool has_sparse_initializers = false;
+};
+
+/// Reads a whole model file. If it is something else, the error says what.
+Graph read_graph(std::string_view file);
+
+}  // namespace opdock::onnx

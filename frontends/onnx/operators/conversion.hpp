@@ -1,0 +1,34 @@
+// Small steps that translations of several families take.
+#pragma once
+
+#include <opdock/opdock.hpp>
+
+#include "operators/table.hpp"
+
+namespace opdock::onnx {
+
+/// `x` itself if it has the dtype, so that a weight is not copied.
+inline Tensor as_dtype(const Tensor& x, DType dtype) {
+  return x.dtype() == dtype ? x : cast(x, dtype);
+}
+
+/// `x` with extents of 1 appended, so that it broadcasts from the left.
+inline Tensor padded_to_rank(const Tensor& x, int64_t rank) {
+  if (x.rank() >= rank) return x;
+  std::vector<int64_t> shape = x.shape().to_vector();
+  shape.resize(static_cast<size_t>(rank), 1);
+  return reshape(x, shape);
+}
+
+/// `x` as a matrix whose rows are its axes before `axis`.
+inline Tensor flattened(const Tensor& x, size_t axis) {
+  return reshape(x, {element_count(x.shape().first(axis)), element_count(x.shape().subspan(axis))});
+}
+
+/// The `count` slices along an axis from `start` on, `step` apart. Views cannot step backwards.
+inline Tensor take_steps(const NodeCall& call, const Tensor& x, int64_t axis, int64_t start,
+                         int64_t step, int64_t count) {
+  return take(x, iota(count, DType::i64, call.host()) * step + start, axis);
+}
+
+}  // namespace opdock::onnx

@@ -1,0 +1,200 @@
+// Operators that map or combine elements at equal positions.
+#include <fmt/core.h>
+
+#include "file/element_type.hpp"
+#include "operators/conversion.hpp"
+
+namespace opdock::onnx {
+namespace {
+
+template <auto apply>
+Results unary(const NodeCall& call) {
+  return {apply(call.input(0))};
+}
+
+/// Our operators would promote; in ONNX, that is a mistake in the model.
+void require_one_dtype(const Tensor& a, const Tensor& b) {
+  if (a.dtype() == b.dtype()) return;
+  reject(fmt::format("the inputs must have one dtype, but have {} and {}", name_of(a.dtype()),
+                     name_of(b.dtype())));
+}
+
+/// Opset 6 can align the second input at `axis` of the first, instead of at its end.
+Tensor second_operand(const NodeCall& call) {
+  const Tensor& b = call.input(1);
+  if (!call.flag("broadcast") || !call.has("axis") || b.element_count() == 1) return b;
+  const int64_t rank = call.input(0).rank();
+  return padded_to_rank(b, rank - static_cast<int64_t>(axis_index(call.integer("axis"), rank)));
+}
+
+template <auto apply>
+Results binary(const NodeCall& call) {
+  require_one_dtype(call.input(0), call.input(1));
+  return {apply(call.input(0), second_operand(call))};
+}
+
+template <auto apply>
+Results variadic(const NodeCall& call) {
+  Tensor result = call.input(0);
+  for (const Tensor& next : std::span(call.inputs()).subspan(1)) {
+    require_one_dtype(result, next);
+    result = apply(result, next);
+  }
+  return {result};
+}
+
+Results average(const NodeCall& call) { return {variadic<add>(call)[0] / call.inputs().size()}; }
+
+Tensor divide(const Tensor& a, const Tensor& b) {
+  return is_float(a.dtype()) ? div(a, b) : trunc_div(a, b);
+}
+
+Tensor reciprocal(const Tensor& x) { return 1 / x; }
+
+/// ONNX allows integers here, and gives integers back.
+Tensor error_function(const Tensor& x) { return as_dtype(erf(x), x.dtype()); }
+
+/// A dtype that serves both a base and an exponent.
+DType power_dtype(DType base, DType exponent) {
+  if (base == exponent) return base;
+  if (!is_float(base)) return is_float(exponent) ? DType::f64 : DType::i64;
+  return base == DType::f64 || exponent == DType::f64 ? DType::f64 : DType::f32;
+}
+
+Results power(const NodeCall& call) {
+  const Tensor& base = call.input(0);
+  const DType wide = power_dtype(base.dtype(), call.input(1).dtype());
+  return {as_dtype(pow(as_dtype(base, wide), as_dtype(second_operand(call), wide)), base.dtype())};
+}
+
+Results choose(const NodeCall& call) {
+  require_one_dtype(call.input(1), call.input(2));
+  return {where(call.input(0), call.input(1), call.input(2))};
+}
+
+DType cast_target(const Attributes& attributes) {
+  return dtype_of_element_type(attributes.integer("to"));
+}
+
+void check_cast(const Attributes& attributes) { cast_target(attributes); }
+
+Results cast_to(const NodeCall& call) { return {as_dtype(call.input(0), cast_target(call))}; }
+
+Results cast_like(const NodeCall& call) { return {as_dtype(call.input(0), call.input(1).dtype())}; }
+
+Results clip_by_attributes(const NodeCall& call) {
+  constexpr float largest = std::numeric_limits<float>::max();
+  return {minimum(maximum(call.input(0), call.real("min", -largest)), call.real("max", largest))};
+}
+
+Results clip(const NodeCall& call) {
+  Tensor x = call.input(0);
+  const auto bound = [&](size_t index) {
+    require_one_dtype(x, call.input(index));
+    return reshape(call.input(index), {});
+  };
+  if (call.input(1)) x = maximum(x, bound(1));
+  if (call.input(2)) x = minimum(x, bound(2));
+  return {x};
+}
+
+GeluApproximation gelu_approximation(const Attributes& attributes) {
+  const std::string name = attributes.text("approximate", "none");
+  if (name == "none") return GeluApproximation::none;
+  if (name == "tanh") return GeluApproximation::tanh;
+  reject(fmt::format("approximate must be 'none' or 'tanh', not '{}'", name));
+}
+
+void check_gelu(const Attributes& attributes) { gelu_approximation(attributes); }
+
+Results gelu_node(const NodeCall& call) { return {gelu(call.input(0), gelu_approximation(call))}; }
+
+Results hard_sigmoid_node(const NodeCall& call) {
+  return {hard_sigmoid(call.input(0), call.real("alpha", 0.2F), call.real("beta", 0.5F))};
+}
+
+Results identity(const NodeCall& call) { return {call.input(0)}; }
+
+/// In inference nothing is dropped, so the mask is all ones.
+Results dropout_with_mask(const NodeCall& call, DType mask) {
+  return {call.input(0), expand(call.scalar(1, mask), call.input(0).shape())};
+}
+
+void check_is_test(const Attributes& attributes) {
+  if (!attributes.flag("is_test")) unsupported("training (is_test = 0)");
+}
+
+Results dropout_with_float_mask(const NodeCall& call) {
+  return dropout_with_mask(call, call.input(0).dtype());
+}
+
+Results dropout(const NodeCall& call) {
+  if (call.input(2) && call.input(2).item<bool>()) unsupported("training (training_mode = true)");
+  return dropout_with_mask(call, DType::boolean);
+}
+
+}  // namespace
+
+Translations elementwise_translations() {
+  using enum Use;
+  constexpr std::string_view alignment = "broadcast axis";
+  static constexpr Translation table[] = {
+      {"Abs", 6, unary<abs>, {data}},
+      {"Add", 6, binary<add>, {data, data}, alignment},
+      {"Add", 7, binary<add>, {data, data}},
+      {"And", 6, binary<logical_and>, {data, data}, alignment},
+      {"And", 7, binary<logical_and>, {data, data}},
+      // `saturate` and `round_mode` concern 8-bit floats only.
+      {"Cast", 6, cast_to, {data}, "to saturate round_mode", check_cast},
+      {"CastLike", 15, cast_like, {data, layout}, "saturate round_mode"},
+      {"Clip", 6, clip_by_attributes, {data}, "min max"},
+      {"Clip", 11, clip, {data, optional_data, optional_data}},
+      {"Div", 6, binary<divide>, {data, data}, alignment},
+      {"Div", 7, binary<divide>, {data, data}},
+      {"Dropout", 6, dropout_with_float_mask, {data}, "is_test ratio", check_is_test, 2},
+      {"Dropout", 7, dropout_with_float_mask, {data}, "ratio", nullptr, 2},
+      {"Dropout", 10, dropout, {data}, "ratio", nullptr, 2},
+      {"Dropout", 12, dropout, {data, optional_data, optional_known}, "seed", nullptr, 2},
+      {"Equal", 6, binary<equal>, {data, data}, alignment},
+      {"Equal", 7, binary<equal>, {data, data}},
+      {"Erf", 9, unary<error_function>, {data}},
+      {"Exp", 6, unary<exp>, {data}},
+      {"Gelu", 20, gelu_node, {data}, "approximate", check_gelu},
+      {"Greater", 6, binary<greater>, {data, data}, alignment},
+      {"Greater", 7, binary<greater>, {data, data}},
+      {"GreaterOrEqual", 12, binary<greater_equal>, {data, data}},
+      {"HardSigmoid", 6, hard_sigmoid_node, {data}, "alpha beta"},
+      {"HardSwish", 14, unary<hard_swish>, {data}},
+      {"Identity", 6, identity, {data}},
+      {"IsNaN", 9, unary<is_nan>, {data}},
+      {"Less", 6, binary<less>, {data, data}, alignment},
+      {"Less", 7, binary<less>, {data, data}},
+      {"LessOrEqual", 12, binary<less_equal>, {data, data}},
+      {"Log", 6, unary<log>, {data}},
+      {"Max", 6, variadic<maximum>, {variadic_data}},
+      {"Mean", 6, average, {variadic_data}},
+      {"Min", 6, variadic<minimum>, {variadic_data}},
+      {"Mul", 6, binary<mul>, {data, data}, alignment},
+      {"Mul", 7, binary<mul>, {data, data}},
+      {"Neg", 6, unary<neg>, {data}},
+      {"Not", 6, unary<logical_not>, {data}},
+      {"Or", 6, binary<logical_or>, {data, data}, alignment},
+      {"Or", 7, binary<logical_or>, {data, data}},
+      {"Pow", 6, power, {data, data}, alignment},
+      {"Pow", 7, power, {data, data}},
+      {"Reciprocal", 6, unary<reciprocal>, {data}},
+      {"Relu", 6, unary<relu>, {data}},
+      {"Sigmoid", 6, unary<sigmoid>, {data}},
+      {"Sqrt", 6, unary<sqrt>, {data}},
+      {"Sub", 6, binary<sub>, {data, data}, alignment},
+      {"Sub", 7, binary<sub>, {data, data}},
+      {"Sum", 6, variadic<add>, {variadic_data}},
+      {"Tanh", 6, unary<tanh>, {data}},
+      {"Where", 9, choose, {data, data, data}},
+      {"Xor", 6, binary<not_equal>, {data, data}, alignment},
+      {"Xor", 7, binary<not_equal>, {data, data}},
+  };
+  return table;
+}
+
+}  // namespace opdock::onnx

@@ -1,0 +1,64 @@
+#include "operators/table.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace opdock::onnx {
+namespace {
+
+bool is_required(Use use) {
+  return use != Use::none && use != Use::optional_data && use != Use::optional_known;
+}
+
+bool has_word(std::string_view words, std::string_view word) {
+  return fmt::format(" {} ", words).find(fmt::format(" {} ", word)) != std::string::npos;
+}
+
+}  // namespace
+
+Use Translation::use_of(size_t input) const {
+  if (inputs[0] == Use::variadic_data) return Use::variadic_data;
+  return input < inputs.size() ? inputs[input] : Use::none;
+}
+
+void Translation::check_form(const Node& node) const {
+  const size_t listed = inputs[0] == Use::variadic_data ? 1 : inputs.size();
+  for (size_t index = 0; index < std::max(listed, node.inputs.size()); ++index) {
+    const bool is_given = index < node.inputs.size() && !node.inputs[index].empty();
+    if (is_given && use_of(index) == Use::none) {
+      throw Error(OD_INVALID_FILE,
+                  fmt::format("has {} inputs, more than its opset allows", node.inputs.size()));
+    }
+    if (!is_given && is_required(use_of(index))) {
+      throw Error(OD_INVALID_FILE, fmt::format("input {} is missing", index));
+    }
+  }
+  for (size_t index = outputs; index < node.outputs.size(); ++index) {
+    if (node.outputs[index].empty()) continue;
+    throw Error(OD_INVALID_FILE,
+                fmt::format("has {} outputs, more than its opset allows", node.outputs.size()));
+  }
+  for (const auto& [name, value] : node.attributes) {
+    if (has_word(attributes, name)) continue;
+    throw Error(OD_INVALID_FILE, fmt::format("has no attribute '{}' in its opset; it has: {}", name,
+                                             attributes.empty() ? "none" : attributes));
+  }
+}
+
+const Translation* find_translation(const Node& node, int64_t opset) {
+  if (!node.domain.empty()) return nullptr;
+  const Translation* best = nullptr;
+  for (const Translations family :
+       {constant_translations(), elementwise_translations(), indexing_translations(),
+        matrix_translations(), normalization_translations(), reduction_translations(),
+        shape_translations(), window_translations()}) {
+    for (const Translation& entry : family) {
+      if (entry.type != node.type || entry.since > opset) continue;
+      if (best == nullptr || entry.since > best->since) best = &entry;
+    }
+  }
+  return best;
+}
+
+}  // namespace opdock::onnx

@@ -1,0 +1,69 @@
+// The table from ONNX operators to the functions that express them in ours.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "operators/node_call.hpp"
+
+namespace opdock::onnx {
+
+inline constexpr int64_t oldest_opset = 6;
+inline constexpr int64_t newest_opset = 26;
+
+/// How a translation uses one input.
+enum class Use : uint8_t {
+  none,
+  /// Passes it to operators.
+  data,
+  optional_data,
+  /// The same for this input and any number after it.
+  variadic_data,
+  /// Reads its elements, so it must be a constant.
+  known,
+  optional_known,
+  /// Reads its dtype and shape only.
+  layout,
+};
+
+/// In the node's order. Those that are not needed may be absent.
+using Results = std::vector<Tensor>;
+
+inline constexpr size_t any_count = std::numeric_limits<size_t>::max();
+
+/// One meaning of an operator. It holds from `since` up to the operator's next entry.
+struct Translation {
+  std::string_view type;
+  int64_t since;
+  Results (*translate)(const NodeCall&);
+  std::array<Use, 5> inputs;
+  /// The names of all that it may have, separated by spaces.
+  std::string_view attributes{};
+  /// Runs at load, to refuse what `translate` cannot serve.
+  void (*check)(const Attributes&) = nullptr;
+  size_t outputs = 1;
+
+  Use use_of(size_t input) const;
+  /// Throws if the node's inputs, outputs or attributes do not fit.
+  void check_form(const Node& node) const;
+};
+
+using Translations = std::span<const Translation>;
+
+Translations constant_translations();
+Translations elementwise_translations();
+Translations indexing_translations();
+Translations matrix_translations();
+Translations normalization_translations();
+Translations reduction_translations();
+Translations shape_translations();
+Translations window_translations();
+
+/// Null if there is none.
+const Translation* find_translation(const Node& node, int64_t opset);
+
+}  // namespace opdock::onnx
