@@ -1,0 +1,33 @@
+find_package(CLI11 REQUIRED)
+find_package(Boost 1.81 REQUIRED CONFIG)
+
+add_library(opdock_files STATIC files/file.cpp files/npy.cpp)
+target_include_directories(opdock_files PUBLIC .)
+target_link_libraries(opdock_files PUBLIC opdock::opdock fmt::fmt)
+
+add_executable(opdock-command
+  command/call.cpp
+  command/child.cpp
+  command/compare.cpp
+  command/devices.cpp
+  command/main.cpp
+  command/model.cpp
+  command/ops.cpp
+  command/report.cpp)
+set_target_properties(opdock-command PROPERTIES OUTPUT_NAME opdock)
+target_compile_definitions(opdock-command PRIVATE BOOST_DLL_USE_STD_FS)
+target_link_libraries(opdock-command
+  PRIVATE opdock_files opdock::onnx Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+opdock_compile_quickly(opdock-command)
+
+add_executable(opdock-demo demo/main.cpp)
+target_compile_definitions(opdock-demo PRIVATE OPDOCK_DEMO_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/demo")
+target_link_libraries(opdock-demo PRIVATE opdock_files opdock::onnx)
+opdock_compile_quickly(opdock-demo)
+
+# What `./dev run` builds.
+add_custom_target(opdock-runnable)
+add_dependencies(opdock-runnable opdock-command opdock-demo opdock-reference)
+if(OPDOCK_BACKEND_CPU)
+  add_dependencies(opdock-runnable opdock-cpu)
+endif()

@@ -1,0 +1,134 @@
+// opdock call.
+#include <fmt/format.h>
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+#include <opdock/runtime.hpp>
+
+#include "command/commands.hpp"
+#include "command/report.hpp"
+#include "files/npy.hpp"
+
+namespace opdock::tools {
+namespace {
+
+std::string_view trimmed(std::string_view text, std::string_view unwanted = " \t") {
+  text.remove_prefix(std::min(text.find_first_not_of(unwanted), text.size()));
+  return text.substr(0, text.find_last_not_of(unwanted) + 1);
+}
+
+template <class T>
+std::optional<T> parse_number(std::string_view text) {
+  text = trimmed(text);
+  if (text.starts_with('+')) text.remove_prefix(1);
+  T value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value)
+                                                                  : std::nullopt;
+}
+
+std::optional<bool> parse_truth(std::string_view text) {
+  if (text == "true" || text == "True") return true;
+  if (text == "false" || text == "False") return false;
+  return std::nullopt;
+}
+
+/// "1,2", "[1, 2]" and "(1, 2,)" are alike.
+std::vector<std::string_view> split_list(std::string_view text) {
+  std::vector<std::string_view> items;
+  for (text = trimmed(text, " \t[]()"); !text.empty();) {
+    const size_t comma = std::min(text.find(','), text.size());
+    items.push_back(trimmed(text.substr(0, comma)));
+    text.remove_prefix(std::min(comma + 1, text.size()));
+  }
+  return items;
+}
+
+/// One NAME=VALUE, read as the schema types that argument.
+class Argument {
+ public:
+  Argument(std::string_view assignment, std::string_view text)
+      : assignment_(assignment), text_(text) {}
+
+  Value read(const std::string& type, Device device) const {
+    if (type == "tensor") return tensor(device);
+    if (type == "tensors") {
+      std::vector<Tensor> tensors;
+      for (const std::string_view file : split_list(text_))
+        tensors.push_back(read_npy(file, device));
+      return tensors;
+    }
+    if (type == "bool")
+      return text_ == "0" || text_ == "1" ? text_ == "1"
+                                          : need(parse_truth(text_), "true or false");
+    if (type == "int" || type == "axis") return need(parse_number<int64_t>(text_), "an integer");
+    if (type == "float") return need(parse_number<double>(text_), "a number");
+    if (type == "dtype")
+      return need(dtype_named(text_), "bool, i8 to i64, u8 to u64, f16, bf16, f32 or f64");
+    if (type == "ints" || type == "axes") return list<int64_t>("integers, such as 1,2");
+    if (type == "floats") return list<double>("numbers, such as 0.5,2");
+    return std::string(text_);
+  }
+
+ private:
+  template <class T>
+  T need(const std::optional<T>& value, std::string_view wanted) const {
+    if (!value) throw UsageError(fmt::format("{}: wanted {}", assignment_, wanted));
+    return *value;
+  }
+
+  template <class T>
+  std::vector<T> list(std::string_view wanted) const {
+    std::vector<T> values;
+    for (const std::string_view item : split_list(text_))
+      values.push_back(need(parse_number<T>(item), wanted));
+    return values;
+  }
+
+  Value tensor(Device device) const {
+    if (const auto integer = parse_number<int64_t>(text_)) return *integer;
+    if (const auto real = parse_number<double>(text_)) return *real;
+    if (const auto truth = parse_truth(text_)) return *truth;
+    return read_npy(text_, device);
+  }
+
+  std::string_view assignment_;
+  std::string_view text_;
+};
+
+std::vector<std::string> names_in(const Json& list) {
+  std::vector<std::string> names;
+  for (const Json& entry : list) names.push_back(entry["name"]);
+  return names;
+}
+
+}  // namespace
+
+int call_operator(const Options& options) {
+  const Operator op(options.subject);
+  const Device device(options.device);
+  const Json schema = Json::parse(op.schema());
+  const std::vector<std::string> names = names_in(schema["args"]);
+  std::vector<Value> args(names.size());
+  std::vector<bool> is_given(names.size());
+  for (const std::string_view assignment : options.assignments) {
+    const size_t equals = assignment.find('=');
+    const auto index =
+        static_cast<size_t>(std::ranges::find(names, assignment.substr(0, equals)) - names.begin());
+    if (equals == std::string_view::npos || index == names.size()) {
+      throw UsageError(fmt::format("{}: wanted NAME=VALUE, where NAME is one of {}'s arguments: {}",
+                                   assignment, op.name(), fmt::join(names, ", ")));
+    }
+    if (is_given[index])
+      throw UsageError(fmt::format("'{}' is given twice; keep one", names[index]));
+    is_given[index] = true;
+    args[index] = Argument(assignment, assignment.substr(equals + 1))
+                      .read(schema["args"][index]["type"], device);
+  }
+  report_outputs(
+      schema.contains("outputs") ? names_in(schema["outputs"]) : std::vector<std::string>{"out"},
+      op(args, {}, device), options.out);
+  return 0;
+}
+
+}  // namespace opdock::tools

@@ -1,0 +1,39 @@
+// The subcommands of `opdock`. Each returns the exit status, or throws.
+#pragma once
+
+#include <opdock/cpp/settings.hpp>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace opdock::tools {
+
+/// Wrong usage, which exits with status 2.
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Each subcommand reads those that it offers.
+struct Options {
+  /// The operator, or the model's file.
+  std::string subject;
+  /// NAME=VALUE, as typed.
+  std::vector<std::string> assignments;
+  std::string device;
+  std::string out;
+  std::string trace;
+  std::string compare;
+  std::string probe;
+  uint32_t threads = 0;
+  Fallback fallback = Fallback::warn;
+  bool explain = false;
+  bool json = false;
+};
+
+int list_devices(const Options& options);
+int list_operators(const Options& options);
+int call_operator(const Options& options);
+int run_model(const Options& options);
+int bench_model(const Options& options);
+
+}  // namespace opdock::tools

@@ -1,0 +1,104 @@
+// The command line of `opdock`.
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "command/commands.hpp"
+
+namespace opdock::tools {
+namespace {
+
+void add_device(CLI::App* command, Options& options) {
+  command
+      ->add_option("--device", options.device,
+                   "cpu, cuda:1, a list such as cuda,cpu, or auto [OPDOCK_DEVICE, else auto]")
+      ->type_name("D");
+}
+
+void add_out(CLI::App* command, Options& options) {
+  command
+      ->add_option("--out", options.out,
+                   "Write output i to DIR/i.npy, and the names to DIR/outputs.json")
+      ->type_name("DIR");
+}
+
+void add_model_options(CLI::App* command, Options& options) {
+  command->add_option("model", options.subject, "The .onnx file")->required();
+  command->add_option("--input", options.assignments, "One of the model's inputs; repeat for each")
+      ->type_name("NAME=FILE.npy")
+      ->allow_extra_args(false);
+  add_device(command, options);
+  add_out(command, options);
+  command->add_option("--threads", options.threads, "Host threads [one for each processor]")
+      ->check(CLI::Range(1, 1024));
+  const auto set_policy = [&](const std::string& name) {
+    options.fallback = name == "allow"  ? Fallback::allow
+                       : name == "warn" ? Fallback::warn
+                                        : Fallback::error;
+  };
+  command
+      ->add_option_function<std::string>("--fallback", set_policy,
+                                         "What to do when an operator needs the host [warn]")
+      ->transform(CLI::IsMember({"allow", "warn", "error"}, CLI::ignore_case));
+  command->add_flag("--explain", options.explain, "Show where each operator runs, and why");
+  command->add_option("--trace", options.trace, "Write a Chrome trace of the kernels and transfers")
+      ->type_name("FILE");
+  command
+      ->add_option("--compare", options.compare,
+                   "Run each step on this device too, and name those that disagree")
+      ->type_name("D");
+}
+
+int run(int argc, char** argv) {
+  Options options;
+  CLI::App app("Runs tensor operators and ONNX models on devices that are plugins.", "opdock");
+  app.set_version_flag("--version", std::string("opdock ") + od_version());
+  app.require_subcommand(0, 1);
+  int (*chosen)(const Options&) = nullptr;
+  const auto add = [&](const char* name, const char* summary, int (*command)(const Options&)) {
+    return app.add_subcommand(name, summary)->callback([&chosen, command] { chosen = command; });
+  };
+
+  CLI::App* devices =
+      add("devices", "List every plugin with its devices, or why it has none", list_devices);
+  devices
+      ->add_option("--probe", options.probe, "Load one plugin in this process, as for a debugger")
+      ->type_name("NAME");
+  CLI::App* ops = add("ops", "List every operator and its route on a device", list_operators);
+  add_device(ops, options);
+  CLI::App* call = add("call", "Run one operator", call_operator);
+  call->add_option("operator", options.subject, "As `opdock ops` lists it")->required();
+  call->add_option("arguments", options.assignments,
+                   "NAME=FILE.npy for a tensor, NAME=VALUE for the rest; lists as 1,2");
+  add_device(call, options);
+  add_out(call, options);
+  add_model_options(add("run", "Run an ONNX model", run_model), options);
+  CLI::App* bench = add("bench", "Time an ONNX model", bench_model);
+  add_model_options(bench, options);
+  for (CLI::App* command : {devices, ops, bench})
+    command->add_flag("--json", options.json, "Print JSON");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  if (chosen == nullptr) {
+    std::cerr << app.help();
+    return 2;
+  }
+  const int status = chosen(options);
+  if (!std::cout.flush()) throw Error(OD_INVALID_FILE, "cannot write to standard output");
+  return status;
+}
+
+}  // namespace
+}  // namespace opdock::tools
+
+int main(int argc, char** argv) {
+  try {
+    return opdock::tools::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "opdock: " << error.what() << '\n';
+    return dynamic_cast<const opdock::tools::UsageError*>(&error) != nullptr ? 2 : 1;
+  }
+}

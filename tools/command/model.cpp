@@ -1,0 +1,139 @@
+// opdock run and opdock bench.
+#include <fmt/core.h>
+
+#include <chrono>
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <opdock/onnx.hpp>
+
+#include "command/commands.hpp"
+#include "command/compare.hpp"
+#include "command/report.hpp"
+#include "files/file.hpp"
+#include "files/npy.hpp"
+
+namespace opdock::tools {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double milliseconds_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+NamedTensors read_inputs(const Options& options, const Model& model) {
+  NamedTensors inputs;
+  for (const std::string& assignment : options.assignments) {
+    // A name and a path may both hold '=', so the model's own names decide where to split.
+    size_t equals = assignment.find('=');
+    if (equals == std::string::npos)
+      throw UsageError(fmt::format("--input {}: wanted NAME=FILE.npy", assignment));
+    for (const od_model_port* port : model.inputs()) {
+      const std::string name = port->name;
+      if (assignment.starts_with(name + "=")) equals = std::max(equals, name.size());
+    }
+    const std::string name = assignment.substr(0, equals);
+    if (inputs.contains(name))
+      throw UsageError(fmt::format("the input '{}' is given twice; keep one", name));
+    inputs[name] = read_npy(assignment.substr(equals + 1), model.device());
+  }
+  return inputs;
+}
+
+/// A model that has given its first result.
+class Session {
+ public:
+  explicit Session(const Options& options)
+      : options_(options),
+        start_(Clock::now()),
+        model_(options.subject, {Device(options.device), options.threads, options.fallback}) {
+    load_ms_ = milliseconds_since(start_);
+    inputs_ = read_inputs(options, model_);
+    load_ms_ += run();
+  }
+
+  Device device() const { return model_.device(); }
+  /// From opening the device to the first result, without reading the input files.
+  double load_ms() const { return load_ms_; }
+
+  double run() {
+    outputs_.clear();
+    const Clock::time_point start = Clock::now();
+    outputs_ = model_.run(inputs_);
+    device().synchronize();
+    return milliseconds_since(start);
+  }
+
+  void report_outputs() const {
+    std::vector<std::string> names;
+    for (const od_model_port* port : model_.outputs()) names.emplace_back(port->name);
+    tools::report_outputs(names, outputs_, options_.out);
+  }
+
+  /// Serves --trace, --explain and --compare, and gives the exit status.
+  int inspect(std::ostream& stream) {
+    if (!options_.trace.empty()) {
+      start_trace();
+      run();
+      write_file(options_.trace, stop_trace());
+    }
+    if (options_.explain) stream << model_.prepare(inputs_).explain();
+    return options_.compare.empty() ||
+                   compare_steps(model_.prepare(inputs_), inputs_, Device(options_.compare), stream)
+               ? 0
+               : 1;
+  }
+
+ private:
+  const Options& options_;
+  Clock::time_point start_;
+  Model model_;
+  NamedTensors inputs_;
+  std::vector<Tensor> outputs_;
+  double load_ms_ = 0;
+};
+
+}  // namespace
+
+int run_model(const Options& options) {
+  set_threads(options.threads);
+  Session session(options);
+  session.report_outputs();
+  return session.inspect(std::cout);
+}
+
+int bench_model(const Options& options) {
+  constexpr double least_total_ms = 2000;
+  constexpr size_t least_runs = 5;
+  constexpr size_t most_runs = 2000;
+  set_threads(options.threads);
+  Session session(options);
+  std::vector<double> times;
+  for (double total = 0;
+       times.size() < least_runs || (total < least_total_ms && times.size() < most_runs);) {
+    total += times.emplace_back(session.run());
+  }
+  std::ranges::sort(times);
+  const double median = (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2;
+  if (options.json) {
+    std::cout << to_text({{"version", report_version},
+                          {"model", options.subject},
+                          {"device", session.device().name()},
+                          {"threads", threads()},
+                          {"load_ms", session.load_ms()},
+                          {"median_ms", median},
+                          {"min_ms", times.front()},
+                          {"max_ms", times.back()},
+                          {"runs", times.size()}});
+  } else {
+    print_table({{"device", session.device().name()},
+                 {"threads", fmt::format("{}", threads())},
+                 {"first result", fmt::format("{:.3f} ms", session.load_ms())},
+                 {"median", fmt::format("{:.3f} ms of {} runs, from {:.3f} to {:.3f}", median,
+                                        times.size(), times.front(), times.back())}});
+  }
+  if (!options.out.empty()) session.report_outputs();
+  return session.inspect(options.json ? std::cerr : std::cout);
+}
+
+}  // namespace opdock::tools

@@ -1,0 +1,55 @@
+#include "command/report.hpp"
+
+#include <fmt/core.h>
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "files/file.hpp"
+#include "files/npy.hpp"
+
+namespace opdock::tools {
+
+std::string to_text(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+void print_table(const Table& rows) {
+  std::vector<size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i + 1 < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const auto& row : rows) {
+    for (size_t i = 0; i + 1 < row.size(); ++i)
+      std::cout << fmt::format("{:{}}", row[i], widths[i] + 2);
+    std::cout << row.back() << '\n';
+  }
+}
+
+void report_outputs(const std::vector<std::string>& names, const std::vector<Tensor>& tensors,
+                    const std::string& folder) {
+  if (folder.empty()) {
+    for (size_t i = 0; i < tensors.size(); ++i)
+      std::cout << names[i] << ":\n" << tensors[i] << '\n';
+    return;
+  }
+  const std::filesystem::path path(folder);
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error)
+    throw Error(OD_INVALID_FILE, fmt::format("{}: cannot make this folder: {}; choose another",
+                                             folder, error.message()));
+  Json outputs = Json::array();
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const std::string file = fmt::format("{}.npy", i);
+    write_npy(path / file, tensors[i]);
+    outputs.push_back({{"name", names[i]},
+                       {"file", file},
+                       {"dtype", name_of(tensors[i].dtype())},
+                       {"shape", tensors[i].shape().to_vector()}});
+  }
+  write_file(path / "outputs.json", to_text({{"version", report_version}, {"outputs", outputs}}));
+}
+
+}  // namespace opdock::tools

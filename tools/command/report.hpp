@@ -1,0 +1,26 @@
+// What the subcommands print and store.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <opdock/cpp/tensor.hpp>
+#include <string>
+#include <vector>
+
+namespace opdock::tools {
+
+using Json = nlohmann::ordered_json;
+
+/// The `version` of every JSON document that the command writes.
+inline constexpr int report_version = 1;
+
+/// Bytes that are not UTF-8, as a plugin or a model may supply, are replaced.
+std::string to_text(const Json& json, int indent = 2);
+
+using Table = std::vector<std::vector<std::string>>;
+void print_table(const Table& rows);
+
+/// Stores the outputs under `folder`; if that is empty, prints a summary of each.
+void report_outputs(const std::vector<std::string>& names, const std::vector<Tensor>& tensors,
+                    const std::string& folder);
+
+}  // namespace opdock::tools
