@@ -1,0 +1,77 @@
+"""The pretrained models that are measured, fetched by name, and the inputs they are given."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A model with one set of inputs."""
+
+    name: str
+    model: Path
+    inputs: Arrays
+
+
+def download_minilm(target: Path) -> None:
+    from huggingface_hub import hf_hub_download
+
+    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), target)
+
+
+def export_resnet50(target: Path) -> None:
+    import timm
+    import torch
+
+    network = timm.create_model("hf-hub:timm/resnet50.a1_in1k", pretrained=True).eval()
+    torch.onnx.export(
+        network,
+        (torch.zeros(1, 3, 224, 224),),
+        target,
+        input_names=["image"],
+        output_names=["logits"],
+        external_data=False,
+        verbose=False,
+    )
+
+
+def obtain(model: Path, make: Callable[[Path], None]) -> Path:
+    """Makes the file unless it is there. An interrupted run leaves no partial model behind."""
+    if not model.exists():
+        print(f"fetching {model}", flush=True)
+        model.parent.mkdir(parents=True, exist_ok=True)
+        partial = model.with_suffix(".partial.onnx")
+        make(partial)
+        partial.replace(model)
+    return model
+
+
+def sentences(lengths: list[int]) -> Arrays:
+    """Random word pieces between [CLS] and [SEP], padded to the longest sentence."""
+    random = np.random.default_rng(0)
+    tokens = np.zeros((len(lengths), max(lengths)), np.int64)
+    for row, length in zip(tokens, lengths, strict=True):
+        row[:length] = [101, *random.integers(1000, 30000, length - 2), 102]
+    return {
+        "input_ids": tokens,
+        "attention_mask": (tokens != 0).astype(np.int64),
+        "token_type_ids": np.zeros_like(tokens),
+    }
+
+
+def workloads(folder: Path) -> Iterator[Workload]:
+    minilm = obtain(folder / "minilm.onnx", download_minilm)
+    yield Workload("MiniLM 1x16", minilm, sentences([16]))
+    yield Workload("MiniLM 1x128", minilm, sentences([128]))
+    yield Workload("MiniLM 4x37, padded", minilm, sentences([37, 20, 9, 31]))
+    resnet50 = obtain(folder / "resnet50.onnx", export_resnet50)
+    image = np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)
+    yield Workload("ResNet-50 1x3x224x224", resnet50, {"image": image})
