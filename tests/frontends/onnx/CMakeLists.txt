@@ -1,0 +1,7 @@
+opdock_add_test(onnx-api SOURCES model_test.cpp model_writer.cpp LIBRARIES opdock::onnx)
+target_include_directories(test-onnx-api SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+
+opdock_add_pytest(onnx-files test_onnx_files.py)
+opdock_add_pytest(onnx-graphs test_onnx_graphs.py)
+opdock_add_pytest(onnx-operators test_onnx_operators.py)
+opdock_add_pytest(onnx-standard test_onnx_standard.py)

@@ -1,0 +1,56 @@
+"""Fixtures that run models through the command."""
+
+import itertools
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+pytest.register_assert_rewrite("onnx_models")
+
+
+@pytest.fixture(params=["reference", "cpu"])
+def device(request, build_dir):
+    if request.param == "cpu" and not any(build_dir.glob("*/opdock/opdock-cpu.*")):
+        pytest.skip("the cpu plugin is not built")
+    return request.param
+
+
+@pytest.fixture
+def invoke(opdock, tmp_path):
+    """Runs a ModelProto, a file's bytes or a path. Gives the process and the results' folder."""
+    numbers = itertools.count()
+
+    def call(model, inputs, device, status):
+        folder = tmp_path / f"run-{next(numbers)}"
+        folder.mkdir()
+        if not isinstance(model, Path):
+            content = model if isinstance(model, bytes) else model.SerializeToString()
+            model = folder / "model.onnx"
+            model.write_bytes(content)
+        arguments = ["--device", device, "--fallback", "error", "--out", folder / "out"]
+        for index, (name, array) in enumerate((inputs or {}).items()):
+            np.save(folder / f"{index}.npy", array)
+            arguments += ["--input", f"{name}={folder / f'{index}.npy'}"]
+        return opdock("run", model, *arguments, status=status), folder / "out"
+
+    return call
+
+
+@pytest.fixture
+def run(invoke):
+    """Gives a model's results."""
+
+    def results(model, inputs=None, device="reference"):
+        _, folder = invoke(model, inputs, device, 0)
+        listing = json.loads((folder / "outputs.json").read_text("utf-8"))
+        return [np.load(folder / output["file"]) for output in listing["outputs"]]
+
+    return results
+
+
+@pytest.fixture
+def refusal(invoke):
+    """Gives the message with which a model fails."""
+    return lambda model, inputs=None: invoke(model, inputs, "reference", 1)[0].stderr

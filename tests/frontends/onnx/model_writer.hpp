@@ -1,0 +1,42 @@
+// Writes small ONNX files for the tests of the API.
+#pragma once
+
+#include <filesystem>
+#include <opdock/shape.hpp>
+#include <string>
+#include <vector>
+
+/// Builds a model of opset 21 whose only output is "y".
+class ModelWriter {
+ public:
+  enum ElementType : int32_t { f32 = 1, i64 = 7 };
+
+  /// A negative extent is free.
+  ModelWriter& input(const std::string& name, ElementType type, opdock::Ints shape);
+  ModelWriter& weight(const std::string& name, opdock::Ints shape,
+                      const std::vector<float>& values);
+  ModelWriter& node(const std::string& type, const std::vector<std::string>& inputs,
+                    const std::string& output, const std::string& attribute = "",
+                    opdock::Ints values = {});
+
+  /// With the elements of the first weight at a multiple of 4, plus `misalignment`.
+  std::string bytes(size_t misalignment = 0) const;
+
+ private:
+  std::string graph_;
+  std::string first_weight_;
+};
+
+/// A file in the working directory that is removed with this object.
+class ScratchFile {
+ public:
+  explicit ScratchFile(const std::string& content);
+  ScratchFile(const ScratchFile&) = delete;
+  ScratchFile& operator=(const ScratchFile&) = delete;
+  ~ScratchFile();
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
