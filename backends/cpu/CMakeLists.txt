@@ -1,0 +1,50 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(hwy REQUIRED)
+# Debian's CMake package of oneDNN needs OpenCL headers, which the library's CPU engine does not.
+find_path(OPDOCK_ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp REQUIRED)
+find_library(OPDOCK_ONEDNN_LIBRARY dnnl REQUIRED)
+
+opdock_add_backend(cpu KERNELS kernels.json SOURCES
+  plugin.cpp
+  elementwise/cast.cpp
+  elementwise/elementwise.cpp
+  elementwise/functor_kernels.cpp
+  elementwise/scalar_loops.cpp
+  layout/loop_nest.cpp
+  layout/stage.cpp
+  layout/strided_copy.cpp
+  layout/tiling.cpp
+  machine/processor.cpp
+  machine/target.cpp
+  machine/threads.cpp
+  matrix/matmul.cpp
+  matrix/panel_product.cpp
+  matrix/plain_product.cpp
+  matrix/product_layout.cpp
+  movement/copy.cpp
+  movement/gather.cpp
+  movement/iota.cpp
+  normalization/normalization.cpp
+  onednn/convolution.cpp
+  onednn/primitive.cpp
+  onednn/product.cpp
+  onednn/versions.cpp
+  reduction/reducers.cpp
+  reduction/reduction.cpp
+  simd/copy_tile.cpp
+  simd/folds.cpp
+  simd/functor_loops.cpp
+  simd/half_loops.cpp
+  simd/normalize_rows.cpp
+  simd/product_tile.cpp
+  window/conv.cpp
+  window/max_pool.cpp
+  window/window.cpp)
+
+target_include_directories(opdock-cpu SYSTEM PRIVATE ${OPDOCK_ONEDNN_INCLUDE_DIR})
+target_link_libraries(opdock-cpu PRIVATE hwy::hwy OpenMP::OpenMP_CXX ${OPDOCK_ONEDNN_LIBRARY})
+# Without contraction a functor rounds alike on every target; fused operations are spelt out.
+target_compile_options(opdock-cpu PRIVATE
+  $<$<CXX_COMPILER_ID:GNU,Clang>:-ffp-contract=off -fno-math-errno -fno-trapping-math>)
+set_source_files_properties(plugin.cpp PROPERTIES
+  COMPILE_DEFINITIONS OPDOCK_CPU_VERSION="${PROJECT_VERSION}")

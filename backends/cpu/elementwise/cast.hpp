@@ -1,0 +1,13 @@
+// Conversions between dtypes.
+#pragma once
+
+#include <opdock/dtype.hpp>
+
+#include "elementwise/loop.hpp"
+
+namespace opdock::cpu {
+
+/// Converts between the computed forms of two dtypes. See Note [Staging].
+Loop find_cast_loop(DType from, DType to);
+
+}  // namespace opdock::cpu

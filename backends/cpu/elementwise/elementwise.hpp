@@ -1,0 +1,44 @@
+// Runs one Loop over operands of one shape and any layouts.
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "elementwise/loop.hpp"
+#include "layout/stage.hpp"
+#include "layout/tiling.hpp"
+
+namespace opdock::cpu {
+
+class Elementwise {
+ public:
+  /// In `axes` and `dtypes`, operand 0 is the output and the inputs follow.
+  Elementwise(Loop loop, Axes axes, List<DType> dtypes, int thread_budget);
+
+  void run(void* out, const void* const* inputs, const od_invocation* call) const {
+    if (is_one_direct_tile_) {
+      loop_(out, inputs, tiling_.largest_tile().size(), call);
+    } else {
+      run_tiles(static_cast<std::byte*>(out), inputs, call);
+    }
+  }
+
+ private:
+  void run_tiles(std::byte* out, const void* const* inputs, const od_invocation* call) const;
+
+  Loop loop_;
+  Tiling tiling_;
+  size_t input_count_;
+  int threads_;
+  bool is_one_direct_tile_;
+  std::array<Stage, max_operands> stages_;
+};
+
+/// A kernel whose first arguments are its inputs. With `as_stored`, halves reach the loop as they
+/// are. A free output takes the layout of the inputs, so that channels-last data stays so.
+std::unique_ptr<sdk::Prepared> prepare_elementwise(Loop loop, size_t input_count,
+                                                   const sdk::Invocation& call,
+                                                   sdk::Preparation& preparation,
+                                                   bool as_stored = false);
+
+}  // namespace opdock::cpu

@@ -1,0 +1,119 @@
+// gather and take: a take is a gather whose indices stay put along the axes of the slices.
+#include <cstring>
+#include <string>
+#include <utility>
+
+#include "kernels/movement.hpp"
+#include "layout/tiling.hpp"
+#include "machine/threads.hpp"
+#include "simd/copy_tile.hpp"
+
+namespace opdock::cpu {
+namespace {
+
+enum : size_t { out_operand, x_operand, indices_operand };
+
+/// The axis of x that the indices choose along.
+struct IndexedAxis {
+  int64_t extent;
+  int64_t stride;
+
+  int64_t offset_of(const std::byte* place) const {
+    int64_t index = 0;
+    std::memcpy(&index, place, sizeof(index));
+    if (index < -extent || index >= extent) refuse(index);
+    return (index < 0 ? index + extent : index) * stride;
+  }
+
+  [[noreturn]] void refuse(int64_t index) const {
+    throw Error(OD_OUT_OF_RANGE, "the index " + std::to_string(index) +
+                                     " is out of range for an axis of " + std::to_string(extent));
+  }
+};
+
+struct Row {
+  std::byte* out;
+  const std::byte* x;
+  const std::byte* indices;
+  int64_t count;
+};
+
+template <size_t size>
+void pick_elements(Row row, const Tiling& tiling, IndexedAxis axis) {
+  const int64_t out_stride = tiling.strides(out_operand).column;
+  const int64_t x_stride = tiling.strides(x_operand).column;
+  const int64_t index_stride = tiling.strides(indices_operand).column;
+  for (int64_t i = 0; i < row.count; ++i) {
+    std::memcpy(row.out + i * out_stride,
+                row.x + i * x_stride + axis.offset_of(row.indices + i * index_stride), size);
+  }
+}
+
+class GatherKernel final : public sdk::Prepared {
+ public:
+  /// `axes` are the output's. x stays put along those that the indices replace.
+  GatherKernel(Axes axes, sdk::Operand x, int64_t axis, int thread_budget)
+      : tiling_(std::move(axes), 4096),
+        axis_{x.extent(axis), byte_stride(x, axis)},
+        copy_tile_(find_copy_tile(size_of(x.dtype()))),
+        pick_(visit_dtype(x.dtype(), [](auto type) { return &pick_elements<sizeof(type)>; })),
+        threads_(threads_for(tiling_.element_count(), thread_budget)) {}
+
+  void run(const sdk::Invocation& call) const override {
+    parallel_for(threads_, tiling_.tile_count(), [&](int64_t begin, int64_t end, int /*part*/) {
+      tiling_.for_each(begin, end, [&](const Offsets& offsets, TileShape shape) {
+        for (int64_t row = 0; row < shape.rows; ++row) {
+          const auto place = [&](size_t i) { return offsets[i] + row * tiling_.strides(i).row; };
+          fill({call.output().data() + place(out_operand),
+                call.operand(0).data() + place(x_operand),
+                call.operand(1).data() + place(indices_operand), shape.columns});
+        }
+      });
+    });
+  }
+
+ private:
+  void fill(Row row) const {
+    if (tiling_.strides(indices_operand).column != 0) {
+      pick_(row, tiling_, axis_);
+    } else {
+      copy_tile_(row.out, tiling_.strides(out_operand), row.x + axis_.offset_of(row.indices),
+                 tiling_.strides(x_operand), {1, row.count});
+    }
+  }
+
+  Tiling tiling_;
+  IndexedAxis axis_;
+  CopyTile copy_tile_;
+  void (*pick_)(Row, const Tiling&, IndexedAxis);
+  int threads_;
+};
+
+}  // namespace
+
+namespace kernels {
+
+std::unique_ptr<sdk::Prepared> gather(const sdk::GatherArgs& args,
+                                      sdk::Preparation& /*preparation*/) {
+  Axes axes = axes_of(args.out().shape(), {args.out(), args.x(), args.indices()});
+  axes[args.axis()].strides[x_operand] = 0;
+  return std::make_unique<GatherKernel>(std::move(axes), args.x(), args.axis(), args.threads());
+}
+
+std::unique_ptr<sdk::Prepared> take(const sdk::TakeArgs& args, sdk::Preparation& /*preparation*/) {
+  Axes axes = axes_of(args.out().shape(), {args.out()});
+  const int64_t first = args.axis();
+  const int64_t after = first + args.indices().rank();
+  for (int64_t axis = 0; axis < args.out().rank(); ++axis) {
+    Offsets& strides = axes[axis].strides;
+    if (axis >= first && axis < after) {
+      strides[indices_operand] = byte_stride(args.indices(), axis - first);
+    } else {
+      strides[x_operand] = byte_stride(args.x(), axis < first ? axis : axis - after + first + 1);
+    }
+  }
+  return std::make_unique<GatherKernel>(std::move(axes), args.x(), first, args.threads());
+}
+
+}  // namespace kernels
+}  // namespace opdock::cpu

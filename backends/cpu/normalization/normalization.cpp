@@ -1,0 +1,136 @@
+// softmax and layer_norm: both normalise each lane of x on its own.
+#include "kernels/normalization.hpp"
+
+#include <algorithm>
+
+#include "layout/loop_nest.hpp"
+#include "layout/stage.hpp"
+#include "machine/threads.hpp"
+#include "simd/normalize_rows.hpp"
+
+namespace opdock::cpu {
+namespace {
+
+enum : size_t { out_operand, x_operand, weight_operand, bias_operand, operand_count };
+
+/// Treats neighbouring lanes as the rows of a tile. Lanes have any length, so the buffers for
+/// staging are in the workspace: those of weight and bias, then one for each thread.
+class LaneKernel : public sdk::Prepared {
+ public:
+  LaneKernel(NormalizeRows loop, const Axis& lane, Axes others, const sdk::Invocation& call)
+      : normalize_(loop), length_(lane.extent) {
+    const sdk::Operand x = call.operand(0);
+    sort_by_stride(others, x_operand);
+    outer_ = LoopNest(others);
+    rows_ = outer_.take_innermost();
+    // Lanes that run across x's memory are read a cache line's worth of them at a time.
+    const int64_t least = lane.strides[x_operand] > rows_.strides[x_operand] ? 16 : 1;
+    tile_rows_ = std::min(rows_.extent, std::max(least, 2048 / length_));
+    tiles_per_plane_ = ceil_div(rows_.extent, tile_rows_);
+    threads_ = static_cast<int>(
+        std::min<int64_t>(tile_count(), threads_for(4 * x.element_count(), call.threads())));
+
+    for (size_t i = 0; i < operand_count; ++i) {
+      stages_[i] = Stage(x.dtype(), {rows_.strides[i], lane.strides[i]});
+    }
+    const TileShape tile{tile_rows_, length_};
+    if (!stages_[x_operand].is_direct(tile) || !stages_[out_operand].is_direct(tile)) {
+      tile_bytes_ = buffer_bytes(tile);
+    }
+  }
+
+  int64_t workspace_bytes() const { return affine_bytes_ + threads_ * tile_bytes_; }
+
+  void run(const sdk::Invocation& call) const override { normalize(call, {}); }
+
+ protected:
+  void normalize(const sdk::Invocation& call, const Affine& affine) const {
+    parallel_for(threads_, tile_count(), [&](int64_t begin, int64_t end, int part) {
+      std::byte* buffer = call.workspace() + affine_bytes_ + part * tile_bytes_;
+      for (int64_t tile = begin; tile < end; ++tile) {
+        const int64_t first = tile % tiles_per_plane_ * tile_rows_;
+        const TileShape shape{std::min(tile_rows_, rows_.extent - first), length_};
+        Offsets offsets = outer_.at(tile / tiles_per_plane_);
+        advance(offsets, rows_, first);
+        std::byte* out = call.output().data() + offsets[out_operand];
+        const std::byte* x = call.operand(0).data() + offsets[x_operand];
+        normalize_(stages_[out_operand].place_for(out, shape, buffer),
+                   stages_[x_operand].read(x, shape, buffer), shape, affine);
+        stages_[out_operand].write(out, shape, buffer);
+      }
+    });
+  }
+
+  void reserve_lane(size_t operand) {
+    if (!stages_[operand].is_direct({1, length_})) affine_bytes_ = 2 * buffer_bytes({1, length_});
+  }
+
+  /// Weight or bias, after `reserve_lane`.
+  const void* read_lane(const sdk::Invocation& call, size_t operand, sdk::Operand source) const {
+    if (!source) return nullptr;
+    std::byte* buffer = call.workspace() + (operand == bias_operand ? affine_bytes_ / 2 : 0);
+    return stages_[operand].read(source.data(), {1, length_}, buffer);
+  }
+
+ private:
+  static int64_t buffer_bytes(TileShape shape) {
+    return ceil_div(shape.size() * staged_element_bytes, 64) * 64;
+  }
+
+  int64_t tile_count() const { return outer_.size() * tiles_per_plane_; }
+
+  NormalizeRows normalize_;
+  int64_t length_;
+  LoopNest outer_;
+  Axis rows_;
+  std::array<Stage, operand_count> stages_;
+  int64_t tile_rows_ = 0;
+  int64_t tiles_per_plane_ = 0;
+  int64_t tile_bytes_ = 0;
+  int64_t affine_bytes_ = 0;
+  int threads_ = 1;
+};
+
+class LayerNormKernel final : public LaneKernel {
+ public:
+  LayerNormKernel(const Axis& lane, const Axes& others, const sdk::LayerNormArgs& args)
+      : LaneKernel(find_layer_norm_rows(computed_dtype(args.x().dtype())), lane, others, args) {
+    if (args.weight()) reserve_lane(weight_operand);
+    if (args.bias()) reserve_lane(bias_operand);
+  }
+
+  void run(const sdk::Invocation& call) const override {
+    const sdk::LayerNormArgs args(call);
+    normalize(call, {read_lane(call, weight_operand, args.weight()),
+                     read_lane(call, bias_operand, args.bias()), args.epsilon()});
+  }
+};
+
+}  // namespace
+
+namespace kernels {
+
+std::unique_ptr<sdk::Prepared> softmax(const sdk::SoftmaxArgs& args,
+                                       sdk::Preparation& preparation) {
+  Axes others = axes_of(args.x().shape(), {args.out(), args.x()});
+  const Axis lane = others[args.axis()];
+  others.erase(others.begin() + args.axis());
+  auto kernel = std::make_unique<LaneKernel>(find_softmax_rows(computed_dtype(args.x().dtype())),
+                                             lane, others, args);
+  preparation.request_workspace(kernel->workspace_bytes());
+  return kernel;
+}
+
+std::unique_ptr<sdk::Prepared> layer_norm(const sdk::LayerNormArgs& args,
+                                          sdk::Preparation& preparation) {
+  Axes others = axes_of(args.x().shape(), {args.out(), args.x(), args.weight(), args.bias()});
+  LoopNest lane(Axes(others.begin() + args.axis(), others.end()));
+  if (lane.axes().size() > 1) sdk::decline("the normalised axes do not have a single stride");
+  others.resize(args.axis());
+  auto kernel = std::make_unique<LayerNormKernel>(lane.take_innermost(), others, args);
+  preparation.request_workspace(kernel->workspace_bytes());
+  return kernel;
+}
+
+}  // namespace kernels
+}  // namespace opdock::cpu

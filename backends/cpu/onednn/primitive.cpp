@@ -1,0 +1,96 @@
+#include "onednn/primitive.hpp"
+
+#include "machine/threads.hpp"
+
+namespace opdock::cpu::onednn {
+namespace {
+
+dnnl::memory over(const dnnl::memory::desc& layout, const std::byte* data) {
+  return {layout, engine(), const_cast<std::byte*>(data)};
+}
+
+void execute(const dnnl::primitive& primitive, int threads,
+             const std::unordered_map<int, dnnl::memory>& arguments) {
+  const ThreadBudget budget(threads);
+  dnnl::stream stream(engine());  // A stream serves one thread at a time.
+  primitive.execute(stream, arguments);
+  stream.wait();
+}
+
+}  // namespace
+
+const dnnl::engine& engine() {
+  // Never destroyed, since the host may release a primitive while the process exits.
+  static const auto* const cpu = new dnnl::engine(dnnl::engine::kind::cpu, 0);
+  return *cpu;
+}
+
+dnnl::primitive_attr attributes() {
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
+  return attributes;
+}
+
+dnnl::memory::desc strided_layout(Ints shape, Ints strides) {
+  return {shape.to_vector(), dnnl::memory::data_type::f32, strides.to_vector()};
+}
+
+dnnl::memory::desc any_layout(Ints shape) {
+  return {shape.to_vector(), dnnl::memory::data_type::f32, dnnl::memory::format_tag::any};
+}
+
+Primitive::Primitive(const dnnl::primitive_desc& descriptor,
+                     const dnnl::memory::desc& given_weights, bool weights_are_constant,
+                     int threads)
+    : primitive_(descriptor),
+      source_(descriptor.src_desc(0)),
+      given_weights_(given_weights),
+      weights_(descriptor.weights_desc(0)),
+      bias_(descriptor.weights_desc(1)),
+      destination_(descriptor.dst_desc(0)),
+      scratchpad_(descriptor.scratchpad_desc()),
+      weights_are_constant_(weights_are_constant),
+      threads_(threads) {
+  if (weights_ != given_weights_) {
+    // A reorder from one f32 layout to another uses no scratchpad.
+    reorder_ =
+        dnnl::reorder(dnnl::reorder::primitive_desc(engine(), given_weights_, engine(), weights_));
+  }
+}
+
+int64_t Primitive::scratchpad_bytes() const {
+  return ceil_div(static_cast<int64_t>(scratchpad_.get_size()), 64) * 64;
+}
+
+ProductNeeds Primitive::needs() const {
+  const auto weight_bytes = static_cast<int64_t>(weights_.get_size());
+  if (!reorder_) return {scratchpad_bytes(), 0, ""};
+  if (reorders_in_run()) return {scratchpad_bytes() + weight_bytes, 0, ""};
+  return {scratchpad_bytes(), weight_bytes,
+          "oneDNN f32 " + layout_name(weights_) + " from " + layout_name(given_weights_)};
+}
+
+void Primitive::pack(std::byte* packed, const std::byte* weights) const {
+  execute(reorder_, threads_,
+          {{DNNL_ARG_FROM, over(given_weights_, weights)}, {DNNL_ARG_TO, over(weights_, packed)}});
+}
+
+void Primitive::run(const ProductData& data) const {
+  const std::byte* weights = data.b;
+  if (reorders_in_run()) {
+    std::byte* reordered = data.workspace + scratchpad_bytes();
+    pack(reordered, weights);
+    weights = reordered;
+  }
+  std::unordered_map<int, dnnl::memory> arguments{{DNNL_ARG_SRC, over(source_, data.a)},
+                                                  {DNNL_ARG_WEIGHTS, over(weights_, weights)},
+                                                  {DNNL_ARG_DST, over(destination_, data.out)}};
+  if (data.addend != nullptr) arguments.emplace(DNNL_ARG_BIAS, over(bias_, data.addend));
+  if (scratchpad_bytes() != 0) {
+    arguments.emplace(DNNL_ARG_SCRATCHPAD, over(scratchpad_, data.workspace));
+  }
+  execute(primitive_, threads_, arguments);
+}
+
+}  // namespace opdock::cpu::onednn

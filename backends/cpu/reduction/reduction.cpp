@@ -1,0 +1,168 @@
+// sum, mean, max, min and argmax: the walk over the terms, which is the same for all of them.
+#include "kernels/reduction.hpp"
+
+#include <algorithm>
+
+#include "layout/loop_nest.hpp"
+#include "layout/stage.hpp"
+#include "machine/threads.hpp"
+#include "reduction/reducers.hpp"
+
+namespace opdock::cpu {
+namespace {
+
+constexpr size_t out_operand = 0;
+constexpr size_t x_operand = 1;
+
+constexpr int64_t tile_capacity = 4096;
+constexpr int64_t max_block = 256;
+/// Also what bounds the rounding error of a column's partial sum.
+constexpr int64_t terms_per_column = tile_capacity / max_block;
+
+using BlockStates = std::array<ReducerState, max_block>;
+
+/// Reduces a block of neighbouring outputs at a time. Its terms are read in tiles whose rows follow
+/// x's memory: each row belongs to one output, or else each column does.
+class ReductionKernel final : public sdk::Prepared {
+ public:
+  ReductionKernel(Reduction reduction, const sdk::Invocation& call, sdk::Preparation& preparation)
+      : reducer_(find_reducer(reduction, computed_dtype(call.operand(0).dtype()))) {
+    const sdk::Operand x = call.operand(0);
+    const sdk::Operand out = call.output();
+    const Axes axes = axes_of(x.shape(), {out, x});
+    Axes kept;
+    Axes reduced;
+    for (int64_t axis = 0; axis < x.rank(); ++axis) {
+      (out.extent(axis) == 1 ? reduced : kept).push_back(axes[axis]);
+    }
+    sort_by_stride(kept, x_operand);
+    sort_by_stride(reduced, x_operand);
+    outer_outputs_ = LoopNest(kept);
+    outer_terms_ = LoopNest(reduced);
+    term_count_ = outer_terms_.size();
+    outputs_ = outer_outputs_.take_innermost();
+    terms_ = outer_terms_.take_innermost();
+    plan_tiles(x, out);
+
+    threads_ = threads_for(x.element_count(), call.threads());
+    splits_terms_ = block_count() < threads_ && term_count_ >= threads_;
+    if (splits_terms_) preparation.request_workspace(threads_ * sizeof(BlockStates));
+  }
+
+  void run(const sdk::Invocation& call) const override {
+    parallel_for(splits_terms_ ? 1 : threads_, block_count(), [&](int64_t begin, int64_t end, int) {
+      for (int64_t block = begin; block < end; ++block) reduce_block(call, block);
+    });
+  }
+
+ private:
+  void plan_tiles(sdk::Operand x, sdk::Operand out) {
+    const int64_t output_stride = outputs_.strides[x_operand];
+    const int64_t term_stride = terms_.strides[x_operand];
+    constexpr int64_t short_row = 8;
+    by_columns_ =
+        outputs_.extent >= short_row && (output_stride < term_stride || terms_.extent < short_row);
+    tile_terms_ =
+        by_columns_ ? terms_per_column : std::clamp<int64_t>(terms_.extent, 1, tile_capacity);
+    block_ = std::min({outputs_.extent, max_block, tile_capacity / tile_terms_});
+    blocks_per_row_ = ceil_div(outputs_.extent, block_);
+
+    const TileStrides strides = by_columns_ ? TileStrides{term_stride, output_stride}
+                                            : TileStrides{output_stride, term_stride};
+    source_ = Stage(x.dtype(), strides);
+    target_ = Stage(out.dtype(), {0, outputs_.strides[out_operand]});
+    reads_in_place_ = !is_half(x.dtype()) && strides.column == element_size(x);
+    row_stride_ = strides.row / element_size(x);
+  }
+
+  int64_t block_count() const { return outer_outputs_.size() * blocks_per_row_; }
+
+  void reduce_block(const sdk::Invocation& call, int64_t block) const {
+    const int64_t first = block % blocks_per_row_ * block_;
+    const int64_t count = std::min(block_, outputs_.extent - first);
+    Offsets offsets = outer_outputs_.at(block / blocks_per_row_);
+    advance(offsets, outputs_, first);
+    const std::byte* x = call.operand(0).data() + offsets[x_operand];
+
+    BlockStates own;
+    BlockStates* states = splits_terms_ ? call.workspace<BlockStates>() : &own;
+    const int parts = splits_terms_ ? threads_ : 1;
+    parallel_for(parts, term_count_, [&](int64_t begin, int64_t end, int part) {
+      fold_terms(states[part].data(), x, count, begin, end);
+    });
+    for (int part = 1; part < parts; ++part) {
+      reducer_.merge(states->data(), states[part].data(), count);
+    }
+
+    StageBuffer<max_block> results;
+    std::byte* out = call.output().data() + offsets[out_operand];
+    const TileShape shape{1, count};
+    reducer_.finish(target_.place_for(out, shape, results.bytes), states->data(), count,
+                    term_count_);
+    target_.write(out, shape, results.bytes);
+  }
+
+  void fold_terms(void* states, const std::byte* x, int64_t outputs, int64_t begin,
+                  int64_t end) const {
+    StageBuffer<tile_capacity> buffer;
+    StageBuffer<max_block> partials;
+    reducer_.start(states, outputs);
+    for (int64_t index = begin, count = 0; index < end; index += count) {
+      const int64_t place = index % terms_.extent;
+      count = std::min({tile_terms_, terms_.extent - place, end - index});
+      const std::byte* tile =
+          x + outer_terms_.at(index / terms_.extent)[x_operand] + place * terms_.strides[x_operand];
+      const TileShape shape = by_columns_ ? TileShape{count, outputs} : TileShape{outputs, count};
+      const void* rows = reads_in_place_ ? tile : source_.read(tile, shape, buffer.bytes);
+      const int64_t stride = reads_in_place_ ? row_stride_ : shape.columns;
+      (by_columns_ ? reducer_.folds.each_column : reducer_.folds.each_row)(partials.bytes, rows,
+                                                                           stride, shape);
+      reducer_.absorb(states, partials.bytes, outputs,
+                      by_columns_ ? Terms{rows, 1, stride, index} : Terms{rows, stride, 1, index});
+    }
+  }
+
+  Reducer reducer_;
+  LoopNest outer_outputs_;
+  LoopNest outer_terms_;
+  Axis outputs_;
+  Axis terms_;
+  Stage source_;
+  Stage target_;
+  int64_t term_count_ = 0;
+  int64_t block_ = 0;
+  int64_t blocks_per_row_ = 0;
+  int64_t tile_terms_ = 0;
+  int64_t row_stride_ = 0;
+  int threads_ = 1;
+  bool by_columns_ = false;
+  bool reads_in_place_ = false;
+  bool splits_terms_ = false;  ///< With too few outputs to share out.
+};
+
+}  // namespace
+
+namespace kernels {
+
+std::unique_ptr<sdk::Prepared> sum(const sdk::SumArgs& args, sdk::Preparation& preparation) {
+  return std::make_unique<ReductionKernel>(Reduction::sum, args, preparation);
+}
+
+std::unique_ptr<sdk::Prepared> mean(const sdk::MeanArgs& args, sdk::Preparation& preparation) {
+  return std::make_unique<ReductionKernel>(Reduction::mean, args, preparation);
+}
+
+std::unique_ptr<sdk::Prepared> max(const sdk::MaxArgs& args, sdk::Preparation& preparation) {
+  return std::make_unique<ReductionKernel>(Reduction::max, args, preparation);
+}
+
+std::unique_ptr<sdk::Prepared> min(const sdk::MinArgs& args, sdk::Preparation& preparation) {
+  return std::make_unique<ReductionKernel>(Reduction::min, args, preparation);
+}
+
+std::unique_ptr<sdk::Prepared> argmax(const sdk::ArgmaxArgs& args, sdk::Preparation& preparation) {
+  return std::make_unique<ReductionKernel>(Reduction::argmax, args, preparation);
+}
+
+}  // namespace kernels
+}  // namespace opdock::cpu

@@ -1,0 +1,153 @@
+#include "simd/copy_tile.hpp"
+
+#include <cstring>
+#include <utility>
+
+// clang-format off
+#include "machine/target.hpp"
+#define HWY_TARGET_INCLUDE "simd/copy_tile.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+// clang-format on
+
+#include "simd/value-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace opdock::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class T>
+HWY_INLINE void copy_elements(std::byte* target, TileStrides to, const std::byte* source,
+                              TileStrides from, TileShape shape) {
+  for (int64_t row = 0; row < shape.rows; ++row, target += to.row, source += from.row) {
+    for (int64_t column = 0; column < shape.columns; ++column) {
+      std::memcpy(target + column * to.column, source + column * from.column, sizeof(T));
+    }
+  }
+}
+
+// In these two a row has a vector's worth of elements or more, and the last vector may overlap.
+template <class T>
+HWY_INLINE void copy_row(T* target, const T* source, int64_t count) {
+  constexpr int64_t long_row = 32 * lanes<T>;
+  if (count >= long_row) {
+    std::memcpy(target, source, count * sizeof(T));
+    return;
+  }
+  const int64_t last = count - lanes<T>;
+  for (int64_t i = 0; i < last; i += lanes<T>) Value<T>::load(source + i).store(target + i);
+  Value<T>::load(source + last).store(target + last);
+}
+
+template <class T>
+HWY_INLINE void fill_row(T* target, const T* source, int64_t count) {
+  T element;
+  std::memcpy(&element, source, sizeof(T));
+  const Value<T> value(element);
+  const int64_t last = count - lanes<T>;
+  for (int64_t i = 0; i < last; i += lanes<T>) value.store(target + i);
+  value.store(target + last);
+}
+
+#if HWY_TARGET != HWY_SCALAR
+template <class T>
+constexpr int64_t block_side = 16 / sizeof(T);
+
+/// Transposes a square whose rows have 128 bits, by interleaving its upper and lower half of rows
+/// once for each bit of a row's index.
+template <class T>
+HWY_INLINE void transpose_block(std::byte* target, int64_t target_stride, const std::byte* source,
+                                int64_t source_stride) {
+  constexpr int64_t side = block_side<T>;
+  const hn::Full128<T> tag;
+  hn::Vec<hn::Full128<T>> rows[side];
+#pragma GCC unroll 16
+  for (int64_t i = 0; i < side; ++i) {
+    rows[i] = hn::LoadU(tag, reinterpret_cast<const T*>(source + i * source_stride));
+  }
+#pragma GCC unroll 4
+  for (int64_t bit = 1; bit < side; bit *= 2) {
+    hn::Vec<hn::Full128<T>> mixed[side];
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < side / 2; ++i) {
+      mixed[2 * i] = hn::InterleaveLower(tag, rows[i], rows[i + side / 2]);
+      mixed[2 * i + 1] = hn::InterleaveUpper(tag, rows[i], rows[i + side / 2]);
+    }
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < side; ++i) rows[i] = mixed[i];
+  }
+#pragma GCC unroll 16
+  for (int64_t i = 0; i < side; ++i) {
+    hn::StoreU(rows[i], tag, reinterpret_cast<T*>(target + i * target_stride));
+  }
+}
+
+/// The target's rows and the source's columns are dense. The last blocks may overlap.
+template <class T>
+HWY_INLINE void transpose(std::byte* target, TileStrides to, const std::byte* source,
+                          TileStrides from, TileShape shape) {
+  constexpr int64_t side = block_side<T>;
+  for (int64_t next_row = 0; next_row < shape.rows; next_row += side) {
+    const int64_t row = std::min(next_row, shape.rows - side);
+    for (int64_t next_column = 0; next_column < shape.columns; next_column += side) {
+      const int64_t column = std::min(next_column, shape.columns - side);
+      transpose_block<T>(target + row * to.row + column * to.column, to.row,
+                         source + row * from.row + column * from.column, from.column);
+    }
+  }
+}
+#endif
+
+template <class T>
+void copy_tile(std::byte* target, TileStrides to, const std::byte* source, TileStrides from,
+               TileShape shape) {
+  constexpr int64_t size = sizeof(T);
+  if (shape.rows > 1 && (shape.columns == 1 || (to.column != size && to.row == size))) {
+    std::swap(to.row, to.column);
+    std::swap(from.row, from.column);
+    std::swap(shape.rows, shape.columns);
+  }
+  if (to.column == size && shape.columns >= lanes<T> && (from.column == size || from.column == 0)) {
+    for (int64_t row = 0; row < shape.rows; ++row, target += to.row, source += from.row) {
+      if (from.column == 0) {
+        fill_row(reinterpret_cast<T*>(target), reinterpret_cast<const T*>(source), shape.columns);
+      } else {
+        copy_row(reinterpret_cast<T*>(target), reinterpret_cast<const T*>(source), shape.columns);
+      }
+    }
+    return;
+  }
+#if HWY_TARGET != HWY_SCALAR
+  if (to.column == size && from.row == size &&
+      std::min(shape.rows, shape.columns) >= block_side<T>) {
+    transpose<T>(target, to, source, from, shape);
+    return;
+  }
+#endif
+  copy_elements<T>(target, to, source, from, shape);
+}
+
+CopyTile copy_tile_for(size_t element_size) {
+  switch (element_size) {
+    case 1: return copy_tile<uint8_t>;
+    case 2: return copy_tile<uint16_t>;
+    case 4: return copy_tile<uint32_t>;
+    default: return copy_tile<uint64_t>;
+  }
+}
+
+}  // namespace
+}  // namespace opdock::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace opdock::cpu {
+
+HWY_EXPORT(copy_tile_for);
+
+CopyTile find_copy_tile(size_t element_size) {
+  return OPDOCK_CPU_DISPATCH(copy_tile_for)(element_size);
+}
+
+}  // namespace opdock::cpu
+#endif

@@ -1,0 +1,73 @@
+// Folds a dense row into one element.
+#if defined(OPDOCK_CPU_SIMD_FOLD_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPDOCK_CPU_SIMD_FOLD_INL
+#undef OPDOCK_CPU_SIMD_FOLD_INL
+#else
+#define OPDOCK_CPU_SIMD_FOLD_INL
+#endif
+
+#include "simd/folds.hpp"
+#include "simd/vocabulary-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace opdock::cpu::HWY_NAMESPACE {
+
+template <Fold fold, class T>
+HWY_INLINE Value<T> combine(Value<T> a, Value<T> b) {
+  if constexpr (fold == Fold::sum) return a + b;
+  return fold == Fold::max ? max(a, b) : min(a, b);
+}
+
+template <Fold fold, class T>
+HWY_INLINE T combine_lanes(Value<T> x) {
+  if constexpr (fold == Fold::sum) return hn::GetLane(hn::SumOfLanes(Tag<T>(), x.raw));
+  if constexpr (std::is_floating_point_v<T>) {
+    if (!hn::AllFalse(Tag<T>(), is_nan(x).raw)) return std::numeric_limits<T>::quiet_NaN();
+  }
+  return hn::GetLane(fold == Fold::max ? hn::MaxOfLanes(Tag<T>(), x.raw)
+                                       : hn::MinOfLanes(Tag<T>(), x.raw));
+}
+
+struct Unchanged {
+  template <class V>
+  HWY_INLINE V operator()(V x) const {
+    return x;
+  }
+};
+
+/// Folds `map` of each element. Long rows are halved, so that the rounding error of a sum grows
+/// with the logarithm of its length.
+template <Fold fold, class T, class Map = Unchanged>
+T fold_row(const T* x, int64_t count, Map map = {}) {
+  using V = Value<T>;
+  constexpr int64_t step = 4 * lanes<T>;  // Four chains hide the latency of one.
+  if (count > 32 * step) {
+    const int64_t half = count / (2 * step) * step;
+    const V front(fold_row<fold>(x, half, map));
+    const V back(fold_row<fold>(x + half, count - half, map));
+    return hn::GetLane(combine<fold>(front, back).raw);
+  }
+  const V identity(identity_of<T>(fold));
+  V chains[] = {identity, identity, identity, identity};
+  int64_t i = 0;
+  for (; i + step <= count; i += step) {
+#pragma GCC unroll 4
+    for (int chain = 0; chain < 4; ++chain) {
+      chains[chain] = combine<fold>(chains[chain], map(V::load(x + i + chain * lanes<T>)));
+    }
+  }
+  V result =
+      combine<fold>(combine<fold>(chains[0], chains[1]), combine<fold>(chains[2], chains[3]));
+  for (; i + lanes<T> <= count; i += lanes<T>) result = combine<fold>(result, map(V::load(x + i)));
+  if (i < count) {
+    const Truths<T> is_element{hn::FirstN(Tag<T>(), count - i)};
+    result =
+        combine<fold>(result, select(is_element, map(V::load_first(x + i, count - i)), identity));
+  }
+  return combine_lanes<fold>(result);
+}
+
+}  // namespace opdock::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

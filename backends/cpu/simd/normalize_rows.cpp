@@ -1,0 +1,106 @@
+#include "simd/normalize_rows.hpp"
+
+#include <cmath>
+
+// clang-format off
+#include "machine/target.hpp"
+#define HWY_TARGET_INCLUDE "simd/normalize_rows.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+// clang-format on
+
+#include "simd/fold-inl.hpp"
+#include "simd/transcendental-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace opdock::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class T, class Map, class... Rows>
+HWY_INLINE void map_row(T* out, int64_t count, Map map, Rows... rows) {
+  using V = Value<T>;
+  int64_t i = 0;
+  for (; i + lanes<T> <= count; i += lanes<T>) map(V::load(rows + i)...).store(out + i);
+  if (i < count) map(V::load_first(rows + i, count - i)...).store_first(out + i, count - i);
+}
+
+void exp_of_difference(float* out, const float* x, float largest, int64_t count) {
+  map_row(out, count, [=](F32 v) HWY_ATTR { return exp_of_bounded(v - F32(largest)); }, x);
+}
+
+void exp_of_difference(double* out, const double* x, double largest, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) out[i] = std::exp(x[i] - largest);
+}
+
+template <class T>
+void softmax_rows(void* results, const void* source, TileShape shape, const Affine& /*affine*/) {
+  using V = Value<T>;
+  const int64_t count = shape.columns;
+  for (int64_t row = 0; row < shape.rows; ++row) {
+    const T* x = static_cast<const T*>(source) + row * count;
+    T* out = static_cast<T*>(results) + row * count;
+    exp_of_difference(out, x, fold_row<Fold::max>(x, count), count);
+    const T scale = 1 / fold_row<Fold::sum>(out, count);
+    map_row(out, count, [=](V v) HWY_ATTR { return v * V(scale); }, out);
+  }
+}
+
+template <class T>
+void layer_norm_rows(void* results, const void* source, TileShape shape, const Affine& affine) {
+  using V = Value<T>;
+  const auto* weight = static_cast<const T*>(affine.weight);
+  const auto* bias = static_cast<const T*>(affine.bias);
+  const int64_t count = shape.columns;
+  const auto size = static_cast<T>(count);
+  for (int64_t row = 0; row < shape.rows; ++row) {
+    const T* x = static_cast<const T*>(source) + row * count;
+    T* out = static_cast<T*>(results) + row * count;
+    // Far from zero, the rounding of the mean is as large as the spread, so it is kept in two
+    // parts.
+    const T mean = fold_row<Fold::sum>(x, count) / size;
+    const T rest = fold_row<Fold::sum>(x, count, [=](V v) HWY_ATTR { return v - V(mean); }) / size;
+    const auto centred = [=](V v) HWY_ATTR { return v - V(mean) - V(rest); };
+    const T squares =
+        fold_row<Fold::sum>(x, count, [=](V v) HWY_ATTR { return centred(v) * centred(v); });
+    const auto scale = static_cast<T>(1 / std::sqrt(squares / size + affine.epsilon));
+    const auto normal = [=](V v) HWY_ATTR { return centred(v) * V(scale); };
+
+    if (weight != nullptr && bias != nullptr) {
+      const auto both = [=](V v, V w, V b) HWY_ATTR { return mul_add(normal(v), w, b); };
+      map_row(out, count, both, x, weight, bias);
+    } else if (weight != nullptr) {
+      map_row(out, count, [=](V v, V w) HWY_ATTR { return normal(v) * w; }, x, weight);
+    } else if (bias != nullptr) {
+      map_row(out, count, [=](V v, V b) HWY_ATTR { return normal(v) + b; }, x, bias);
+    } else {
+      map_row(out, count, normal, x);
+    }
+  }
+}
+
+NormalizeRows softmax_for(DType dtype) {
+  return dtype == DType::f32 ? softmax_rows<float> : softmax_rows<double>;
+}
+
+NormalizeRows layer_norm_for(DType dtype) {
+  return dtype == DType::f32 ? layer_norm_rows<float> : layer_norm_rows<double>;
+}
+
+}  // namespace
+}  // namespace opdock::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace opdock::cpu {
+
+HWY_EXPORT(softmax_for);
+HWY_EXPORT(layer_norm_for);
+
+NormalizeRows find_softmax_rows(DType dtype) { return OPDOCK_CPU_DISPATCH(softmax_for)(dtype); }
+
+NormalizeRows find_layer_norm_rows(DType dtype) {
+  return OPDOCK_CPU_DISPATCH(layer_norm_for)(dtype);
+}
+
+}  // namespace opdock::cpu
+#endif
