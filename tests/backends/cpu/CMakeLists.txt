@@ -1,0 +1,24 @@
+find_package(Threads REQUIRED)
+
+opdock_add_test(cpu
+  SOURCES
+    agreement.cpp array.cpp coverage.cpp schema_entry.cpp target_check.cpp
+    elementwise_test.cpp faults_test.cpp matrix_test.cpp movement_test.cpp normalization_test.cpp
+    reduction_test.cpp threads_test.cpp window_test.cpp
+  LIBRARIES nlohmann_json::nlohmann_json Threads::Threads
+  PLUGINS opdock-cpu)
+set_source_files_properties(coverage.cpp PROPERTIES
+  COMPILE_DEFINITIONS OPDOCK_CPU_MANIFEST="${PROJECT_SOURCE_DIR}/backends/cpu/kernels.json")
+
+# One run for each compiled target. The plain test `cpu` takes the one that every machine has.
+set_tests_properties(cpu PROPERTIES ENVIRONMENT OPDOCK_CPU_TARGET=baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  foreach(target avx2 avx512)
+    add_test(NAME cpu-${target} COMMAND test-cpu)
+    set_tests_properties(cpu-${target} PROPERTIES
+      ENVIRONMENT OPDOCK_CPU_TARGET=${target} SKIP_RETURN_CODE 77)
+  endforeach()
+endif()
+
+opdock_add_test(cpu-bad-target SOURCES bad_target_test.cpp PLUGINS opdock-cpu)
+set_tests_properties(cpu-bad-target PROPERTIES ENVIRONMENT OPDOCK_CPU_TARGET=mmx)

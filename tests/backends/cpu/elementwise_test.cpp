@@ -1,0 +1,117 @@
+#include <doctest/doctest.h>
+
+#include <cstring>
+
+#include "agreement.hpp"
+#include "coverage.hpp"
+#include "schema_entry.hpp"
+
+namespace opdock::test {
+namespace {
+
+const Cases functors{"@functors"};
+
+/// `layout_of(i)` is that of tensor number i.
+template <class LayoutOf>
+std::vector<Argument> random_arguments(const std::string& op, DType dtype, const Shape& shape,
+                                       LayoutOf layout_of) {
+  std::vector<Argument> args;
+  for (const TensorArgument& tensor : schema_entry(op).tensors) {
+    args.emplace_back(
+        Array::random(tensor.dtype.value_or(dtype), shape, layout_of(args.size()), tensor.domain));
+  }
+  return args;
+}
+
+Layout dense(size_t /*tensor*/) { return Layout::dense; }
+Layout any_layout(size_t /*tensor*/) { return random_choice(input_layouts); }
+
+void check_unary(const std::string& op, const Array& x) {
+  if (schema_entry(op).tensors.size() != 1) return;
+  check_agreement(op, {x});
+  if (op == "gelu") check_agreement(op, {x, Value("tanh")});
+  if (op == "hard_sigmoid") check_agreement(op, {x, Value(-0.75), Value(0.25)});
+}
+
+TEST_CASE("functors are right at every length, and write nothing past the end") {
+  functors.for_each([](const std::string& op, DType dtype) {
+    std::vector<Argument> args = random_arguments(op, dtype, {130}, dense);
+    for (int64_t length = 0; length <= 130; ++length) {
+      for (Argument& arg : args) std::get<Array>(arg).shape = {length};
+      check_agreement(op, args, {.output = Layout::dense});
+    }
+  });
+}
+
+TEST_CASE("functors take any layouts") {
+  functors.for_each([](const std::string& op, DType dtype) {
+    check_agreement(op, random_arguments(op, dtype, {}, dense));
+    for (const Layout layout : input_layouts) {
+      const auto same = [&](size_t /*tensor*/) { return layout; };
+      check_agreement(op, random_arguments(op, dtype, {2, 5, 3, 7}, same));
+      check_agreement(op, random_arguments(op, dtype, {3, 1, 19}, any_layout), random_manner());
+    }
+    for (const Layout layout : output_layouts) {
+      const auto same = [&](size_t /*tensor*/) { return layout; };
+      check_agreement(op, random_arguments(op, dtype, {3, 2, 17}, same), {.in_place = true});
+    }
+    check_agreement(op, random_arguments(op, dtype, {3, 37}, any_layout), {.planned = true});
+  });
+}
+
+TEST_CASE("layouts hold across tiles and threads") {
+  for (const DType dtype : {DType::u8, DType::f16, DType::f32, DType::i64}) {
+    for (const Layout layout : input_layouts) {
+      for (const Shape& shape :
+           {Shape{3, 67, 45}, Shape{2, 2500}, Shape{700, 3}, Shape{259, 389}}) {
+        const auto second = [&](size_t tensor) { return tensor == 1 ? layout : Layout::dense; };
+        check_agreement("sub", random_arguments("sub", dtype, shape, second), random_manner());
+      }
+    }
+    check_agreement("where", random_arguments("where", dtype, {3, 181, 183}, any_layout));
+    check_agreement("add", random_arguments("add", dtype, {100003}, dense), {.in_place = true});
+  }
+}
+
+TEST_CASE("functors are right for each special value, and each pair of them") {
+  functors.for_each([](const std::string& op, DType dtype) {
+    const Array values = Array::special_values(dtype);
+    const int64_t count = values.shape[0];
+    check_unary(op, values);
+    std::vector<Argument> args = random_arguments(op, dtype, {count, count}, dense);
+    if (args.size() == 1) return;
+    args[args.size() - 2] = values.viewed({count, count}, {1, 0});
+    args.back() = values.viewed({count, count}, {0, 1});
+    check_agreement(op, args);
+  });
+}
+
+TEST_CASE("unary functors are right for every half, and across the whole range of f32") {
+  Array floats(DType::f32, {65536});
+  uint32_t bits = 0;
+  for (const size_t place : floats.places()) {
+    std::memcpy(&floats.bytes[place], &bits, sizeof(bits));
+    bits += 65537;
+  }
+  functors.for_each([&](const std::string& op, DType dtype) {
+    if (is_half(dtype)) check_unary(op, Array::every_half(dtype));
+    if (dtype == DType::f32) check_unary(op, floats);
+  });
+}
+
+TEST_CASE("a number is an operand") {
+  for (const DType dtype : {DType::f16, DType::f32, DType::f64, DType::i32}) {
+    const Array x = Array::sprinkled(dtype, {5, 301}, Layout::dense, 10);
+    for (const int exponent : {0, 1, 2, 3, 4, -1}) check_agreement("pow", {x, Value(exponent)});
+    check_agreement("sub", {Value(3), x});
+  }
+}
+
+TEST_CASE("a new output follows the layout of the inputs") {
+  const Tensor image = Array::random(DType::f32, {2, 8, 3, 5}, Layout::channels_last).on(cpu());
+  const Tensor bias = Array::random(DType::f32, {8, 1, 1}).on(cpu());
+  CHECK(call("add", {bias, image}).strides() == image.strides());
+}
+
+}  // namespace
+}  // namespace opdock::test

@@ -1,0 +1,72 @@
+#include <doctest/doctest.h>
+
+#include <limits>
+
+#include "agreement.hpp"
+#include "coverage.hpp"
+
+namespace opdock::test {
+namespace {
+
+const Cases normalizations{"softmax", "layer_norm"};
+
+/// layer_norm gets a weight and a bias, each present or not, in any layout.
+void check_normalization(const std::string& op, const Array& x, int64_t axis, Manner manner = {}) {
+  if (op == "softmax") {
+    check_agreement(op, {x, Value(axis)}, manner);
+    return;
+  }
+  const auto affine = [&]() -> Argument {
+    if (random_integer(0, 3) == 0) return Value();
+    return Array::random(x.dtype, Shape(x.shape.begin() + axis, x.shape.end()),
+                         random_choice(input_layouts), {-2, 2});
+  };
+  check_agreement(op, {x, affine(), affine(), Value(axis), Value(1e-3)}, manner);
+}
+
+TEST_CASE("normalisations are right at every length") {
+  normalizations.for_each([](const std::string& op, DType dtype) {
+    for (int64_t length = 0; length <= 130; ++length) {
+      check_normalization(op, Array::random(dtype, {3, length}), 1, {.output = Layout::dense});
+    }
+  });
+}
+
+TEST_CASE("normalisations take any axis of any layout") {
+  normalizations.for_each([](const std::string& op, DType dtype) {
+    for (const Layout layout : input_layouts) {
+      for (int64_t axis = 0; axis < 3; ++axis) {
+        check_normalization(op, Array::random(dtype, {3, 21, 37}, layout), axis, random_manner());
+      }
+    }
+    check_normalization(op, Array::random(dtype, {5, 19}), 1, {.in_place = true});
+    check_normalization(op, Array::random(dtype, {5, 19}), 1, {.planned = true});
+    check_normalization(op, Array::random(dtype, {67, 384}), 1);
+    check_normalization(op, Array::random(dtype, {67, 384}, Layout::transposed), 1);
+    check_normalization(op, Array::random(dtype, {2, 20011}, Layout::gapped), 1);
+  });
+}
+
+TEST_CASE("a special value spoils its own lane only") {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  normalizations.for_each([&](const std::string& op, DType dtype) {
+    for (const double special :
+         {infinity, -infinity, std::numeric_limits<double>::quiet_NaN(), -60000.0}) {
+      constexpr int64_t length = 43;
+      std::vector<double> values((length + 2) * length, 1);
+      for (int64_t i = 0; i < length; ++i)
+        values[i * length + i] = values[length * length + i] = special;
+      check_normalization(op, Array::of(dtype, {length + 2, length}, values), 1);
+    }
+  });
+}
+
+TEST_CASE("normalisations are accurate far from zero") {
+  normalizations.for_each([](const std::string& op, DType dtype) {
+    if (!is_half(dtype))
+      check_normalization(op, Array::random(dtype, {4, 77}, Layout::dense, {9999, 10001}), 1);
+  });
+}
+
+}  // namespace
+}  // namespace opdock::test

@@ -1,0 +1,143 @@
+#include <doctest/doctest.h>
+
+#include "agreement.hpp"
+#include "coverage.hpp"
+
+namespace opdock::test {
+namespace {
+
+const Cases convolutions{"conv"};
+const Cases poolings{"max_pool"};
+
+/// The spatial axes of a window that fits its padded input.
+struct Geometry {
+  Shape inputs;
+  Shape taps;
+  Shape strides;
+  Shape pads;
+  Shape dilations;
+};
+
+Geometry random_geometry(bool pads_may_exceed_taps) {
+  Geometry geometry;
+  const int64_t rank = random_choice({1, 2, 2, 3});
+  geometry.pads.resize(2 * rank);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const int64_t taps = random_integer(1, 3);
+    const int64_t dilation = random_choice({1, 1, 2});
+    const int64_t most = pads_may_exceed_taps ? taps + 1 : taps - 1;
+    const int64_t before = geometry.pads[axis] = random_integer(0, most);
+    const int64_t after = geometry.pads[rank + axis] = random_integer(0, most);
+    const int64_t least = std::max(dilation, (taps - 1) * dilation + 1 - before - after);
+    geometry.inputs.push_back(least + random_integer(0, 9 / rank));
+    geometry.taps.push_back(taps);
+    geometry.strides.push_back(random_choice({1, 1, 2, 3}));
+    geometry.dilations.push_back(dilation);
+  }
+  return geometry;
+}
+
+Geometry square(int64_t side, int64_t taps, int64_t stride, int64_t pad) {
+  return {{side, side}, {taps, taps}, {stride, stride}, Shape(4, pad), {}};
+}
+
+Shape image(int64_t batch, int64_t channels, Shape spatial) {
+  spatial.insert(spatial.begin(), {batch, channels});
+  return spatial;
+}
+
+/// Channels and filters are counted for one group.
+struct Channels {
+  int64_t groups;
+  int64_t channels;
+  int64_t filters;
+};
+
+void check_conv(DType dtype, int64_t batch, Channels sizes, const Geometry& geometry,
+                Manner manner) {
+  const auto operand = [&](const Shape& shape) {
+    const Layout usual = random_choice({Layout::dense, Layout::channels_last});
+    return Array::random(dtype, shape,
+                         random_integer(0, 1) == 0 ? usual : random_choice(input_layouts), {-2, 2});
+  };
+  const int64_t filters = sizes.groups * sizes.filters;
+  check_agreement(
+      "conv",
+      {operand(image(batch, sizes.groups * sizes.channels, geometry.inputs)),
+       operand(image(filters, sizes.channels, geometry.taps)),
+       random_integer(0, 2) == 0 ? Argument(Value()) : operand({filters}), Value(geometry.strides),
+       Value(geometry.pads), Value(geometry.dilations), Value(sizes.groups)},
+      manner);
+}
+
+TEST_CASE("conv takes any geometry, groups and layouts, with weights constant or not") {
+  convolutions.for_each([](const std::string& /*op*/, DType dtype) {
+    for (int i = 0; i < (dtype == DType::f32 ? 400 : 40); ++i) {
+      const Channels sizes[] = {{1, 1, 1}, {1, 3, 17}, {1, 9, 4},  {2, 3, 9},
+                                {3, 2, 2}, {9, 1, 1},  {16, 1, 1}, {4, 1, 2}};
+      Manner manner = random_manner();
+      manner.planned = i % 2 == 1;
+      check_conv(dtype, random_integer(1, 2), random_choice(sizes), random_geometry(i % 4 < 2),
+                 manner);
+    }
+  });
+}
+
+TEST_CASE("conv is right at every count of filters, channels and places") {
+  const Geometry line{{4}, {2}, {}, {1, 0}, {}};
+  for (int64_t length = 1; length <= 130; ++length) {
+    const Manner manner{.output = Layout::channels_last, .planned = length % 2 == 1};
+    check_conv(DType::f32, 1, {1, 2, length}, line, manner);
+    check_conv(DType::f32, 1, {1, length, 2}, line, manner);
+    check_conv(DType::f32, 1, {1, 2, 2}, {{length}, {2}, {}, {1, 0}, {}}, manner);
+  }
+}
+
+TEST_CASE("conv of nothing is its bias") {
+  check_conv(DType::f32, 0, {1, 2, 3}, square(4, 3, 1, 1), {});
+  check_conv(DType::f32, 2, {1, 0, 3}, square(4, 3, 1, 1), {.output = Layout::dense});
+  check_conv(DType::f32, 2, {1, 0, 3}, square(4, 3, 1, 1), {.planned = true});
+}
+
+TEST_CASE("conv is right for the layers of real models") {
+  for (const bool planned : {false, true}) {
+    const Manner manner{.planned = planned};
+    check_conv(DType::f32, 1, {1, 3, 16}, square(38, 7, 2, 3), manner);
+    check_conv(DType::f32, 2, {1, 64, 32}, square(7, 3, 1, 1), manner);
+    check_conv(DType::f32, 1, {1, 400, 40}, square(14, 1, 2, 0), manner);
+    check_conv(DType::f32, 1, {48, 1, 1}, square(28, 5, 1, 2), manner);
+  }
+}
+
+TEST_CASE("conv does not build a padding far larger than its input") {
+  check_conv(DType::f32, 1, {1, 2, 8}, square(3, 1, 100001, 100000), {});
+}
+
+void check_pool(const Array& x, const Geometry& geometry, Manner manner) {
+  check_agreement("max_pool",
+                  {x, Value(geometry.taps), Value(geometry.strides), Value(geometry.pads),
+                   Value(geometry.dilations), Value(random_integer(0, 1) == 1)},
+                  manner);
+}
+
+TEST_CASE("max_pool takes any geometry and layouts, and keeps NaN") {
+  poolings.for_each([](const std::string& /*op*/, DType dtype) {
+    for (int i = 0; i < 60; ++i) {
+      const Geometry geometry = random_geometry(false);
+      const Shape shape = image(random_integer(1, 2), random_choice({1, 3, 17}), geometry.inputs);
+      check_pool(Array::sprinkled(dtype, shape, random_choice(input_layouts), 3), geometry,
+                 random_manner());
+    }
+    for (int64_t channels = 0; channels <= 130; ++channels) {
+      check_pool(Array::random(dtype, {1, channels, 3}, Layout::channels_last),
+                 {{3}, {2}, {}, {}, {}}, {.output = Layout::channels_last});
+    }
+    for (const Layout layout : {Layout::dense, Layout::channels_last}) {
+      check_pool(Array::random(dtype, {1, 40, 37, 37}, layout, {-100, 100}), square(37, 3, 2, 1),
+                 {.planned = layout == Layout::dense});
+    }
+  });
+}
+
+}  // namespace
+}  // namespace opdock::test
