@@ -41,6 +41,13 @@ std::vector<int64_t> padded_shape(const sdk::ConvArgs& args) {
   return shape;
 }
 
+/// In floating point, since pads can make it overflow an integer.
+double padded_count(const sdk::ConvArgs& args) {
+  double count = 1;
+  for (const int64_t extent : padded_shape(args)) count *= static_cast<double>(extent);
+  return count;
+}
+
 /// A channels-last copy of x among zeros, in which every tap of every output is an element.
 class PaddedInput {
  public:
@@ -133,9 +140,7 @@ bool prefers_panels(const sdk::ConvArgs& args) {
   const int64_t outputs = args.out().element_count();
   if (inputs == 0 || std::max(inputs, outputs) >= INT32_MAX / element) return true;
 
-  double padded = 1;
-  for (const int64_t extent : padded_shape(args)) padded *= static_cast<double>(extent);
-  const bool is_mostly_padding = padded > 16 * static_cast<double>(inputs) + 65536;
+  const bool is_mostly_padding = padded_count(args) > 16 * static_cast<double>(inputs) + 65536;
   // The filters of a group lie side by side in a vector, which a depthwise convolution cannot fill.
   const bool fills_vectors = args.groups() == 1 || args.weight().extent(0) / args.groups() >= 8;
   return target_is_avx2() && fills_vectors && !is_mostly_padding;
@@ -178,7 +183,10 @@ class ConvKernel final : public sdk::Prepared {
   void use_panels(const sdk::ConvArgs& args, Ints out_strides) {
     const sdk::Operand x = args.x();
     Ints x_strides = x.strides();
-    if (Ints(padded_shape(args)) != x.shape() || byte_stride(x, 1) > element) {
+    const bool has_terms = x.extent(1) != 0;
+    if (has_terms && (Ints(padded_shape(args)) != x.shape() || byte_stride(x, 1) > element)) {
+      if (padded_count(args) > 0x1p56)
+        throw Error(OD_OUT_OF_MEMORY, "the padded input is too large");
       x_strides = padded_.emplace(args).strides();
     }
     product_ = make_panel_product(conv_layout(args, x_strides, out_strides),
