@@ -19,9 +19,15 @@ namespace {
 template <class T, class Map, class... Rows>
 HWY_INLINE void map_row(T* out, int64_t count, Map map, Rows... rows) {
   using V = Value<T>;
-  int64_t i = 0;
-  for (; i + lanes<T> <= count; i += lanes<T>) map(V::load(rows + i)...).store(out + i);
-  if (i < count) map(V::load_first(rows + i, count - i)...).store_first(out + i, count - i);
+  if (count < lanes<T>) {
+    map(V::load_first(rows, count)...).store_first(out, count);
+    return;
+  }
+  // The last vector may overlap the one before, so it is read before anything is written.
+  const int64_t last = count - lanes<T>;
+  const V end = map(V::load(rows + last)...);
+  for (int64_t i = 0; i < last; i += lanes<T>) map(V::load(rows + i)...).store(out + i);
+  end.store(out + last);
 }
 
 void exp_of_difference(float* out, const float* x, float largest, int64_t count) {

@@ -112,17 +112,17 @@ void multiply(const ProductTile& tile, const ProductRow* rows) {
     int64_t offset = run->offset;
     const float* const end = panel + run->count * width;
     if (tile.a_stride == sizeof(float)) {
-      // Unrolled, since a core that is shared with another thread runs out of issue slots first.
-      for (const float* const stop = panel + (run->count & -4) * width; panel != stop;) {
+      // Two terms at a time, since a core that is shared with another thread runs out of issue
+      // slots first. With four, g++ 12 spills a sum.
+      for (const float* const stop = panel + (run->count & -2) * width; panel != stop;) {
         prefetch(upcoming);
-        prefetch(upcoming + 2 * tile.upcoming_step);
-#pragma GCC unroll 4
-        for (int64_t term = 0; term < 4; ++term) {
+#pragma GCC unroll 2
+        for (int64_t term = 0; term < 2; ++term) {
           add_term(sums, a, offset + term * tile.a_stride, panel + term * width);
         }
-        panel += 4 * width;
-        offset += 4 * tile.a_stride;
-        upcoming += 4 * tile.upcoming_step;
+        panel += 2 * width;
+        offset += 2 * tile.a_stride;
+        upcoming += 2 * tile.upcoming_step;
       }
     }
     for (; panel != end; panel += width, offset += tile.a_stride) add_term(sums, a, offset, panel);
