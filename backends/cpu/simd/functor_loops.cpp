@@ -32,12 +32,12 @@ struct Tail {
 HWY_NOINLINE void run_tail(Loop loop, void* out, const void* const* inputs, const Tail& tail,
                            const od_invocation* call) {
   HWY_ALIGN uint8_t padded[max_operands][sizeof(Value<int64_t>)] = {};
-  const void* copies[max_operands] = {};
+  const void* copies[max_operands - 1];
+  for (size_t i = 1; i < max_operands; ++i) copies[i - 1] = padded[i];
   for (size_t i = 1; i < tail.sizes.size(); ++i) {
     const int64_t size = tail.sizes[i];
     std::memcpy(padded[i], static_cast<const std::byte*>(inputs[i - 1]) + tail.start * size,
                 tail.count * size);
-    copies[i - 1] = padded[i];
   }
   loop(padded[0], copies, tail.padded_count, call);
   std::memcpy(static_cast<std::byte*>(out) + tail.start * tail.sizes[0], padded[0],
