@@ -1,0 +1,8 @@
+add_executable(sample-choose-device-c choose_device.c)
+target_link_libraries(sample-choose-device-c PRIVATE opdock::opdock)
+
+add_executable(sample-choose-device choose_device.cpp)
+target_link_libraries(sample-choose-device PRIVATE opdock::opdock)
+
+add_executable(sample-run-model run_model.cpp)
+target_link_libraries(sample-run-model PRIVATE opdock::onnx)

@@ -6,6 +6,10 @@ target_compile_definitions(opdock_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASS
 target_link_libraries(opdock_test_main PUBLIC doctest::doctest)
 opdock_compile_quickly(opdock_test_main)
 
+add_library(opdock_test_arrays STATIC support/array.cpp support/difference.cpp support/schema_entry.cpp)
+target_link_libraries(opdock_test_arrays PUBLIC opdock::opdock opdock_test_main PRIVATE nlohmann_json::nlohmann_json)
+opdock_compile_quickly(opdock_test_arrays)
+
 # opdock_add_test(<name> SOURCES <file>... [LIBRARIES <target>...] [PLUGINS <target>...])
 # Builds the doctest program test-<name>, and registers it as the test <name>.
 function(opdock_add_test name)
@@ -29,6 +33,12 @@ function(opdock_add_pytest name path)
     ENVIRONMENT "OPDOCK_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endfunction()
 
+add_subdirectory(mocks)
+add_subdirectory(plugin_api)
+add_subdirectory(core)
+add_subdirectory(ops)
+add_subdirectory(samples)
+add_subdirectory(backends/reference)
 if(OPDOCK_BACKEND_CPU)
   add_subdirectory(backends/cpu)
 endif()

@@ -36,6 +36,14 @@ void use_copy(Buffer& buffer, Signature signature, Make make) {
   buffer.bytes = buffer.storage->bytes();
 }
 
+/// Weights that are broadcast over a batch are the same weights, whatever its size.
+Layout without_leading_repeats(const Layout& layout) {
+  size_t first = 0;
+  while (first < layout.rank() && (layout.shape()[first] == 1 || layout.strides()[first] == 0))
+    ++first;
+  return {layout.dtype(), layout.shape().subspan(first), layout.strides().data() + first};
+}
+
 void move_to_device(Buffer& buffer) {
   if (buffer.device->shares_memory_with(buffer.storage->device())) return;
   use_copy(buffer, {}, [&] {
@@ -77,7 +85,7 @@ void place_constant(Buffer& buffer, uint32_t threads) {
   Signature signature;
   signature.add_bytes(request.format.data(), request.format.size());
   signature.add(request.bytes);
-  buffer.packing->layout.add_to(signature);
+  without_leading_repeats(buffer.packing->layout).add_to(signature);
   use_copy(buffer, std::move(signature), [&] { return pack(buffer, threads); });
   buffer.packing = nullptr;
 }

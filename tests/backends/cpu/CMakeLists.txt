@@ -2,10 +2,10 @@ find_package(Threads REQUIRED)
 
 opdock_add_test(cpu
   SOURCES
-    agreement.cpp array.cpp coverage.cpp schema_entry.cpp target_check.cpp
+    agreement.cpp coverage.cpp target_check.cpp
     elementwise_test.cpp faults_test.cpp matrix_test.cpp movement_test.cpp normalization_test.cpp
     reduction_test.cpp threads_test.cpp window_test.cpp
-  LIBRARIES nlohmann_json::nlohmann_json Threads::Threads
+  LIBRARIES opdock_test_arrays nlohmann_json::nlohmann_json Threads::Threads
   PLUGINS opdock-cpu)
 set_source_files_properties(coverage.cpp PROPERTIES
   COMPILE_DEFINITIONS OPDOCK_CPU_MANIFEST="${PROJECT_SOURCE_DIR}/backends/cpu/kernels.json")

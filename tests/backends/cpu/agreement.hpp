@@ -2,17 +2,13 @@
 #pragma once
 
 #include <optional>
-#include <variant>
 
-#include "array.hpp"
+#include "support/difference.hpp"
 
 namespace opdock::test {
 
 /// With the host fallback forbidden, and a budget of three threads, which divides few sizes evenly.
 Device cpu();
-Device reference();
-
-using Argument = std::variant<Array, Value>;
 
 /// How the cpu device is called.
 struct Manner {

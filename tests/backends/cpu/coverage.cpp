@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "schema_entry.hpp"
+#include "support/schema_entry.hpp"
 
 namespace opdock::test {
 namespace {

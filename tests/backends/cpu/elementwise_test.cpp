@@ -4,7 +4,7 @@
 
 #include "agreement.hpp"
 #include "coverage.hpp"
-#include "schema_entry.hpp"
+#include "support/schema_entry.hpp"
 
 namespace opdock::test {
 namespace {

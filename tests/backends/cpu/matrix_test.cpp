@@ -107,4 +107,18 @@ TEST_CASE("plans of different shapes may share a constant") {
 }
 
 }  // namespace
+TEST_CASE("plans for other batches and lengths share the packed weights") {
+  const Tensor weights = zeros({1024, 1024}, DType::f32, cpu());
+  const auto plan_for = [&](int64_t batch, int64_t length) {
+    Recorder recorder;
+    return recorder.prepare({call("matmul", {recorder.input("x", {batch, length, 1024}), weights})},
+                            {cpu()});
+  };
+  const Plan first = plan_for(1, 16);
+  cpu().release_cache();
+  const uint64_t before = cpu().memory_usage().reserved_bytes;
+  const Plan second = plan_for(4, 37);
+  CHECK(cpu().memory_usage().reserved_bytes == before);
+}
+
 }  // namespace opdock::test

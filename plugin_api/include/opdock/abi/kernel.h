@@ -48,7 +48,8 @@ struct od_preparation {
                                 const int64_t* strides);
   /* Asks that an OD_OPERAND_CONSTANT input reach `run` packed into `bytes` bytes. The host keeps
    * one copy for each constant, device and format, so `format` must name the packed bytes fully:
-   * two kernels that give one name must pack alike. */
+   * two kernels that give one name must pack alike. Leading axes that only repeat the constant
+   * do not count, so that batches of any size can share a copy. */
   od_status* (*request_packing)(od_preparation* self, const od_operand* operand, const char* format,
                                 uint64_t bytes);
 };

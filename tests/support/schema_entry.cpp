@@ -1,4 +1,4 @@
-#include "schema_entry.hpp"
+#include "support/schema_entry.hpp"
 
 #include <nlohmann/json.hpp>
 

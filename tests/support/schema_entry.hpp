@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "array.hpp"
+#include "support/array.hpp"
 
 namespace opdock::test {
 

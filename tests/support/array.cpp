@@ -1,4 +1,4 @@
-#include "array.hpp"
+#include "support/array.hpp"
 
 #include <algorithm>
 #include <cmath>

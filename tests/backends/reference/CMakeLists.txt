@@ -1,0 +1,1 @@
+opdock_add_test(reference SOURCES known_elementwise.cpp known_structured.cpp known_values_test.cpp)

@@ -1,0 +1,34 @@
+// The devices that the tests of the core run on, and what those tests share.
+#pragma once
+
+#include <opdock/runtime.hpp>
+#include <string>
+#include <vector>
+
+#include "support/checks.hpp"
+
+namespace opdock::test {
+
+/// - "bare": the five memory functions, and no kernel.
+/// - "plain": the primitives only, on row-major operands and without the narrow dtypes.
+/// - "queued": every kernel, on streams that run only when something waits for them.
+/// - "acme": host memory, every kernel, and the operators of acme.json.
+/// The first three have opaque memory, 64 MiB of it. Any other name opens a real backend.
+Device open(const std::string& name);
+
+/// Collects the log, and sets the fallback policy, while it lives.
+class Log {
+ public:
+  explicit Log(Fallback fallback = Fallback::allow);
+  Log(const Log&) = delete;
+  Log& operator=(const Log&) = delete;
+  ~Log();
+
+  /// Of the lines that contain `text`.
+  size_t count(const std::string& text) const;
+
+ private:
+  std::vector<std::string> lines_;
+};
+
+}  // namespace opdock::test

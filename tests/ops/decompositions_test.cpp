@@ -1,0 +1,103 @@
+// A device with only the primitives must keep every operator, and agree with the reference.
+#include <map>
+
+#include "mocks/mock_devices.hpp"
+#include "support/difference.hpp"
+#include "support/schema_entry.hpp"
+
+namespace opdock::test {
+namespace {
+
+using Arguments = std::vector<Argument>;
+
+std::vector<Arguments> elementwise_cases(const std::string& op, DType dtype) {
+  Arguments ordinary;
+  Arguments special;
+  for (const TensorArgument& tensor : schema_entry(op).tensors) {
+    const DType own = tensor.dtype.value_or(dtype);
+    ordinary.emplace_back(Array::random(own, {3, 5}, random_choice(input_layouts), tensor.domain));
+    special.emplace_back(Array::sprinkled(own, {7, 40}, Layout::dense, 1));
+  }
+  std::vector<Arguments> cases{ordinary, special};
+  if (op == "gelu") cases.push_back({special[0], Value("tanh")});
+  return cases;
+}
+
+std::vector<Arguments> cases_of(const std::string& op, DType dtype) {
+  if (schema_entry(op).has_functor) return elementwise_cases(op, dtype);
+  const auto any = [&](const Shape& shape) {
+    return Array::random(dtype, shape, random_choice(input_layouts));
+  };
+  const auto wild = [&](const Shape& shape) {
+    return Array::sprinkled(dtype, shape, Layout::dense, 6);
+  };
+  const auto ints = [](const Shape& values) { return Value(values); };
+  const Array indices = Array::of(DType::i64, {2, 2}, {2, -1, 0, -3});
+  const Value none;
+  const std::map<std::string, std::vector<Arguments>> cases{
+      {"sum", {{any({3, 4, 5}), ints({0, 2})}, {any({2, 0})}}},
+      {"mean", {{any({3, 4, 5}), ints({0, 2})}, {any({2, 0})}, {any({})}}},
+      {"max", {{wild({9, 4}), ints({1})}}},
+      {"min", {{wild({9, 4}), ints({1})}, {any({3, 4})}}},
+      {"argmax", {{wild({9, 4})}, {any({5, 3, 2}), Value(1), Value(true)}}},
+      {"matmul", {{any({2, 3, 4}), any({4})}}},
+      {"gemm",
+       {{any({2, 3, 4}), any({4, 5}), any({5}), Value(0.5), Value(-2)},
+        {any({3, 0}), any({0, 2}), wild({3, 2}), none, Value(0)}}},
+      {"conv",
+       {{any({2, 4, 7, 6}), any({6, 2, 3, 2}), any({6}), ints({2, 1}), ints({1, 0, 2, 1}),
+         ints({1, 2}), Value(2)},
+        {any({1, 2, 9}), any({3, 2, 4}), none, ints({3})},
+        {any({1, 1, 3, 4, 3}), any({2, 1, 2, 2, 3}), none, none, ints({1, 1, 1, 0, 0, 0})},
+        {any({1, 0, 4}), any({3, 0, 2}), any({3})}}},
+      {"max_pool",
+       {{wild({2, 2, 7, 6}), ints({3, 2}), ints({2, 2}), ints({1, 1, 1, 0}), none, Value(true)},
+        {any({1, 2, 9}), ints({2}), none, none, ints({3})},
+        {any({1, 2, 3}), ints({1})}}},
+      {"softmax", {{any({4, 9}), Value(0)}, {wild({20, 3})}}},
+      {"layer_norm",
+       {{any({2, 3, 8}), any({3, 8}), any({8}), Value(1)},
+        {Array::of(dtype, {4}, {99, 101, 99, 101})}}},
+      {"copy", {{any({3, 4})}}},
+      {"cast", {{wild({5, 4}), Value(DType::i16)}}},
+      {"iota", {{Value(300), Value(dtype)}}},
+      {"gather", {{any({3, 3}), indices, Value(1)}}},
+      {"take", {{any({2, 3, 4}), indices, Value(1)}, {any({3}), Value(-1)}}},
+      {"pad", {{any({2, 3}), ints({1, 0, 2, 1}), any({1})}, {any({0}), ints({1, 1})}}},
+  };
+  return cases.at(op);
+}
+
+}  // namespace
+
+TEST_CASE("every operator and dtype stays on a device that has only the primitives") {
+  const Device plain = open("plain");
+  for (const Operator& op : operators()) {
+    if (op.schema().find(R"("kind":"view")") != std::string::npos || op.name() == "concat")
+      continue;
+    for (const DType dtype : schema_entry(op.name()).dtypes) {
+      for (const Arguments& args : cases_of(op.name(), dtype)) {
+        const Tensor expected = call(op.name(), values_on(reference(), args), reference());
+        const std::string difference = first_difference(
+            op.name(), args, expected, call(op.name(), values_on(plain, args), plain));
+        CHECK_MESSAGE(difference.empty(), op.name(), " of ", std::string(name_of(dtype)), ": ",
+                      difference);
+      }
+    }
+  }
+}
+
+TEST_CASE("concat stays there too") {
+  for (const auto& [dtype, name] : all_dtypes) {
+    const std::array parts{Array::random(dtype, {2, 3}, Layout::gapped),
+                           Array::random(dtype, {2, 0}), Array::random(DType::boolean, {2, 1})};
+    const auto joined = [&](Device device) {
+      return bytes_of(
+          call("concat",
+               {std::vector{parts[0].on(device), parts[1].on(device), parts[2].on(device)}, 1}));
+    };
+    CHECK(joined(open("plain")) == joined(reference()));
+  }
+}
+
+}  // namespace opdock::test
