@@ -42,7 +42,7 @@ std::vector<Arguments> cases_of(const std::string& op, DType dtype) {
       {"argmax", {{wild({9, 4})}, {any({5, 3, 2}), Value(1), Value(true)}}},
       {"matmul", {{any({2, 3, 4}), any({4})}}},
       {"gemm",
-       {{any({2, 3, 4}), any({4, 5}), any({5}), Value(0.5), Value(-2)},
+       {{any({2, 3, 4}), any({4, 5}), any({5}), Value(0.5), Value(-2.0)},
         {any({3, 0}), any({0, 2}), wild({3, 2}), none, Value(0)}}},
       {"conv",
        {{any({2, 4, 7, 6}), any({6, 2, 3, 2}), any({6}), ints({2, 1}), ints({1, 0, 2, 1}),
