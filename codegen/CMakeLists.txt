@@ -15,6 +15,7 @@ add_executable(opdock-gen
   emit_reference.cpp
   json_schema.cpp
   main.cpp
+  name_clashes.cpp
   output.cpp
   spelling.cpp)
 target_include_directories(opdock-gen SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${VALIJSON_INCLUDE_DIR})

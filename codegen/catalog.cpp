@@ -42,6 +42,7 @@ Catalog Catalog::read(const std::vector<std::filesystem::path>& files) {
     }
     catalog.families.push_back(std::move(family));
   }
+  refuse_name_clashes(catalog);
   return catalog;
 }
 

@@ -28,10 +28,6 @@ CType c_type(Type type) {
   }
 }
 
-std::string c_name(const schema::Operator& op) {
-  return fmt::format("{}_{}", op.domain().empty() ? "od" : op.domain(), op.short_name());
-}
-
 /// Locals end in an underscore, which no name in a schema does.
 void emit_function(const schema::Operator& op, bool into, File& file) {
   std::vector<std::string> parameters;
@@ -59,11 +55,10 @@ void emit_function(const schema::Operator& op, bool into, File& file) {
   file.line("  static const od_operator* op_;");
   file.line("  const od_value args_[] = {{{}}};", join(boxed));
   file.line("  od_tensor* results_[] = {{{}}};", join(slots));
-  file.line(
-      "  od_status* status_ = {} ? od_status_create(OD_INVALID_ARGUMENT, \"{}: an output is "
-      "NULL\")",
-      fmt::join(is_null, " || "), op.name);
-  file.line("                          : od_operator_find_once(\"{}\", &op_);", op.name);
+  file.line("  od_status* status_;");
+  file.line("  if ({}) return od_status_create(OD_INVALID_ARGUMENT, \"{}: an output is NULL\");",
+            fmt::join(is_null, " || "), op.name);
+  file.line("  status_ = od_operator_find_once(\"{}\", &op_);", op.name);
   file.line("  if (!status_) status_ = od_call(op_, {}, args_, {}, results_, {});",
             op.type_arg && !into ? "device_" : "NULL", op.args.size(), op.outputs.size());
   for (size_t i = 0; i < op.outputs.size() && !into; ++i) {
@@ -87,7 +82,7 @@ void emit_c_api(const Catalog& catalog, Files& files) {
       std::vector<std::string> constants;
       constants.reserve(arg.choices.size());
       for (const std::string& choice : arg.choices) {
-        constants.push_back(upper_case(fmt::format("{}_{}_{}", c_name(*op), arg.name, choice)));
+        constants.push_back(choice_constant(*op, arg, choice));
       }
       if (!constants.empty()) file.line("enum {{ {} }};", join(constants));
     }

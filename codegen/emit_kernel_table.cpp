@@ -87,10 +87,10 @@ std::string function_name(const schema::Operator& op) {
 
 void emit_declarations(const Family& family, const Kernels& kernels, const std::string& space,
                        File& file) {
-  const bool built_in = family.operators.empty() || family.operators[0].domain().empty();
+  if (family.operators.empty()) return;
   file.line("#include <opdock/sdk/kernel.hpp>");
-  file.line("#include <{}/generated/args/{}.hpp>\n",
-            built_in ? "opdock" : family.operators[0].domain(), family.name);
+  file.line("#include <{}/generated/args/{}.hpp>\n", api_namespace(family.operators[0]),
+            family.name);
   file.line("namespace {}::kernels {{", space);
   for (const schema::Operator& op : family.operators) {
     const auto found = kernels.find(&op);

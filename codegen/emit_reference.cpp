@@ -7,6 +7,16 @@
 namespace opdock::codegen {
 namespace {
 
+/// A bar or a line end would close a table's cell.
+std::string cell(std::string_view text) {
+  std::string result;
+  for (const char letter : text) {
+    if (letter == '|') result += '\\';
+    result += letter == '\n' ? ' ' : letter;
+  }
+  return result;
+}
+
 void emit_entry(const schema::Operator& op, File& file) {
   const auto entry = nlohmann::json::parse(op.json);
   std::vector<std::string> dtypes;
@@ -25,7 +35,7 @@ void emit_entry(const schema::Operator& op, File& file) {
     const std::string preset = arg.optional        ? "absent"
                                : arg.is_required() ? ""
                                                    : entry["args"][i]["default"].dump();
-    file.line("| `{}` | {} | {} | {} |", arg.name, type, preset, arg.doc);
+    file.line("| `{}` | {} | {} | {} |", arg.name, type, cell(preset), cell(arg.doc));
   }
   for (const schema::Output& output : op.outputs) {
     const std::string_view dtype = output.dtype ? name_of(*output.dtype)

@@ -54,6 +54,8 @@ std::string comment(std::string_view text) {
     if ((last == '*' && letter == '/') || (last == '/' && letter == '*')) result += ' ';
     result += letter == '\n' || letter == '\r' ? ' ' : letter;
   }
+  // A backslash joins the next line to the comment, even across spaces.
+  result.erase(result.find_last_not_of(" \t") + 1);
   return result.ends_with('\\') ? result + "." : result;
 }
 
@@ -72,6 +74,15 @@ std::string dtype_literal(DType dtype) {
 }
 
 std::string dtype_constant(DType dtype) { return "OD_" + upper_case(name_of(dtype)); }
+
+std::string c_name(const schema::Operator& op) {
+  return fmt::format("{}_{}", op.domain().empty() ? "od" : op.domain(), op.short_name());
+}
+
+std::string choice_constant(const schema::Operator& op, const schema::Argument& arg,
+                            const std::string& choice) {
+  return upper_case(fmt::format("{}_{}_{}", c_name(op), arg.name, choice));
+}
 
 std::string api_namespace(const schema::Operator& op) {
   return op.domain().empty() ? "opdock" : op.domain();

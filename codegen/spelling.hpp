@@ -20,6 +20,12 @@ std::string dtype_literal(DType dtype);
 /// "OD_F32"
 std::string dtype_constant(DType dtype);
 
+/// "od_gelu", or "acme_scale" for acme::scale.
+std::string c_name(const schema::Operator& op);
+/// "OD_GELU_APPROXIMATION_TANH"
+std::string choice_constant(const schema::Operator& op, const schema::Argument& arg,
+                            const std::string& choice);
+
 /// Where an operator's typed calls and enums stand: `opdock`, or its domain.
 std::string api_namespace(const schema::Operator& op);
 /// Where its argument view stands: `opdock::sdk`, or its domain.

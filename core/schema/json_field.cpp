@@ -14,20 +14,33 @@ namespace {
 
 constexpr int max_depth = 32;
 
-// The words that a generated name cannot be, each between spaces.
+// What a generated name cannot be: keywords, standard macros and types. Each is between spaces.
 constexpr std::string_view reserved_words =
     " alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl"
     " concept const consteval constexpr constinit continue decltype default delete do double else"
     " enum explicit export extern false float for friend goto if inline int long mutable namespace"
     " new noexcept not not_eq nullptr operator or or_eq private protected public register requires"
     " restrict return short signed sizeof static struct switch template this throw true try typedef"
-    " typeid typename union unsigned using virtual void volatile while xor xor_eq ";
+    " typeid typename union unsigned using virtual void volatile while xor xor_eq"
+    " char8_t char16_t char32_t co_await co_return co_yield const_cast dynamic_cast"
+    " reinterpret_cast static_assert static_cast thread_local typeof wchar_t"
+    " assert errno int32_t int64_t linux offsetof stderr stdin stdout uint32_t unix ";
 
 std::vector<std::string> dtype_names() {
   std::vector<std::string> names;
   names.reserve(all_dtypes.size());
   for (const NamedDType& known : all_dtypes) names.emplace_back(known.name);
   return names;
+}
+
+/// A message quotes the file, whose control characters would hide in it or cut it short.
+std::string printable(std::string_view text) {
+  std::string result;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    result += byte < ' ' ? fmt::format("\\u{:04x}", byte) : std::string(1, letter);
+  }
+  return result;
 }
 
 }  // namespace
@@ -40,6 +53,10 @@ Json parse_json(std::string_view text, const std::string& source) {
     const auto line = 1 + std::count(before.begin(), before.end(), '\n');
     return Error(OD_INVALID_FILE, fmt::format("{}:{}: {}", source, line, problem));
   };
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") ||
+      text.substr(0, 2).find('\0') != std::string_view::npos) {
+    throw fail(0, "it is UTF-16 or UTF-32; save it as UTF-8");
+  }
   const auto position = [&] { return static_cast<size_t>(stream.tellg()); };
   std::vector<std::set<std::string>> open_objects;
   const auto watch = [&](int depth, Json::parse_event_t event, Json& parsed) {
@@ -58,20 +75,21 @@ Json parse_json(std::string_view text, const std::string& source) {
     const std::string_view message = error.what();
     throw fail(error.byte - 1, fmt::format("not JSON{}", message.substr(message.find(": "))));
   } catch (const Json::out_of_range&) {
-    throw fail(position(), "a number is too large");
+    // The parser has read one letter past the number, which may be a line end.
+    throw fail(position() - 1, "a number is too large");
   }
 }
 
 bool is_identifier(std::string_view name) {
   return !name.empty() && name[0] >= 'a' && name[0] <= 'z' && name.back() != '_' &&
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string::npos &&
-         name.find("__") == std::string::npos &&
+         name.find("__") == std::string::npos && !name.starts_with("od_") &&
          reserved_words.find(fmt::format(" {} ", name)) == std::string::npos;
 }
 
 void Field::fail(const std::string& problem) const {
   const std::string field = path_.empty() ? "" : fmt::format(" field '{}':", path_);
-  throw Error(OD_INVALID_FILE, fmt::format("{}:{} {}", place_, field, problem));
+  throw Error(OD_INVALID_FILE, place_ + ":" + printable(field + " " + problem));
 }
 
 void Field::expect(bool holds, std::string_view wanted) const {
@@ -149,7 +167,8 @@ std::string Field::string() const {
 }
 
 std::string Field::identifier() const {
-  expect(is_identifier(string()), "a name in snake_case that is no C or C++ keyword");
+  expect(is_identifier(string()),
+         "a name in snake_case that C, C++ and opdock (od_) do not reserve");
   return string();
 }
 

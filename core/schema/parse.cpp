@@ -206,7 +206,7 @@ Operator read_operator(const Field& unnamed, const std::string& source) {
   if (!is_identifier(op.short_name()) ||
       (op.name != op.short_name() && !is_identifier(op.domain()))) {
     unnamed.at("name").fail(fmt::format(
-        "wanted name or domain::name, in snake_case and no C++ keyword, found '{}'", op.name));
+        "wanted name or domain::name, in snake_case and no reserved word, found '{}'", op.name));
   }
   const Field entry(unnamed.json(), fmt::format("{}: operator '{}'", source, op.name));
   entry.allow_only({"name", "since", "kind", "doc", "dtypes", "promote_to", "args", "outputs",
