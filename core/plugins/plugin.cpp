@@ -2,10 +2,15 @@
 
 #include <bit>
 #include <boost/dll/shared_library.hpp>
+#include <fstream>
 
 #include "dispatch/registry.hpp"
 #include "plugins/host_table.hpp"
 #include "plugins/search.hpp"
+
+#ifdef __linux__
+#include <link.h>
+#endif
 
 namespace opdock::core {
 namespace {
@@ -19,7 +24,27 @@ std::string loader_message(std::string_view what) {
   return std::string(what.substr(0, what.rfind(')')));
 }
 
+/// The system's loader maps a file that was cut short, and the process dies on the missing pages.
+void check_complete([[maybe_unused]] const std::string& path) {
+#ifdef __linux__
+  std::ifstream file(from_utf8(path), std::ios::binary);
+  ElfW(Ehdr) header{};
+  file.read(reinterpret_cast<char*>(&header), sizeof(header));
+  const bool is_native = file && std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
+                         header.e_ehsize == sizeof(header);
+  if (!is_native) return;
+  // Linkers put the table of sections last.
+  const uint64_t needed = header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize;
+  const auto size = static_cast<uint64_t>(file.seekg(0, std::ios::end).tellg());
+  if (size < needed) {
+    fail(OD_INVALID_FILE, "it is truncated: {} has {} of {} bytes; install it again", path, size,
+         needed);
+  }
+#endif
+}
+
 const od_plugin* open_library(const std::string& path) {
+  check_complete(path);
   namespace dll = boost::dll;
   dll::shared_library library;
   try {
