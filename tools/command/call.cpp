@@ -20,7 +20,7 @@ std::string_view trimmed(std::string_view text, std::string_view unwanted = " \t
 template <class T>
 std::optional<T> parse_number(std::string_view text) {
   text = trimmed(text);
-  if (text.starts_with('+')) text.remove_prefix(1);
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   T value{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   return error == std::errc() && end == text.data() + text.size() ? std::optional(value)
@@ -86,7 +86,9 @@ class Argument {
   }
 
   Value tensor(Device device) const {
-    if (const auto integer = parse_number<int64_t>(text_)) return *integer;
+    // An integer is never read as a float, which would silently drop its last digits.
+    if (text_.find_first_not_of(" \t+-0123456789") == std::string_view::npos)
+      return need(parse_number<int64_t>(text_), "a .npy file, or a number that fits i64");
     if (const auto real = parse_number<double>(text_)) return *real;
     if (const auto truth = parse_truth(text_)) return *truth;
     return read_npy(text_, device);
@@ -124,6 +126,12 @@ int call_operator(const Options& options) {
     is_given[index] = true;
     args[index] = Argument(assignment, assignment.substr(equals + 1))
                       .read(schema["args"][index]["type"], device);
+  }
+  for (size_t i = 0; i < names.size(); ++i) {
+    const Json& arg = schema["args"][i];
+    if (is_given[i] || arg.contains("default") || arg.value("optional", false)) continue;
+    throw UsageError(fmt::format("{0}: the argument '{1}' is missing; add {1}={2}", op.name(),
+                                 names[i], arg["type"] == "tensor" ? "FILE.npy" : "VALUE"));
   }
   report_outputs(
       schema.contains("outputs") ? names_in(schema["outputs"]) : std::vector<std::string>{"out"},

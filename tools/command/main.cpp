@@ -7,6 +7,16 @@
 namespace opdock::tools {
 namespace {
 
+/// A script's unset variable must not pass for an option that was left out.
+std::string refuse_empty(const std::string& value) { return value.empty() ? "it is empty" : ""; }
+
+std::string usage_message(const CLI::App* app, const CLI::Error& error) {
+  const std::vector<CLI::App*> chosen = app->get_subcommands();
+  const std::string cause = std::string("opdock: ") + error.what() + "\n";
+  return chosen.empty() ? cause + app->help()
+                        : cause + "See `opdock " + chosen[0]->get_name() + " --help`.\n";
+}
+
 void add_device(CLI::App* command, Options& options) {
   command
       ->add_option("--device", options.device,
@@ -18,7 +28,8 @@ void add_out(CLI::App* command, Options& options) {
   command
       ->add_option("--out", options.out,
                    "Write output i to DIR/i.npy, and the names to DIR/outputs.json")
-      ->type_name("DIR");
+      ->type_name("DIR")
+      ->check(refuse_empty);
 }
 
 void add_model_options(CLI::App* command, Options& options) {
@@ -41,11 +52,13 @@ void add_model_options(CLI::App* command, Options& options) {
       ->transform(CLI::IsMember({"allow", "warn", "error"}, CLI::ignore_case));
   command->add_flag("--explain", options.explain, "Show where each operator runs, and why");
   command->add_option("--trace", options.trace, "Write a Chrome trace of the kernels and transfers")
-      ->type_name("FILE");
+      ->type_name("FILE")
+      ->check(refuse_empty);
   command
       ->add_option("--compare", options.compare,
                    "Run each step on this device too, and name those that disagree")
-      ->type_name("D");
+      ->type_name("D")
+      ->check(refuse_empty);
 }
 
 int run(int argc, char** argv) {
@@ -53,6 +66,7 @@ int run(int argc, char** argv) {
   CLI::App app("Runs tensor operators and ONNX models on devices that are plugins.", "opdock");
   app.set_version_flag("--version", std::string("opdock ") + od_version());
   app.require_subcommand(0, 1);
+  app.failure_message(usage_message);
   int (*chosen)(const Options&) = nullptr;
   const auto add = [&](const char* name, const char* summary, int (*command)(const Options&)) {
     return app.add_subcommand(name, summary)->callback([&chosen, command] { chosen = command; });

@@ -5,6 +5,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <opdock/onnx.hpp>
+#include <optional>
 
 #include "command/commands.hpp"
 #include "command/compare.hpp"
@@ -48,6 +49,8 @@ class Session {
         start_(Clock::now()),
         model_(options.subject, {Device(options.device), options.threads, options.fallback}) {
     load_ms_ = milliseconds_since(start_);
+    // Before any work, so that a misspelt name costs no run and leaves no results.
+    if (!options.compare.empty()) rival_ = Device(options.compare);
     inputs_ = read_inputs(options, model_);
     load_ms_ += run();
   }
@@ -78,16 +81,15 @@ class Session {
       write_file(options_.trace, stop_trace());
     }
     if (options_.explain) stream << model_.prepare(inputs_).explain();
-    return options_.compare.empty() ||
-                   compare_steps(model_.prepare(inputs_), inputs_, Device(options_.compare), stream)
-               ? 0
-               : 1;
+    if (!rival_) return 0;
+    return compare_steps(model_.prepare(inputs_), inputs_, *rival_, stream) ? 0 : 1;
   }
 
  private:
   const Options& options_;
   Clock::time_point start_;
   Model model_;
+  std::optional<Device> rival_;
   NamedTensors inputs_;
   std::vector<Tensor> outputs_;
   double load_ms_ = 0;

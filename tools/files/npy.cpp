@@ -83,7 +83,8 @@ class Header {
   }
 
   void read_type() {
-    std::string_view code = accept("[") ? "a structure" : quoted();
+    if (accept("[")) refuse("it holds a structured array; save each field by itself");
+    std::string_view code = quoted();
     const std::string written(code);
     if (code.find_first_of("<>|=") == 0) {
       is_swapped = code[0] != native_order && (code[0] == '<' || code[0] == '>');
