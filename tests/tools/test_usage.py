@@ -1,0 +1,56 @@
+"""Exit statuses, and which stream gets what."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SUBCOMMANDS = ["devices", "ops", "call", "run", "bench"]
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ("", "Usage:"),
+        ("rn", "Run an ONNX model"),
+        ("devices --jsno", "--jsno"),
+        ("devices ops", "ops"),
+        ("ops --device", "--device"),
+        ("call", "operator is required"),
+        ("run", "opdock: model is required\nSee `opdock run --help`."),
+        ("run m.onnx --threads 0", "--threads"),
+        ("run m.onnx --threads many", "--threads"),
+        ("run m.onnx --fallback never", "allow,warn,error"),
+        ("run m.onnx --json", "--json"),
+    ],
+)
+def test_wrong_usage_exits_with_2(failure, line, hint):
+    assert hint in failure(*line.split(), status=2)
+
+
+@pytest.mark.parametrize("option", ["--out", "--trace", "--compare"])
+def test_an_empty_value_is_not_taken_for_none(failure, option):
+    assert f"{option}: it is empty" in failure("run", "m.onnx", option, "", status=2)
+
+
+def test_the_version_is_a_result(opdock):
+    result = opdock("--version")
+    assert re.fullmatch(r"opdock \d+\.\d+\.\d+\n", result.stdout)
+    assert result.stderr == ""
+
+
+@pytest.mark.parametrize("subcommand", SUBCOMMANDS)
+def test_the_manual_has_every_option_of_the_help(opdock, source_dir, subcommand):
+    manual = (source_dir / "docs" / "command.md").read_text("utf-8")
+    options = re.findall(r"--[a-z]+", opdock(subcommand, "--help").stdout)
+    assert len(options) > 1
+    assert [option for option in options if option not in manual] == []
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+def test_a_result_that_cannot_be_printed_is_a_failure(build_dir):
+    command = [build_dir / "bin" / "opdock", "ops", "--device", "reference"]
+    with open("/dev/full", "w") as full:
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, check=False)
+    assert (result.returncode, result.stderr) == (1, b"opdock: cannot write to standard output\n")
