@@ -33,11 +33,14 @@ Wish parse_wish(const std::string& text, std::string_view choice) {
 /// Best first; among equals, in the order of their names.
 std::vector<Device*> ranked_devices(const std::vector<Plugin*>& plugins) {
   std::vector<Device*> devices;
+  const auto priority = [](const Device* device) { return device->info().priority; };
   for (Plugin* plugin : plugins) {
-    for (size_t i = 0; i < plugin->device_count(); ++i) devices.push_back(&plugin->device(i));
+    for (size_t i = 0; i < plugin->device_count(); ++i) {
+      Device* device = &plugin->device(i);
+      devices.insert(std::ranges::upper_bound(devices, priority(device), std::greater(), priority),
+                     device);
+    }
   }
-  std::ranges::stable_sort(devices, std::greater(),
-                           [](const Device* device) { return device->info().priority; });
   return devices;
 }
 

@@ -54,6 +54,11 @@ def test_auto_takes_no_simulator_or_reference_even_as_the_last_resort(add_on, in
     assert "driverless: no devices" in message
 
 
+def test_among_equals_auto_takes_the_first_name(add_on, install, survey):
+    bundled = {"OPDOCK_DISABLE": ",".join(survey(""))}
+    assert add_on("auto", install("b", "a", "c"), bundled) == "a"
+
+
 @pytest.mark.usefixtures("cpu_plugin")
 def test_auto_prefers_cpu_to_a_device_of_lower_priority(add_on, install, survey):
     others = {"OPDOCK_DISABLE": ",".join(survey("").keys() - {"cpu"})}
