@@ -121,8 +121,8 @@ void emit_entry(const schema::Operator& op, const Kernel& kernel, File& file) {
   file.line(
       "const od_kernel {0}_kernel{{\n    sizeof(od_kernel), {1}, \"{2}\", {3}, {4}, {0}_dtypes, "
       "nullptr,\n    {5}}};",
-      name, kernel.strided ? "OD_KERNEL_STRIDED" : "0", op.name, op.args.back().since,
-      dtypes.size(), functions);
+      name, kernel.strided ? "OD_KERNEL_STRIDED" : "0", op.name, op.version(), dtypes.size(),
+      functions);
 }
 
 }  // namespace

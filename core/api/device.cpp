@@ -63,12 +63,7 @@ const od_device_info* od_device_describe(const od_device* device) {
 }
 
 od_status* od_device_synchronize(od_device* device) {
-  return guard([&] {
-    const std::vector<StreamRef> streams = device_or_default(device).live_streams();
-    // All of them finish, even if the first has a fault to report.
-    for (const StreamRef& stream : streams) stream->drain();
-    for (const StreamRef& stream : streams) stream->synchronize();
-  });
+  return guard([&] { device_or_default(device).synchronize(); });
 }
 
 od_status* od_device_release_cache(od_device* device) {

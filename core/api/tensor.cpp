@@ -27,6 +27,15 @@ void check_size(const Layout& layout, const void* data, uint64_t bytes) {
   if (data == nullptr && bytes != 0) refuse("the data is NULL");
 }
 
+void check_data(const Layout& layout, const void* data, uint64_t bytes) {
+  check_size(layout, data, bytes);
+  if (layout.dtype() != opdock::DType::boolean) return;
+  for (const uint8_t truth : std::span(static_cast<const uint8_t*>(data), bytes)) {
+    if (truth > 1)
+      refuse("a bool is the byte 0 or 1, not {}; pass such data as u8 and cast it", truth);
+  }
+}
+
 }  // namespace
 
 od_status* od_tensor_empty(od_device* device, od_dtype dtype, uint32_t rank, const int64_t* shape,
@@ -42,7 +51,7 @@ od_status* od_tensor_from_bytes(od_device* device, od_dtype dtype, uint32_t rank
                                 od_tensor** tensor) {
   return hand_over_tensor(tensor, [&] {
     const Layout layout = checked_layout(dtype, rank, shape);
-    check_size(layout, data, bytes);
+    check_data(layout, data, bytes);
     Device& target = device_or_default(device);
     TensorRef made = make_tensor(target, layout, target.current_stream());
     write_tensor(*made, static_cast<const std::byte*>(data));
@@ -133,7 +142,7 @@ od_status* od_tensor_read(od_tensor* tensor, void* data, uint64_t bytes) {
 od_status* od_tensor_write(od_tensor* tensor, const void* data, uint64_t bytes) {
   return guard([&] {
     const Tensor& target = tensor_from(tensor, "the tensor");
-    check_size(target.layout(), data, bytes);
+    check_data(target.layout(), data, bytes);
     target.check_writable("the tensor");
     write_tensor(target, static_cast<const std::byte*>(data));
   });

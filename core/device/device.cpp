@@ -77,6 +77,14 @@ void Device::set_current_stream(StreamRef stream) {
   if (CurrentStreams* current = per_thread<CurrentStreams>()) (*current)[this] = std::move(stream);
 }
 
+void Device::synchronize() {
+  const std::vector<StreamRef> streams = live_streams();
+  // All of them finish, even if the first has a fault to report.
+  for (const StreamRef& stream : streams) stream->drain();
+  for (const StreamRef& stream : streams) stream->synchronize();
+  check(orphaned_fault_.exchange(nullptr), name_);
+}
+
 std::vector<StreamRef> Device::live_streams() {
   std::vector<StreamRef> streams;
   const std::lock_guard lock(streams_mutex_);

@@ -63,6 +63,9 @@ class Device : public od_device {
   /// Null restores the default.
   void set_current_stream(StreamRef stream);
   std::vector<StreamRef> live_streams();
+  /// Holds the fault of a stream that is gone, until `synchronize` reports it.
+  void keep_fault(od_status* fault) noexcept { od_status_free(orphaned_fault_.exchange(fault)); }
+  void synchronize();
   /// Guards the StreamUses of all its memory.
   ForkSafeMutex& order_mutex() { return order_mutex_; }
 
@@ -80,6 +83,7 @@ class Device : public od_device {
   Allocator allocator_{*this};
   ForkSafeMutex order_mutex_;
   ForkSafeMutex streams_mutex_;
+  std::atomic<od_status*> orphaned_fault_ = nullptr;
   StreamRef default_stream_;
   std::vector<std::weak_ptr<Stream>> live_streams_;
 };

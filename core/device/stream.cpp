@@ -28,7 +28,7 @@ Stream::Stream(Device& device) : device_(device) {
 
 Stream::~Stream() {
   drain();
-  od_status_free(unreported_);
+  if (od_status* fault = unreported_) device_.keep_fault(fault);
   if (device_.can_clean_up()) device_.streams().destroy_stream(device_.info().handle, handle_);
 }
 
@@ -50,7 +50,14 @@ void StreamUses::add(const StreamRef& stream, Access access) {
   const bool has_read = std::ranges::find(readers, stream) != readers.end();
   if (writer && writer != stream && !has_read) Event(*writer).hold_back(*stream);
   if (access == Access::read) {
-    if (writer != stream && !has_read) readers.push_back(stream);
+    if (writer == stream || has_read) return;
+    // Weights are never written, so their readers would pile up. A reader that waits for the oldest
+    // one can stand for it.
+    if (readers.size() == most_readers) {
+      Event(*readers.front()).hold_back(*stream);
+      readers.erase(readers.begin());
+    }
+    readers.push_back(stream);
     return;
   }
   for (const StreamRef& reader : readers) {

@@ -61,6 +61,8 @@ enum class Access : uint8_t { read, write };
 
 /// The streams that may still be working on a block of memory.
 struct StreamUses {
+  static constexpr size_t most_readers = 32;
+
   StreamRef writer;
   std::vector<StreamRef> readers;
 

@@ -149,6 +149,7 @@ Call bind_items(const Operator& op, std::span<const od_value> args, const Resolv
       }
     }
     call.type = promote(call);
+    keep_numbers_exact(call);
     for (Call::Input& input : call.inputs) {
       if (input.number) input.value.layout = Layout(call.input_dtype(input), {});
     }

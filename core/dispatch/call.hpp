@@ -37,7 +37,9 @@ struct Call {
   };
 
   const Operator* op = nullptr;
-  DType type = DType::f32;                    ///< The operator's T.
+  DType type = DType::f32;  ///< The operator's T.
+  /// Set if the result is to be cast to this dtype. See `keep_numbers_exact`.
+  std::optional<DType> narrowed_result;
   std::vector<schema::Attribute> attributes;  ///< One for each argument; empty for a tensor.
   std::vector<Input> inputs;
   std::vector<Value> outputs;
@@ -64,6 +66,9 @@ Call bind_call(const Operator& op, std::span<const od_value> args,
 
 /// The operator's T for these inputs. Refuses dtypes that it cannot take.
 DType promote(const Call& call);
+/// A number that f16 or bf16 would round, or turn into 0 or infinity, could spoil a result that
+/// those dtypes hold well. Such an elementwise call is made in f32, and only its result narrowed.
+void keep_numbers_exact(Call& call);
 
 /// A call in the form that plugins read. It points into the call, which must stay as it is.
 class BoxedCall {

@@ -13,6 +13,7 @@ Layout bytes_layout(uint64_t bytes) { return {DType::u8, {static_cast<int64_t>(b
 template <class Make>
 void use_copy(Buffer& buffer, Signature signature, Make make) {
   signature.add_address(buffer.device);
+  signature.add(buffer.storage->version());
   signature.add(buffer.offset);
   signature.add(buffer.bytes);
   ConstantCopies& copies = buffer.storage->constant_copies;

@@ -54,7 +54,8 @@ class Survey {
         add_input(tensor);
     } else if (is_number(value) && index < request.op.args.size() &&
                request.op.args[index].is_tensor()) {
-      signature.add(value.kind);
+      signature.add(value.kind | uint64_t{half_holds(DType::f16, value)} << 32 |
+                    uint64_t{half_holds(DType::bf16, value)} << 33);
       inputs.push_back({nullptr, &value});
     } else {
       add_to_signature(value, signature);

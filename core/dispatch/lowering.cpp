@@ -133,6 +133,7 @@ std::vector<Value> Lowering::lower(Call call, std::span<const Value> targets,
     program_.decisions[decision].route = OD_ROUTE_ADAPTED;
     program_.decisions[decision].reasons.emplace_back("view: the strides allow none");
   }
+  if (call.narrowed_result) (*results)[0] = Layout(*call.narrowed_result, (*results)[0].shape());
   program_.decisions[decision].signature += describe_results(*results);
   compute(call, *results, targets, targets_overlap, decision);
   program_.decisions[decision].bytes_moved = bytes_moved_ - moved_before;
@@ -147,6 +148,7 @@ void Lowering::compute(Call& call, std::span<const Layout> results, std::span<co
                        bool targets_overlap, size_t decision) {
   const Operator& op = *call.op;
   std::vector<Value> wanted = call.outputs;
+  if (call.narrowed_result) wanted[0].layout = results[0];
   for (size_t i = 0; i < targets.size(); ++i) {
     if (targets[i].is_free()) continue;
     if (op.kind == schema::Kind::view || call.has_dynamic_output()) {
@@ -169,8 +171,9 @@ void Lowering::compute(Call& call, std::span<const Layout> results, std::span<co
     for (Value& output : wanted) {
       if (output.is_free()) output = add_temporary(output.layout, *device_);
     }
-  } else if (targets_overlap) {
-    program_.decisions[decision].reasons.emplace_back("in place: an output overlaps an input");
+  } else if (targets_overlap || call.narrowed_result) {
+    program_.decisions[decision].reasons.emplace_back(
+        targets_overlap ? "in place: an output overlaps an input" : "as given: a number needs f32");
     route(call, decision);
     for (size_t i = 0; i < wanted.size(); ++i) deliver(call.outputs[i], wanted[i]);
     od_route& taken = program_.decisions[decision].route;

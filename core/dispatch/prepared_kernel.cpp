@@ -15,22 +15,26 @@ bool outputs_are_free(const Call& call) {
 }
 
 /// What the kernel's entry in the table rules out, without asking the kernel.
-std::optional<std::string> refusal_by_table(const od_kernel& kernel, const Call& call) {
+std::string refusal_by_table(const od_kernel& kernel, const Call& call) {
   if (!kernel_takes(kernel, call.type))
     return fmt::format("it does not take {}", name_of(call.type));
   for (uint32_t i = 0; i < call.attributes.size(); ++i) {
     const schema::Argument& arg = call.op->args[i];
     const bool is_set = call.attributes[i] != arg.default_value ||
                         std::ranges::count(call.inputs, i, &Call::Input::arg) != 0;
-    if (is_set && arg.since > std::max(kernel.schema_version, call.op->since)) {
-      return fmt::format("it is older than the argument '{}'", arg.name);
-    }
+    if (!is_set) continue;
+    const uint32_t known = std::max(kernel.schema_version, call.op->since);
+    if (arg.since > known) return fmt::format("it is older than the argument '{}'", arg.name);
+    if (arg.type != schema::Type::choice) continue;
+    const auto choice = static_cast<size_t>(std::get<int64_t>(call.attributes[i]));
+    if (arg.choices_since[choice] > known)
+      return fmt::format("it is older than the choice '{}'", arg.choices[choice]);
   }
   for (size_t i = 0; i < call.operand_count() && (kernel.flags & OD_KERNEL_STRIDED) == 0; ++i) {
     const Value& value = call.operand(i);
     if (!value.is_free() && !value.layout.is_row_major()) return "it takes only row-major operands";
   }
-  return std::nullopt;
+  return "";
 }
 
 Signature signature_of(const Device& device, const od_kernel& kernel, const Call& call,
@@ -74,7 +78,7 @@ class Preparation : public od_preparation {
     } catch (const Error& error) {
       if (error.code() != OD_DECLINED)
         fail(error.code(), "{} on {}: {}", call_.op->name, answer_.device.name(), error.what());
-      answer_.refusal = error.what();
+      answer_.refusal = *error.what() != 0 ? error.what() : "it declined without a reason";
       return;
     }
     answer_.state = state;
@@ -140,7 +144,7 @@ PreparedRef prepare(const Device& device, const od_kernel& kernel, const Call& c
                     uint32_t threads) {
   auto answer = std::make_shared<PreparedKernel>(device, kernel);
   answer->refusal = refusal_by_table(kernel, call);
-  if (answer->refusal || kernel.prepare == nullptr) return answer;
+  if (!answer->refusal.empty() || kernel.prepare == nullptr) return answer;
 
   Signature signature = signature_of(device, kernel, call, threads);
   Cache& cache = immortal<Cache>();
@@ -172,7 +176,7 @@ PreparedRef offer(const Device& device, const od_kernel& kernel, Call& call, uin
     if ((kernel.flags & OD_KERNEL_STRIDED) == 0) output.layout = output.layout.row_major();
   }
   PreparedRef prepared = prepare(device, kernel, call, threads);
-  if (prepared->refusal) return prepared;
+  if (!prepared->refusal.empty()) return prepared;
   for (const PreparedKernel::Wish& wish : prepared->wishes)
     call.operand(wish.operand).layout = wish.layout;
   return prepared;

@@ -32,8 +32,8 @@ struct PreparedKernel {
   const od_kernel& kernel;
   const void* state;
   bool owns_state = false;
-  /// Set if the kernel declined.
-  std::optional<std::string> refusal;
+  /// Empty unless the kernel declined.
+  std::string refusal;
   uint64_t workspace_bytes = 0;
   std::vector<Wish> wishes;
   std::vector<Packing> packings;

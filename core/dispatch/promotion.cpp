@@ -3,6 +3,7 @@
 
 #include "base/status.hpp"
 #include "dispatch/call.hpp"
+#include "tensor/number.hpp"
 
 namespace opdock::core {
 namespace {
@@ -23,14 +24,27 @@ DType common(DType a, DType b) {
   return static_cast<DType>(OD_DTYPE(OD_CODE_INT, 16 * size_of(without_sign)));
 }
 
-DType dtype_of_input(const Call::Input& input) {
+DType dtype_of_input(const Operator& op, const Call::Input& input) {
   if (!input.number) return input.value.layout.dtype();
-  return input.number->kind == OD_VALUE_FLOAT ? DType::f32
+  const DType real = op.role == schema::Role::cast ? DType::f64 : DType::f32;
+  return input.number->kind == OD_VALUE_FLOAT ? real
          : input.number->kind == OD_VALUE_INT ? DType::i64
                                               : DType::boolean;
 }
 
 }  // namespace
+
+void keep_numbers_exact(Call& call) {
+  const schema::Output& output = call.op->outputs[0];
+  if (!is_half(call.type) || call.op->rule != schema::Rule::elementwise || output.dtype ||
+      output.dtype_arg)
+    return;
+  for (const Call::Input& input : call.inputs) {
+    if (!input.number || half_holds(call.type, *input.number)) continue;
+    call.narrowed_result = std::exchange(call.type, DType::f32);
+    return;
+  }
+}
 
 DType promote(const Call& call) {
   const Operator& op = *call.op;
@@ -38,9 +52,10 @@ DType promote(const Call& call) {
   std::array<std::optional<DType>, 3> tiers;
   if (op.type_arg) tiers[0] = std::get<DType>(call.attributes[*op.type_arg]);
   for (const Call::Input& input : call.inputs) {
-    const DType dtype = dtype_of_input(input);
+    const DType dtype = dtype_of_input(op, input);
     const schema::Argument& arg = op.args[input.arg];
-    if (arg.dtype && category(dtype) != category(*arg.dtype)) {
+    const bool would_wrap = dtype == DType::u64 && arg.dtype != DType::u64;
+    if (arg.dtype && (category(dtype) != category(*arg.dtype) || would_wrap)) {
       refuse("'{}' must be {}, but is {}; cast it first", arg.name, name_of(*arg.dtype),
              name_of(dtype));
     }

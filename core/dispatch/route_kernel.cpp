@@ -48,7 +48,7 @@ void Lowering::add_kernel_step(Call& call, PreparedRef prepared, size_t decision
 
 void Lowering::by_kernel(Call& call, const od_kernel& kernel, size_t decision) {
   PreparedRef prepared = offer(*device_, kernel, call, program_.threads);
-  if (prepared->refusal) throw Error(OD_DECLINED, *prepared->refusal);
+  if (!prepared->refusal.empty()) throw Error(OD_DECLINED, prepared->refusal);
   add_kernel_step(call, std::move(prepared), decision);
 }
 
@@ -105,7 +105,7 @@ void Lowering::by_adapted_kernel(Call& call, const od_kernel& kernel, size_t dec
   bool tried_row_major = false;
   for (int round = 0;; ++round) {
     PreparedRef prepared = offer(*device_, kernel, adapted, program_.threads);
-    if (!prepared->refusal) {
+    if (prepared->refusal.empty()) {
       add_kernel_step(adapted, std::move(prepared), decision);
       break;
     }
@@ -114,8 +114,7 @@ void Lowering::by_adapted_kernel(Call& call, const od_kernel& kernel, size_t dec
                       (!std::exchange(tried_row_major, true) && make_row_major(adapted)) ||
                       free_outputs(adapted));
     if (!changed)
-      throw Error(OD_DECLINED,
-                  round == 0 ? "no other layout is left to offer" : *prepared->refusal);
+      throw Error(OD_DECLINED, round == 0 ? "no other layout is left to offer" : prepared->refusal);
   }
   for (size_t i = 0; i < call.outputs.size(); ++i) deliver(adapted.outputs[i], call.outputs[i]);
 }

@@ -118,7 +118,12 @@ TensorRef Plan::bindable_input(Tensor& tensor, size_t index) const {
                                               : copy_to(tensor, *program_->device);
 }
 
-void Plan::check_target(const Tensor& target, size_t index) const {
+void Plan::check_target(const Tensor& target, size_t index, std::span<od_tensor*> earlier) const {
+  for (const od_tensor* other : earlier) {
+    if (other != nullptr && target.has_same_elements_as(*static_cast<const Tensor*>(other))) {
+      refuse("two outputs of the plan are the same tensor; give each its own");
+    }
+  }
   const Layout& wanted = program_->results[index].layout;
   if (!is_alike(target.layout(), wanted) || &target.device() != program_->device) {
     refuse("the plan's output {} must be {} on {}, but the given tensor is {} on {}", index,
@@ -154,7 +159,7 @@ void Plan::run(std::span<od_tensor* const> inputs, std::span<od_tensor*> outputs
   for (uint32_t i = 0; i < inputs.size(); ++i) frame->bind(i, *bound[i], Access::read);
   for (size_t i = 0; i < outputs.size(); ++i) {
     auto* target = static_cast<Tensor*>(outputs[i]);
-    if (target != nullptr) check_target(*target, i);
+    if (target != nullptr) check_target(*target, i, outputs.first(i));
     const auto overlaps = [&](const TensorRef& other) { return target->may_overlap(*other); };
     if (target != nullptr && can_bind(*target) && std::ranges::none_of(bound, overlaps)) {
       frame->bind(program_->results[i].buffer, *target, Access::write);

@@ -31,7 +31,7 @@ class Plan : public od_plan, public RefCounted<Plan> {
 
   bool can_bind(const Tensor& tensor) const;
   TensorRef bindable_input(Tensor& tensor, size_t index) const;
-  void check_target(const Tensor& target, size_t index) const;
+  void check_target(const Tensor& target, size_t index, std::span<od_tensor*> earlier) const;
   TensorRef copy(Tensor& source, Tensor* target) const;
   std::unique_ptr<Frame> borrow_frame();
 

@@ -78,7 +78,8 @@ void Recorder::record(const Tensor& placeholder, const Operator& op, std::span<c
            "directly",
            op.name);
     }
-    placeholders.push_back(make_ref<Tensor>(result.row_major(), self));
+    placeholders.push_back(make_ref<Tensor>(
+        Layout(call.narrowed_result.value_or(result.dtype()), result.shape()), self));
   }
   self->recording_.calls.push_back(
       std::make_shared<RecordedCall>(op, self->label_, args, placeholders));

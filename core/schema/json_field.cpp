@@ -113,10 +113,10 @@ std::vector<std::string> Field::keys() const {
   return keys;
 }
 
-void Field::allow_only(const std::vector<std::string>& allowed) const {
-  for (const std::string& key : keys()) {
-    if (std::ranges::find(allowed, key) == allowed.end()) {
-      at(key).fail("no such field" + suggestion_and_list(key, allowed));
+void Field::allow_only(const std::vector<std::string>& keys) const {
+  for (const std::string& key : this->keys()) {
+    if (std::ranges::find(keys, key) == keys.end()) {
+      at(key).fail("no such field" + suggestion_and_list(key, keys));
     }
   }
 }

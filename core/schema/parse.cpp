@@ -54,6 +54,25 @@ Attribute read_attribute(const Field& field, const Argument& arg) {
   field.fail("a tensor has no default; write \"optional\": true");
 }
 
+/// A choice is a name, or a name and a later `since` than its argument's.
+void read_choices(const Field& list, Argument& arg) {
+  uint32_t since = arg.since;
+  for (const Field& choice : list.items()) {
+    const bool is_later = choice.json().is_object();
+    if (is_later) {
+      choice.allow_only({"name", "since"});
+      since = read_since(choice.at("since"), since);
+    } else if (since != arg.since) {
+      choice.fail("it is older than the choice before it; new choices go last");
+    }
+    const std::string name = (is_later ? choice.at("name") : choice).identifier();
+    if (std::ranges::count(arg.choices, name) != 0) choice.fail("it is listed twice");
+    arg.choices.push_back(name);
+    arg.choices_since.push_back(since);
+  }
+  if (arg.choices.empty()) list.fail("the list is empty; name at least one choice");
+}
+
 Argument read_argument(const Field& field, uint32_t operator_since) {
   Argument arg;
   arg.name = field.at("name").identifier();
@@ -67,22 +86,14 @@ Argument read_argument(const Field& field, uint32_t operator_since) {
   if (const auto doc = field.find("doc")) arg.doc = doc->string();
   if (const auto dtype = field.find("dtype")) arg.dtype = dtype->dtype();
   arg.optional = field.flag("optional");
-  if (arg.type == Type::choice) {
-    for (const Field& choice : field.at("choices").items()) {
-      if (std::ranges::count(arg.choices, choice.identifier()) != 0)
-        choice.fail("it is listed twice");
-      arg.choices.push_back(choice.identifier());
-    }
-    if (arg.choices.empty())
-      field.at("choices").fail("the list is empty; name at least one choice");
-  }
+  const auto since = field.find("since");
+  arg.since = since ? read_since(*since, operator_since) : operator_since;
+  if (arg.type == Type::choice) read_choices(field.at("choices"), arg);
   if (const auto value = field.find("default")) arg.default_value = read_attribute(*value, arg);
   if (const auto domain = field.find("domain")) {
     const std::vector<double> bounds = read_list(*domain, &Field::number);
     if (bounds.size() != 2 || bounds[0] > bounds[1]) domain->fail("wanted [lowest, highest]");
   }
-  const auto since = field.find("since");
-  arg.since = since ? read_since(*since, operator_since) : operator_since;
   if (arg.since > operator_since && arg.is_required()) {
     field.fail("an argument that is newer than its operator needs a default");
   }

@@ -42,6 +42,14 @@ std::string Operator::short_name() const {
   return colons == std::string::npos ? name : name.substr(colons + 2);
 }
 
+uint32_t Operator::version() const {
+  uint32_t newest = since;
+  for (const Argument& arg : args) {
+    newest = std::max(newest, arg.choices.empty() ? arg.since : arg.choices_since.back());
+  }
+  return newest;
+}
+
 bool Operator::takes(DType dtype) const { return std::ranges::find(dtypes, dtype) != dtypes.end(); }
 
 }  // namespace opdock::schema

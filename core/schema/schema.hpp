@@ -70,6 +70,7 @@ struct Argument {
   std::optional<DType> dtype;  ///< Of a tensor; without it, the operator's type T.
   Attribute default_value;
   std::vector<std::string> choices;
+  std::vector<uint32_t> choices_since;
 
   bool is_tensor() const { return type == Type::tensor || type == Type::tensors; }
   bool is_required() const { return !optional && default_value.index() == 0; }
@@ -101,6 +102,8 @@ struct Operator {
   std::string domain() const;
   std::string short_name() const;
   bool takes(DType dtype) const;
+  /// The newest `since` in the entry.
+  uint32_t version() const;
 };
 
 /// Both throw OD_INVALID_FILE, naming `source`, the entry and the field.

@@ -103,8 +103,8 @@ Layout Layout::with_units_as_in(Ints shape) const {
       continue;
     }
     while (own > 0 && shape_[own - 1] == 1) --own;
-    matches = own > 0 && shape_[--own] == shape[axis];
-    if (matches) strides[axis] = strides_[own];
+    matches = own > 0 && shape_[own - 1] == shape[axis];
+    if (matches) strides[axis] = strides_[--own];
   }
   if (!matches || std::ranges::count(this->shape().first(own), 1) != static_cast<ptrdiff_t>(own)) {
     fail(OD_INTERNAL, "the shapes {} and {} differ in more than extents of 1",

@@ -13,6 +13,14 @@ inline bool is_number(const od_value& value) {
   return value.kind == OD_VALUE_BOOL || value.kind == OD_VALUE_INT || value.kind == OD_VALUE_FLOAT;
 }
 
+/// Whether f16 or bf16 holds the number as exactly as f32 does.
+inline bool half_holds(DType half, const od_value& number) {
+  const float value = number.kind == OD_VALUE_FLOAT ? static_cast<float>(number.as.real)
+                                                    : static_cast<float>(number.as.integer);
+  return value == (half == DType::f16 ? static_cast<float>(Float16(value))
+                                      : static_cast<float>(BFloat16(value)));
+}
+
 /// Refuses a number that an integer dtype cannot hold.
 void store_number(const od_value& number, DType dtype, std::byte* target);
 

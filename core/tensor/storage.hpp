@@ -41,8 +41,11 @@ class Storage {
 
   /// Call before queueing work on this memory: it orders that work after what conflicts with it.
   void use(const StreamRef& stream, Access access) {
+    if (access == Access::write) version_.store(version() + 1, std::memory_order_relaxed);
     if (stream) add_use(stream, access);
   }
+  /// Changes with each write through opdock.
+  uint64_t version() const { return version_.load(std::memory_order_relaxed); }
   /// The stream that wrote to it last; else the current one.
   StreamRef producer();
 
@@ -58,6 +61,7 @@ class Storage {
   bool read_only_ = false;
   od_deleter* deleter_ = nullptr;
   void* deleter_context_ = nullptr;
+  std::atomic<uint64_t> version_ = 0;
   StreamUses uses_;
 };
 

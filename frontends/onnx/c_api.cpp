@@ -20,7 +20,6 @@ std::span<T> array_of(T* elements, uint32_t count, const char* name) {
 
 PlanOptions options_of(const od_plan_options* given) {
   if (given == nullptr) return {};
-  // NOLINTNEXTLINE(bugprone-sizeof-expression): the size of the pointer is what is meant.
   if (!OD_HAS_FIELD(od_plan_options, given, device)) {
     throw Error(OD_INVALID_ARGUMENT, "options: set struct_size to sizeof(od_plan_options)");
   }

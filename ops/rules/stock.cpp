@@ -19,8 +19,8 @@ std::vector<Operand> tensors_of(const sdk::Invocation& call) {
 Shape strides_like(Operand model) {
   std::vector<size_t> order(model.shape().size());
   std::iota(order.begin(), order.end(), size_t{0});
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](size_t axis) { return model.strides()[axis]; });
+  std::ranges::sort(order, {},
+                    [&](size_t axis) { return std::pair(-model.strides()[axis], axis); });
   Shape strides(order.size());
   int64_t step = 1;
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {

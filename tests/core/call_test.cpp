@@ -67,6 +67,7 @@ TEST_CASE("a bad call says what is wrong, and the next one works") {
               "'out' must be f32[2, 3], but the given tensor is f32[3, 2]");
   CHECK_FAILS(add_into(expand(select(x, 0, 0), {2, 3}), x, x), "overlaps itself");
   CHECK_FAILS(take(x, 2), "take on reference: the index 2 is out of range", OD_OUT_OF_RANGE);
+  CHECK_FAILS(take(x, zeros({}, DType::u64, x.device())), "'indices' must be i64, but is u64");
   CHECK_VALUES(sum(x + 1), 6);
 }
 
@@ -118,4 +119,21 @@ TEST_CASE("threads share tensors, and outlive the cache's capacity") {
   }
   for (std::thread& worker : workers) worker.join();
   CHECK(totals == std::vector<double>(4, 180300));
+}
+
+TEST_CASE("a number is not rounded to a half before it is used") {
+  for (const char* name : {"reference", "plain"}) {
+    const Tensor x = tensor({0x1p-10, 0.0}, DType::f16, open(name));
+    CHECK_VALUES(x * 2, 0x1p-9, 0);
+    CHECK_VALUES(x * 131072, 128, 0);
+    Recorder recorder;
+    const Tensor scaled = recorder.input("x", {2}, DType::f16) * 131072;
+    CHECK(scaled.dtype() == DType::f16);
+    CHECK(recorder.prepare({scaled}, {x.device()}).run({x})[0].dtype() == DType::f16);
+    CHECK_FAILS(mul_into(cast(x, DType::f32), x, 131072), "must be f16[2]");
+    div_into(x, x, 0x1p-25);
+    CHECK_VALUES(x, 32768, 0);
+    CHECK_VALUES(tensor({255}, DType::bf16, x.device()) / 257, 0.9921875);
+    CHECK_VALUES(call("cast", {0.1, DType::f64}, x.device()), 0.1);
+  }
 }

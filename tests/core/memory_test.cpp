@@ -1,4 +1,5 @@
 #include <opdock/opdock.hpp>
+#include <thread>
 
 #include "mocks/mock_devices.hpp"
 
@@ -95,4 +96,29 @@ TEST_CASE("a kernel's fault arrives by the next synchronisation, once") {
   CHECK_FAILS(x.device().synchronize(), "index 6 is out of range", OD_OUT_OF_RANGE);
   x.device().synchronize();
   CHECK_VALUES(take(x, 1), 2);
+}
+
+TEST_CASE("the fault of a stream that is gone still arrives") {
+  const Device device = open("queued");
+  std::thread([&] {
+    const Stream stream(device);
+    const StreamScope scope(stream);
+    take(tensor({1.F}, device), 9);
+  }).join();
+  device.release_cache();
+  CHECK_FAILS(device.synchronize(), "index 9 is out of range", OD_OUT_OF_RANGE);
+}
+
+TEST_CASE("a write waits for any number of reading streams") {
+  const Device device = open("queued");
+  const Tensor weights = tensor({3.F}, device);
+  std::vector<Tensor> squares;
+  for (int i = 0; i < 100; ++i) {
+    const Stream stream(device);
+    const StreamScope scope(stream);
+    squares.push_back(weights * weights);
+  }
+  neg_into(weights, weights * 2);
+  CHECK_VALUES(weights, -6);
+  CHECK_VALUES(sum(concat(squares)), 900);
 }

@@ -92,6 +92,9 @@ TEST_CASE("plans share a packed constant, and never mix up two of one shape") {
   const Plan second = make_plan();
   CHECK(log.count("pack negated") == 2);
   CHECK_VALUES(second.run({columns(1)})[0], 6, 6, 6, 6, 6, 6);
+
+  add_into(twos, twos, 1);
+  CHECK_VALUES(make_plan().run({columns(1)})[0], 9, 9, 9, 9, 9, 9);
 }
 
 TEST_CASE("threads run one plan at once, each on its own stream") {
@@ -148,6 +151,7 @@ TEST_CASE("misuse of a recorder or a plan is refused") {
   const Plan plan = small_plan(device);
   CHECK_FAILS(plan.run({transpose(real)}), "input 'x' must be f32[2, 3], but is f32[3, 2]");
   CHECK_FAILS(plan.run({real, real}), "has 1 inputs");
-  CHECK_FAILS(plan.run({real}, {real, real}), "output 1 must be f32[]");
+  CHECK_FAILS(plan.run({real}, {real, real + 1}), "output 1 must be f32[]");
+  CHECK_FAILS(plan.run({real}, {real, real}), "the same tensor");
   CHECK_VALUES(plan.run({real})[1], 6);
 }

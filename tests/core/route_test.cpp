@@ -72,12 +72,13 @@ TEST_CASE("a kernel gets the layouts that it asks for, and is prepared once for 
   CHECK(explain("acme::weigh", {select(rows, 0, 0), 2})[0].route == OD_ROUTE_DECOMPOSITION);
 }
 
-TEST_CASE("a kernel serves only the calls that leave newer arguments at their defaults") {
+TEST_CASE("a kernel serves only the calls that use no newer argument or choice") {
   const Tensor x = full({2, 2}, 3, DType::f32, open("acme"));
-  CHECK(explain("acme::weigh", {x, x, 0.0})[0].route == OD_ROUTE_ADAPTED);
-  CHECK(reasons(explain("acme::weigh", {x, x, 1.0}))
+  CHECK(explain("acme::weigh", {x, x, "kept", 0.0})[0].route == OD_ROUTE_ADAPTED);
+  CHECK(reasons(explain("acme::weigh", {x, x, "kept", 1.0}))
             .starts_with("kernel: it is older than the argument 'shift'"));
-  CHECK_VALUES(call("acme::weigh", {x, x, 1.0}), 10, 10, 10, 10);
+  CHECK_VALUES(call("acme::weigh", {x, x, "kept", 1.0}), 10, 10, 10, 10);
+  CHECK_VALUES(call("acme::weigh", {x, x, "flipped"}), -9, -9, -9, -9);
 }
 
 TEST_CASE("a plugin's operator runs on other devices too") {

@@ -25,6 +25,7 @@ TEST_CASE("factories refuse what cannot be") {
   CHECK_FAILS(tensor({1.F, 2.F}, {3}, device), "3 elements");
   CHECK_FAILS(tensor({300}, DType::u8, device), "300 does not fit u8");
   CHECK_FAILS(tensor({0.5}, DType::i32, device), "0.5 does not fit i32");
+  CHECK_FAILS(from_bytes(std::array{std::byte{2}}, {1}, DType::boolean, device), "0 or 1, not 2");
   CHECK_FAILS(empty({2, -1}, DType::f32, device), "negative extent");
   CHECK_FAILS(empty({INT64_MAX, INT64_MAX, 0}, DType::f32, device), "over the limit");
   CHECK_FAILS(empty(std::vector<int64_t>(13, 1), DType::f32, device), "rank of 13");

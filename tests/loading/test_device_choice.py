@@ -55,7 +55,7 @@ def test_auto_takes_no_simulator_or_reference_even_as_the_last_resort(add_on, in
 
 
 def test_among_equals_auto_takes_the_first_name(add_on, install, survey):
-    bundled = {"OPDOCK_DISABLE": ",".join(survey(""))}
+    bundled = {"OPDOCK_DISABLE": ",".join(survey("").keys() - {"reference"})}
     assert add_on("auto", install("b", "a", "c"), bundled) == "a"
 
 

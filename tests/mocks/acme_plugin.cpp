@@ -50,7 +50,8 @@ sdk::Operand decompositions::endless(const EndlessArgs& args, sdk::Builder& buil
 }
 
 sdk::Operand decompositions::weigh(const WeighArgs& args, sdk::Builder& builder) {
-  return builder.add(builder.mul(args.x(), args.weight()), args.shift());
+  const sdk::Operand product = builder.mul(args.x(), args.weight());
+  return builder.add(args.sign() == WeighSign::kept ? product : builder.neg(product), args.shift());
 }
 
 void kernels::acme_positives(const PositivesArgs& args) {

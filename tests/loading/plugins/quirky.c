@@ -1,5 +1,5 @@
 /* Copied to opdock-NAME.so, it has the quirk of that name; under any other name it is sound. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for dladdr */
+#define _GNU_SOURCE /* For dladdr. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>

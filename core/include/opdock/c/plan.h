@@ -2,8 +2,8 @@
  *
  * A recorder hands out placeholders. A call with a placeholder among its arguments is checked and
  * recorded, and gives placeholders; its other tensors become constants, which may be on any device
- * and must not be written to afterwards. A call on constants alone runs at once, as always, which
- * is how constants are folded. */
+ * and must not be written to while the plan is still to be run. A call on constants alone runs at
+ * once, as always, which is how constants are folded. */
 #ifndef OPDOCK_C_PLAN_H
 #define OPDOCK_C_PLAN_H
 
@@ -52,9 +52,10 @@ OD_API od_status* od_plan_create(od_recorder* recorder, od_tensor* const* output
 OD_API void od_plan_retain(od_plan* plan);
 OD_API void od_plan_release(od_plan* plan);
 
-/* Inputs have the recorded dtypes and shapes; one that is on another device or not row-major is
- * copied first. Each NULL in `outputs` is replaced by a new row-major tensor on the plan's device,
- * which later runs leave alone. Any other entry, a tensor on that device, is written to. */
+/* Inputs have the recorded dtypes and shapes; one that is on another device, not row-major or less
+ * aligned than the device's allocations is copied first. Each NULL in `outputs` is replaced by a
+ * new row-major tensor on the plan's device, which later runs leave alone. Any other entry, a
+ * tensor on that device, is written to. */
 OD_API od_status* od_plan_run(od_plan* plan, od_tensor* const* inputs, uint32_t input_count,
                               od_tensor** outputs, uint32_t output_count);
 /* The explanation is the caller's to destroy. */

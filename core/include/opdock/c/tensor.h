@@ -26,8 +26,9 @@ enum { OD_WRAP_READ_ONLY = 1 };
 typedef void od_deleter(void* context);
 
 /* A tensor over the caller's memory, without a copy. `layout` gives the dtype, shape, strides (NULL
- * for row-major), memory and offset; the first element must be aligned to its size. On success,
- * `deleter`, unless NULL, is called once, on any thread, when nothing uses the memory any more. */
+ * for row-major), memory and offset; the first element must be aligned to its size, and a bool be 0
+ * or 1. On success, `deleter`, unless NULL, is called once, on any thread, when nothing uses the
+ * memory any more. */
 OD_API od_status* od_tensor_wrap(od_device* device, const od_operand* layout, uint32_t flags,
                                  od_deleter* deleter, void* context, od_tensor** tensor);
 /* Any view inside the memory of `base`, starting `offset` elements after its first element. */
