@@ -40,6 +40,7 @@ bool FieldReader::next() {
   if (reader_.length() == 0) return false;
   decoding([&] {
     reader_.next();
+    number_ = reader_.tag();
     switch (reader_.wire_type()) {
       case Wire::varint: scalar_ = reader_.get_uint64(); break;
       case Wire::fixed32: scalar_ = reader_.get_fixed32(); break;

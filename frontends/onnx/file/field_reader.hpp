@@ -26,7 +26,7 @@ class FieldReader {
   explicit FieldReader(std::string_view message) : reader_(message.data(), message.size()) {}
 
   bool next();
-  uint32_t number() const { return reader_.tag(); }
+  uint32_t number() const { return number_; }
 
   int64_t integer() const;
   float real() const;
@@ -43,6 +43,8 @@ class FieldReader {
   void expect(protozero::pbf_wire_type type) const;
 
   protozero::pbf_reader reader_;
+  // Without NDEBUG, protozero forgets the number once the value is read.
+  uint32_t number_ = 0;
   uint64_t scalar_ = 0;
   std::string_view bytes_;
 };
