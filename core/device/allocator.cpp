@@ -60,17 +60,27 @@ uint64_t Allocator::block_size(size_t size_class) const {
   return std::min(size_of_class(size_class), device_.info().max_allocation);
 }
 
-od_memory Allocator::allocate(uint64_t bytes, const StreamRef& stream) {
+void Allocator::check_size(uint64_t bytes) const {
   if (bytes > device_.info().max_allocation) {
     fail(OD_OUT_OF_MEMORY,
          "{}: {} bytes are more than its largest allocation, {}; use smaller tensors",
          device_.name(), bytes, device_.info().max_allocation);
   }
+}
+
+od_memory Allocator::allocate_exact(uint64_t bytes) {
+  check_size(bytes);
+  return allocate_new(bytes, bytes);
+}
+
+od_memory Allocator::allocate(uint64_t bytes, const StreamRef& stream) {
+  check_size(bytes);
   const size_t size_class = class_of_size(bytes);
   ThreadCache::Shelf* shelf = ThreadCache::shelf(*this, size_class);
   if (shelf != nullptr && shelf->count > 0) return shelf->blocks[--shelf->count];
   od_memory memory = nullptr;
-  return take_cached(size_class, stream, memory) ? memory : allocate_new(size_class, bytes);
+  return take_cached(size_class, stream, memory) ? memory
+                                                 : allocate_new(block_size(size_class), bytes);
 }
 
 bool Allocator::take_cached(size_t size_class, const StreamRef& stream, od_memory& memory) {
@@ -90,13 +100,13 @@ bool Allocator::take_cached(size_t size_class, const StreamRef& stream, od_memor
   return false;
 }
 
-od_memory Allocator::allocate_new(size_t size_class, uint64_t bytes) {
+od_memory Allocator::allocate_new(uint64_t block_bytes, uint64_t bytes) {
   for (bool cache_is_empty = false;; cache_is_empty = true) {
     try {
       od_memory memory = nullptr;
       ++allocations_;
-      device_.call(device_.table().allocate, block_size(size_class), &memory);
-      reserved_bytes_ += block_size(size_class);
+      device_.call(device_.table().allocate, block_bytes, &memory);
+      reserved_bytes_ += block_bytes;
       return memory;
     } catch (const Error& error) {
       if (error.code() != OD_OUT_OF_MEMORY) throw;
@@ -128,13 +138,13 @@ void Allocator::cache(size_t size_class, od_memory memory, const StreamUses& use
     cached_[size_class].push_back(std::move(block));
   } catch (const std::exception&) {
     uses.drain();
-    give_back(size_class, memory);
+    free_exact(memory, block_size(size_class));
   }
 }
 
-void Allocator::give_back(size_t size_class, od_memory memory) noexcept {
+void Allocator::free_exact(od_memory memory, uint64_t bytes) noexcept {
   if (device_.can_clean_up()) device_.table().free(device_.info().handle, memory);
-  reserved_bytes_ -= block_size(size_class);
+  reserved_bytes_ -= bytes;
 }
 
 void Allocator::release_cache() {
@@ -147,7 +157,7 @@ void Allocator::release_cache() {
   for (size_t size_class = 0; size_class < class_count; ++size_class) {
     for (const Block& block : released[size_class]) {
       for (const Use& use : block.uses) use.stream->drain();
-      give_back(size_class, block.memory);
+      free_exact(block.memory, block_size(size_class));
     }
   }
 }

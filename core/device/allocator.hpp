@@ -24,6 +24,9 @@ class Allocator {
   /// `bytes` is what `allocate` was given.
   void free(od_memory memory, uint64_t bytes, const StreamUses& uses) noexcept;
   void release_cache();
+  /// For memory that lives long: it is neither rounded up nor cached. Free it only when it is idle.
+  od_memory allocate_exact(uint64_t bytes);
+  void free_exact(od_memory memory, uint64_t bytes) noexcept;
 
   uint64_t reserved_bytes() const { return reserved_bytes_; }
   uint64_t allocations() const { return allocations_; }
@@ -43,9 +46,9 @@ class Allocator {
 
   uint64_t block_size(size_t size_class) const;
   bool take_cached(size_t size_class, const StreamRef& stream, od_memory& memory);
-  od_memory allocate_new(size_t size_class, uint64_t bytes);
+  void check_size(uint64_t bytes) const;
+  od_memory allocate_new(uint64_t block_bytes, uint64_t bytes);
   void cache(size_t size_class, od_memory memory, const StreamUses& uses) noexcept;
-  void give_back(size_t size_class, od_memory memory) noexcept;
 
   Device& device_;
   ForkSafeMutex mutex_;

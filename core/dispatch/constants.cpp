@@ -3,6 +3,10 @@
 #include "tensor/transfer.hpp"
 
 namespace opdock::core {
+
+using ConstantCopies = std::vector<std::pair<Signature, std::weak_ptr<Storage>>>;
+struct ConstantRecord : ConstantCopies {};
+
 namespace {
 
 struct CopiesMutex : ForkSafeMutex {};
@@ -16,12 +20,13 @@ void use_copy(Buffer& buffer, Signature signature, Make make) {
   signature.add(buffer.storage->version());
   signature.add(buffer.offset);
   signature.add(buffer.bytes);
-  ConstantCopies& copies = buffer.storage->constant_copies;
+  std::unique_lock lock(immortal<CopiesMutex>());
+  if (!buffer.storage->constant) buffer.storage->constant = std::make_shared<ConstantRecord>();
+  ConstantCopies& copies = *buffer.storage->constant;
   const auto find = [&] {
     const auto found = std::ranges::find(copies, signature, &ConstantCopies::value_type::first);
     return found != copies.end() ? found->second.lock() : nullptr;
   };
-  std::unique_lock lock(immortal<CopiesMutex>());
   StorageRef copy = find();
   if (!copy) {
     lock.unlock();

@@ -13,8 +13,7 @@ namespace opdock::core {
 class Storage;
 using StorageRef = std::shared_ptr<Storage>;
 
-/// The copies that plans have made of parts of a constant. See dispatch/constants.hpp.
-using ConstantCopies = std::vector<std::pair<Signature, std::weak_ptr<Storage>>>;
+struct ConstantRecord;
 
 class Storage {
  public:
@@ -49,7 +48,8 @@ class Storage {
   /// The stream that wrote to it last; else the current one.
   StreamRef producer();
 
-  ConstantCopies constant_copies;
+  /// Null unless it is mapped or a plan has copied it. See dispatch/constants.hpp.
+  std::shared_ptr<ConstantRecord> constant;
 
  private:
   void add_use(const StreamRef& stream, Access access);

@@ -188,7 +188,7 @@ void kernels(const Plugin& plugin) {
            schema::suggestion(name, names));
     require(entry->schema.kind != schema::Kind::view,
             "it has a kernel for {}, a view, which never runs one", name);
-    require(is_newer || (kernel.flags & ~uint32_t{OD_KERNEL_STRIDED}) == 0,
+    require(is_newer || (kernel.flags & ~uint32_t{OD_KERNEL_STRIDED | OD_KERNEL_UNALIGNED}) == 0,
             "the kernel for {} has the unknown flags {:#x}", name, kernel.flags);
     bool is_usable = false;
     for (const od_dtype dtype : std::span(kernel.dtypes, kernel.dtype_count)) {

@@ -22,7 +22,13 @@ OD_API od_status* od_tensor_from_values(od_device* device, od_dtype dtype, uint3
                                         const int64_t* shape, od_value values, od_tensor** tensor);
 
 /* Flags of od_tensor_wrap. */
-enum { OD_WRAP_READ_ONLY = 1 };
+enum {
+  OD_WRAP_READ_ONLY = 1,
+  /* The memory is a read-only mapping of a file, and the device works in host memory. Pages that a
+   * plan has copied or packed are dropped from the resident set, to be read again if need be. The
+   * tensor is read-only, and need not be aligned. */
+  OD_WRAP_MAPPED_FILE = 2
+};
 typedef void od_deleter(void* context);
 
 /* A tensor over the caller's memory, without a copy. `layout` gives the dtype, shape, strides (NULL

@@ -97,6 +97,8 @@ struct ExternalMemory {
   bool read_only = false;
   /// Kept until nothing uses the memory. Without one, the memory must outlive every such use.
   std::shared_ptr<const void> owner;
+  /// See OD_WRAP_MAPPED_FILE.
+  bool is_mapped_file = false;
 };
 
 /// A tensor over the caller's memory, without a copy. Row-major if `strides` is empty.
@@ -118,7 +120,8 @@ inline Tensor wrap(ExternalMemory external, DType dtype, Ints shape, Ints stride
                           .offset = external.offset,
                           .alignment = 0};
   od_deleter* deleter = [](void* context) { delete static_cast<Owner*>(context); };
-  const uint32_t flags = external.read_only ? uint32_t{OD_WRAP_READ_ONLY} : 0;
+  const uint32_t flags = (external.read_only ? uint32_t{OD_WRAP_READ_ONLY} : 0) |
+                         (external.is_mapped_file ? uint32_t{OD_WRAP_MAPPED_FILE} : 0);
   auto* handle = detail::result_of<od_tensor*>(od_tensor_wrap, device.raw(), &layout, flags,
                                                deleter, owner.get());
   std::ignore = owner.release();  // The deleter has it now.

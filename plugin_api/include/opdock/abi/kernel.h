@@ -57,7 +57,10 @@ struct od_preparation {
 /* Flags of a kernel. */
 enum {
   /* Takes any strides. Without this flag every operand is row-major and dense. */
-  OD_KERNEL_STRIDED = 1
+  OD_KERNEL_STRIDED = 1,
+  /* Takes a first input that is constant and less aligned than the size of its elements, so a table
+   * in a mapped file is read where it lies. Without this flag the host makes an aligned copy. */
+  OD_KERNEL_UNALIGNED = 2
 };
 
 /* The plugin owns it, for as long as the process lives. */
