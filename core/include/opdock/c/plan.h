@@ -48,7 +48,7 @@ OD_API od_status* od_recorder_label(od_recorder* recorder, const char* label);
 
 /* Prepares what the outputs (placeholders or constants) need. `options` may be NULL. The recorder
  * stays usable, and the plan does not depend on it. Plans share the device copies and the packed
- * copies of a constant, which last until both the constant and those plans are gone. */
+ * copies of a constant. Those of a mapped file's tensor are also kept for later plans. */
 OD_API od_status* od_plan_create(od_recorder* recorder, od_tensor* const* outputs,
                                  uint32_t output_count, const od_plan_options* options,
                                  od_plan** plan);
