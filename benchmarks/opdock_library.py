@@ -19,6 +19,7 @@ class PlanOptions(ctypes.Structure):
         ("struct_size", c_uint32),
         ("threads", c_uint32),
         ("fallback", c_uint32),
+        ("flags", c_uint32),
         ("device", c_void_p),
     )
 
@@ -56,7 +57,7 @@ class Library:
     def runner(self, workload: Workload, output_count: int) -> Iterator[Callable[[], None]]:
         """A function that runs the workload on one thread, into new outputs."""
         with ExitStack() as handles:
-            options = PlanOptions(ctypes.sizeof(PlanOptions), 1, FALLBACK_ERROR, self.device)
+            options = PlanOptions(ctypes.sizeof(PlanOptions), 1, FALLBACK_ERROR, 0, self.device)
             model = self.make("od_model_open", str(workload.model).encode(), byref(options))
             handles.callback(self.api.od_model_destroy, model)
             count = len(workload.inputs)

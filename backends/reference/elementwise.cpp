@@ -1,5 +1,4 @@
-#include <numbers>
-
+#include "activation.hpp"
 #include "kernels/binary.hpp"
 #include "kernels/logic.hpp"
 #include "kernels/unary.hpp"
@@ -68,9 +67,7 @@ void logical_or(const sdk::LogicalOrArgs& args) { map(args, [](auto a, auto b) {
 
 void gelu(const sdk::GeluArgs& args) {
   map_real(args, [&](double x) {
-    if (args.approximation() == GeluApproximation::none)
-      return x / 2 * std::erfc(-x / std::numbers::sqrt2);
-    return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+    return args.approximation() == GeluApproximation::none ? exact_gelu(x) : tanh_gelu(x);
   });
 }
 

@@ -1,6 +1,6 @@
 #include "kernels/matrix.hpp"
 
-#include "elements.hpp"
+#include "activation.hpp"
 
 namespace opdock::reference::kernels {
 namespace {
@@ -33,6 +33,14 @@ void gemm(const sdk::GemmArgs& args) {
     double result = args.alpha() * row_by_column<double>(args.a(), args.b(), index);
     if (args.c() && args.beta() != 0) result += args.beta() * load<double>(args.c(), index);
     store(args.out(), index, result);
+  });
+}
+
+void fused_matmul(const sdk::FusedMatmulArgs& args) {
+  for_each_index(args.out().shape(), [&](const Index& index) {
+    double sum = row_by_column<double>(args.a(), args.b(), index);
+    if (args.bias()) sum += load<double>(args.bias(), index);
+    store(args.out(), index, finish_fused(args, index, sum));
   });
 }
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "elements.hpp"
+#include "activation.hpp"
 
 namespace opdock::reference::kernels {
 namespace {
@@ -24,25 +24,37 @@ void for_each_tap(const Args& args, Ints window, const Index& output, Visit visi
   });
 }
 
+/// One element of a convolution.
+template <class Args>
+double filter_by_window(const Args& args, const Index& index) {
+  const Operand weight = args.weight();
+  const int64_t channels = weight.extent(1);
+  const int64_t filter = index[1];
+  const int64_t group = filter / (weight.extent(0) / args.groups());
+  Sum<double> sum;
+  if (args.bias()) sum.add(load<double>(args.bias(), {filter}));
+  for_each_tap(args, weight.shape().subspan(2), index, [&](Index& in_weight, Index& in_x) {
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      in_weight[0] = filter;
+      in_weight[1] = channel;
+      in_x[1] = group * channels + channel;
+      sum.add(load<double>(args.x(), in_x), load<double>(weight, in_weight));
+    }
+  });
+  return sum.value();
+}
+
 }  // namespace
 
 void conv(const sdk::ConvArgs& args) {
-  const Operand weight = args.weight();
-  const int64_t channels = weight.extent(1);
   for_each_index(args.out().shape(), [&](const Index& index) {
-    const int64_t filter = index[1];
-    const int64_t group = filter / (weight.extent(0) / args.groups());
-    Sum<double> sum;
-    if (args.bias()) sum.add(load<double>(args.bias(), {filter}));
-    for_each_tap(args, weight.shape().subspan(2), index, [&](Index& in_weight, Index& in_x) {
-      for (int64_t channel = 0; channel < channels; ++channel) {
-        in_weight[0] = filter;
-        in_weight[1] = channel;
-        in_x[1] = group * channels + channel;
-        sum.add(load<double>(args.x(), in_x), load<double>(weight, in_weight));
-      }
-    });
-    store(args.out(), index, sum.value());
+    store(args.out(), index, filter_by_window(args, index));
+  });
+}
+
+void fused_conv(const sdk::FusedConvArgs& args) {
+  for_each_index(args.out().shape(), [&](const Index& index) {
+    store(args.out(), index, finish_fused(args, index, filter_by_window(args, index)));
   });
 }
 

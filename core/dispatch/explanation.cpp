@@ -6,8 +6,8 @@ namespace {
 
 using opdock::core::Decision;
 
-constexpr std::array<const char*, 5> route_names{"none", "kernel", "adapted", "decomposition",
-                                                 "host"};
+constexpr std::array<const char*, 6> route_names{"none",          "kernel", "adapted",
+                                                 "decomposition", "host",   "region"};
 
 std::string summary(const std::vector<Decision>& decisions) {
   std::array<size_t, route_names.size()> counts{};

@@ -9,7 +9,7 @@ Tolerance read_tolerance(const Field& field, const Operator& op) {
   field.allow_only({"scale", "f16", "bf16", "f32", "f64"});
   Tolerance tolerance;
   tolerance.scale = static_cast<Tolerance::Scale>(
-      field.at("scale").choice({"result", "unit", "terms", "largest"}));
+      field.at("scale").choice({"result", "unit", "terms", "largest", "plain_terms"}));
   for (const DType dtype : op.dtypes) {
     if (!is_float(dtype)) continue;
     const Field bound = field.at(std::string(name_of(dtype)));

@@ -95,7 +95,7 @@ struct Output {
 };
 
 struct Tolerance {
-  enum class Scale : uint8_t { result, unit, terms, largest };
+  enum class Scale : uint8_t { result, unit, terms, largest, plain_terms };
 
   Scale scale = Scale::result;
   std::map<DType, double> epsilons;

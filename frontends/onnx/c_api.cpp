@@ -24,7 +24,8 @@ PlanOptions options_of(const od_plan_options* given) {
   if (!OD_HAS_FIELD(od_plan_options, given, device)) {
     throw Error(OD_INVALID_ARGUMENT, "options: set struct_size to sizeof(od_plan_options)");
   }
-  return {Device(given->device), given->threads, static_cast<Fallback>(given->fallback)};
+  return {Device(given->device), given->threads, static_cast<Fallback>(given->fallback),
+          (given->flags & OD_PLAN_NO_REWRITES) == 0};
 }
 
 std::vector<Tensor> inputs_of(const od_model* model, const char* const* names,

@@ -1,6 +1,7 @@
 #include <numeric>
 #include <opdock/generated/definitions/window.hpp>
 
+#include "decompositions/epilogue.hpp"
 #include "decompositions/taps.hpp"
 
 namespace opdock::decompositions {
@@ -79,6 +80,13 @@ Operand convolved(Builder& b, const Args& args, bool is_transposed) {
 }  // namespace
 
 Operand conv(const sdk::ConvArgs& args, Builder& b) { return convolved(b, args, false); }
+
+Operand fused_conv(const sdk::FusedConvArgs& args, Builder& b) {
+  const Operand sum =
+      b.conv(widened(b, args.x()), widened(b, args.weight()), widened(b, args.bias()),
+             args.strides(), args.pads(), args.dilations(), args.groups());
+  return with_epilogue(b, sum, args);
+}
 
 Operand conv_transpose(const sdk::ConvTransposeArgs& args, Builder& b) {
   return convolved(b, args, true);

@@ -12,8 +12,9 @@ namespace opdock::decompositions {
 using sdk::Builder;
 using sdk::Operand;
 
+/// An absent operand stays absent.
 inline Operand widened(Builder& builder, Operand x) {
-  return is_half(x.dtype()) ? builder.cast(x, DType::f32) : x;
+  return x && is_half(x.dtype()) ? builder.cast(x, DType::f32) : x;
 }
 
 }  // namespace opdock::decompositions

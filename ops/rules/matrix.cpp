@@ -54,6 +54,14 @@ Shape product(Operand a, Operand b, Inference& inference) {
   return shape;
 }
 
+Shape product_of_matrices(Operand a, Operand b, Inference& inference) {
+  if (a.rank() < 2 || b.rank() < 2) {
+    refuse("a and b need two axes or more: a is {}, b is {}; use matmul for vectors",
+           to_string(a.shape()), to_string(b.shape()));
+  }
+  return product(a, b, inference);
+}
+
 }  // namespace
 
 void matmul(const sdk::MatmulArgs& args, Inference& inference) {
@@ -61,12 +69,14 @@ void matmul(const sdk::MatmulArgs& args, Inference& inference) {
 }
 
 void gemm(const sdk::GemmArgs& args, Inference& inference) {
-  if (args.a().rank() < 2 || args.b().rank() < 2) {
-    refuse("a and b need two axes or more: a is {}, b is {}; use matmul for vectors",
-           to_string(args.a().shape()), to_string(args.b().shape()));
-  }
-  const Shape shape = product(args.a(), args.b(), inference);
+  const Shape shape = product_of_matrices(args.a(), args.b(), inference);
   if (args.c()) broadcast_input(inference, "c", args.c(), shape);
+}
+
+void fused_matmul(const sdk::FusedMatmulArgs& args, Inference& inference) {
+  const Shape shape = product_of_matrices(args.a(), args.b(), inference);
+  if (args.bias()) broadcast_input(inference, "bias", args.bias(), shape);
+  if (args.addend()) broadcast_input(inference, "addend", args.addend(), shape);
 }
 
 }  // namespace opdock::rules

@@ -136,14 +136,23 @@ void infer_pooling(const Args& args, bool pads_hold_elements, Inference& inferen
   inference.set_output(shape);
 }
 
-}  // namespace
-
-void conv(const sdk::ConvArgs& args, Inference& inference) {
+template <class Args>
+Shape infer_convolution(const Args& args, Inference& inference) {
   const int64_t filters = check_filters(args, false);
   const Walk walk(args, "the weight's window", args.weight().shape().subspan(2), inference);
   Shape shape{args.x().extent(0), filters};
   for (size_t axis = 0; axis < walk.axes(); ++axis) shape.push_back(walk.positions(axis, false));
   inference.set_output(shape);
+  return shape;
+}
+
+}  // namespace
+
+void conv(const sdk::ConvArgs& args, Inference& inference) { infer_convolution(args, inference); }
+
+void fused_conv(const sdk::FusedConvArgs& args, Inference& inference) {
+  const Shape shape = infer_convolution(args, inference);
+  if (args.addend()) broadcast_input(inference, "addend", args.addend(), shape);
 }
 
 void conv_transpose(const sdk::ConvTransposeArgs& args, Inference& inference) {

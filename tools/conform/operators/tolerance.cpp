@@ -27,6 +27,9 @@ std::vector<double> sizes_of_terms(const schema::Operator& op, std::vector<Value
   for (size_t i = 0; i < args.size(); ++i) {
     const od_value boxed = args[i].boxed();
     if (boxed.kind == OD_VALUE_FLOAT) args[i] = std::abs(boxed.as.real);
+    if (op.args[i].type == schema::Type::choice && op.tolerance &&
+        op.tolerance->scale == schema::Tolerance::Scale::plain_terms)
+      args[i] = int64_t{0};
     if (op.args[i].dtype) continue;
     if (boxed.kind == OD_VALUE_TENSOR) args[i] = magnitudes(args[i]);
     if (boxed.kind != OD_VALUE_TENSORS) continue;
@@ -52,6 +55,8 @@ std::optional<Difference> find_difference(const schema::Operator& op, DType dtyp
   const bool is_exact = epsilons == tolerance.epsilons.end();
   const double share = is_exact ? 0 : epsilons->second * precision.epsilon;
   double least_scale = tolerance.scale == Scale::unit ? 1 : precision.smallest_normal;
+  const bool goes_by_terms =
+      tolerance.scale == Scale::terms || tolerance.scale == Scale::plain_terms;
   std::vector<double> sizes;
 
   std::optional<Difference> difference;
@@ -72,7 +77,7 @@ std::optional<Difference> find_difference(const schema::Operator& op, DType dtyp
         const double error = std::abs(found - wanted);
         allowed = share * std::max(std::abs(wanted), least_scale);
         // The terms are never smaller than the result, and cost a second run of the reference.
-        if (error > allowed && !is_exact && tolerance.scale == Scale::terms) {
+        if (error > allowed && !is_exact && goes_by_terms) {
           if (sizes.empty()) sizes = terms();
           allowed = std::max(allowed, share * std::abs(sizes[i]));
         }

@@ -43,9 +43,10 @@ enum {
   OD_ROUTE_KERNEL = 1,        /* The device's own kernel. */
   OD_ROUTE_ADAPTED = 2,       /* That kernel, after a copy to a layout or a wider dtype. */
   OD_ROUTE_DECOMPOSITION = 3, /* Other operators, on the device. */
-  OD_ROUTE_HOST = 4           /* The host, with copies both ways. */
+  OD_ROUTE_HOST = 4,          /* The host, with copies both ways. */
+  OD_ROUTE_REGION = 5 /* With other calls of a plan, in a kernel that the device compiled. */
 };
-/* "none", "kernel", "adapted", "decomposition" or "host". Never freed. */
+/* "none", "kernel", "adapted", "decomposition", "host" or "region". Never freed. */
 OD_API const char* od_route_name(od_route route);
 
 /* How one call is run. Valid while its explanation is. No string is NULL. */

@@ -18,11 +18,19 @@ typedef struct od_recorder od_recorder;
 /* Immutable and counted. Any number of threads may run one at once. */
 typedef struct od_plan od_plan;
 
+/* Flags of a plan. */
+enum {
+  /* Keeps the calls as they were recorded: none are fused, and a device with kernels of its own
+   * claims no regions. */
+  OD_PLAN_NO_REWRITES = 1
+};
+
 /* Zero in a field means its default. */
 typedef struct od_plan_options {
   uint32_t struct_size;
   uint32_t threads;
   od_fallback fallback;
+  uint32_t flags;
   od_device* device;
 } od_plan_options;
 

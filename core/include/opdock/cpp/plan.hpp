@@ -14,9 +14,11 @@ struct PlanOptions {
   Device device{};
   uint32_t threads = 0;
   Fallback fallback = Fallback::inherit;
+  bool rewrites = true;
 
   od_plan_options raw() const {
-    return {sizeof(od_plan_options), threads, static_cast<od_fallback>(fallback), device.raw()};
+    return {sizeof(od_plan_options), threads, static_cast<od_fallback>(fallback),
+            rewrites ? 0 : uint32_t{OD_PLAN_NO_REWRITES}, device.raw()};
   }
 };
 

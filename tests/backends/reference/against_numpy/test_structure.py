@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -58,6 +60,23 @@ def test_gemm(same, random):
     same(0.5 * a @ b - 2 * c, a, b, c, 0.5, -2.0)
 
 
+ACTIVATIONS = {
+    "none": lambda x: x,
+    "relu": lambda x: x.clip(0),
+    "relu6": lambda x: x.clip(0, 6),
+    "gelu": lambda x: x / 2 * (1 + np.vectorize(math.erf)(x / 2**0.5)),
+    "gelu_tanh": lambda x: x / 2 * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))),
+    "silu": lambda x: x / (1 + np.exp(-x)),
+    "hard_swish": lambda x: x * (x + 3).clip(0, 6) / 6,
+}
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_fused_matmul(activation, same, random):
+    a, b, bias, addend = (random.normal(0, 2, size) for size in [(2, 4, 3), (3, 5), 5, (4, 1)])
+    same(ACTIVATIONS[activation](a @ b + bias + addend), a, b, bias, addend, activation)
+
+
 def test_layer_norm(same, random):
     x, weight, bias = (random.normal(size=shape) for shape in [(2, 4, 5), (4, 5), (5,)])
     centred = x - x.mean((1, 2), keepdims=True)
@@ -76,6 +95,15 @@ def test_conv(same, random):
     groups = zip(np.split(windows_of(x, 0), 2, 1), np.split(weight, 2), strict=True)
     sums = np.concatenate([np.einsum("nchwij,fcij->nfhw", *group) for group in groups], 1)
     same(sums + bias[:, None, None], x, weight, bias, [2, 1], [1, 0, 2, 1], [1, 2], 2)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_fused_conv(activation, same, random):
+    shapes = [(2, 4, 7, 6), (3, 4, 3, 2), 3, (2, 1, 4, 5)]
+    x, weight, bias, addend = (random.normal(size=shape) for shape in shapes)
+    sums = np.einsum("nchwij,fcij->nfhw", windows_of(x, 0), weight) + bias[:, None, None] + addend
+    window = ([2, 1], [1, 0, 2, 1], [1, 2], 1)
+    same(ACTIVATIONS[activation](sums), x, weight, bias, addend, *window, activation)
 
 
 def test_max_pool(same, random):
