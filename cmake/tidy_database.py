@@ -25,10 +25,11 @@ def original_of(file: Path) -> Path:
 
 def files_of(command: Command) -> set[Path]:
     """What a unit includes; else the one file that is compiled."""
-    names = [command["file"]]
-    if names[0].endswith(".unit.cxx"):
-        names = re.findall(r'^#include "(.*)"$', Path(names[0]).read_text("utf-8"), re.MULTILINE)
-    return {Path(name).resolve() for name in names}
+    file = Path(command["file"])
+    if not file.name.endswith(".unit.cxx"):
+        return {file.resolve()}
+    names = re.findall(r'^#include "(.*)"$', file.read_text("utf-8"), re.MULTILINE)
+    return {(file.parent / name).resolve() for name in names}
 
 
 def sources_of(command: Command) -> set[Path]:
