@@ -1,5 +1,7 @@
 """Pretrained PyTorch networks, exported as their users would: with free extents, either way."""
 
+import shutil
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -158,3 +160,16 @@ def export(network: Network, exporter: str, target: Path) -> None:
             verbose=False,
             **options,
         )
+
+
+def exported(folder: Path, name: str, exporter: str) -> Path:
+    """A model may be several files, so its folder gets its name only when they are all there."""
+    home = folder / f"{name}-{exporter}"
+    if not home.exists():
+        print(f"exporting {home}", file=sys.stderr, flush=True)
+        unfinished = home.with_suffix(".partial")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        unfinished.mkdir(parents=True)
+        export(NETWORKS[name], exporter, unfinished / "model.onnx")
+        unfinished.rename(home)
+    return home / "model.onnx"

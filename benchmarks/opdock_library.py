@@ -1,14 +1,12 @@
 """Enough of opdock's C API, through ctypes, to run a model in this process."""
 
 import ctypes
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 from ctypes import byref, c_char_p, c_int64, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
-from pretrained import Workload
 
 FALLBACK_ERROR = 3
 DTYPE_CODES = {"i": 0, "u": 1, "f": 2, "b": 6}
@@ -48,28 +46,8 @@ class Library:
         return handle
 
     def tensor(self, array: NDArray[Any]) -> c_void_p:
+        array = np.require(array, requirements="C")
         dtype = DTYPE_CODES[array.dtype.kind] << 16 | 8 * array.itemsize
         shape = (c_int64 * array.ndim)(*array.shape)
-        content = (array.tobytes(), c_uint64(array.nbytes))
+        content = (array.ctypes.data_as(c_void_p), c_uint64(array.nbytes))
         return self.make("od_tensor_from_bytes", self.device, dtype, array.ndim, shape, *content)
-
-    @contextmanager
-    def runner(self, workload: Workload, output_count: int) -> Iterator[Callable[[], None]]:
-        """A function that runs the workload on one thread, into new outputs."""
-        with ExitStack() as handles:
-            options = PlanOptions(ctypes.sizeof(PlanOptions), 1, FALLBACK_ERROR, 0, self.device)
-            model = self.make("od_model_open", str(workload.model).encode(), byref(options))
-            handles.callback(self.api.od_model_destroy, model)
-            count = len(workload.inputs)
-            names = (c_char_p * count)(*(name.encode() for name in workload.inputs))
-            inputs = (c_void_p * count)(*map(self.tensor, workload.inputs.values()))
-            for tensor in inputs:
-                handles.callback(self.api.od_tensor_release, c_void_p(tensor))
-
-            def run() -> None:
-                outputs = (c_void_p * output_count)()
-                self.call("od_model_run", model, names, inputs, count, outputs, output_count)
-                for output in outputs:
-                    self.api.od_tensor_release(c_void_p(output))
-
-            yield run

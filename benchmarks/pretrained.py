@@ -1,6 +1,7 @@
 """The pretrained models that are measured, fetched by name, and the inputs they are given."""
 
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -30,11 +31,15 @@ def download_minilm(target: Path) -> None:
 
 def export_timm(name: str, target: Path) -> None:
     import timm
+
+    export_image_network(timm.create_model(f"hf-hub:timm/{name}", pretrained=True), target)
+
+
+def export_image_network(network: Any, target: Path) -> None:
     import torch
 
-    network = timm.create_model(f"hf-hub:timm/{name}", pretrained=True).eval()
     torch.onnx.export(
-        network,
+        network.eval(),
         (torch.zeros(1, 3, 224, 224),),
         target,
         input_names=["image"],
@@ -47,7 +52,7 @@ def export_timm(name: str, target: Path) -> None:
 def obtain(model: Path, make: Callable[[Path], None]) -> Path:
     """Makes the file unless it is there. An interrupted run leaves no partial model behind."""
     if not model.exists():
-        print(f"fetching {model}", flush=True)
+        print(f"fetching {model}", file=sys.stderr, flush=True)
         model.parent.mkdir(parents=True, exist_ok=True)
         unfinished = model.with_suffix(".partial.onnx")
         make(unfinished)
@@ -68,6 +73,10 @@ def sentences(lengths: list[int]) -> Arrays:
     }
 
 
+def image() -> Arrays:
+    return {"image": np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)}
+
+
 def minilm(folder: Path) -> Iterator[Workload]:
     model = obtain(folder / "minilm.onnx", download_minilm)
     yield Workload("MiniLM 1x16", model, sentences([16]))
@@ -77,8 +86,7 @@ def minilm(folder: Path) -> Iterator[Workload]:
 
 def resnet(depth: int, folder: Path) -> Iterator[Workload]:
     model = obtain(folder / f"resnet{depth}.onnx", partial(export_timm, f"resnet{depth}.a1_in1k"))
-    image = np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)
-    yield Workload(f"ResNet-{depth} 1x3x224x224", model, {"image": image})
+    yield Workload(f"ResNet-{depth} 1x3x224x224", model, image())
 
 
 MODELS: dict[str, Callable[[Path], Iterator[Workload]]] = {

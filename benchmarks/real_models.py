@@ -2,28 +2,12 @@
 """Exports pretrained models with both of PyTorch's exporters, and holds cpu to ONNX Runtime."""
 
 import argparse
-import shutil
 import sys
 from pathlib import Path
 
 from environment import has_requirements, parse_with_folders, run_in_environment
 
 GENERATED_TOKENS = 20
-
-
-def exported(folder: Path, name: str, exporter: str) -> Path:
-    """A model may be several files, so its folder gets its name only when they are all there."""
-    from exports import NETWORKS, export
-
-    home = folder / f"{name}-{exporter}"
-    if not home.exists():
-        print(f"exporting {home}", file=sys.stderr, flush=True)
-        unfinished = home.with_suffix(".partial")
-        shutil.rmtree(unfinished, ignore_errors=True)
-        unfinished.mkdir(parents=True)
-        export(NETWORKS[name], exporter, unfinished / "model.onnx")
-        unfinished.rename(home)
-    return home / "model.onnx"
 
 
 def largest_error(build: Path, name: str, model: Path) -> float:
@@ -62,7 +46,7 @@ def main() -> int:
         return run_in_environment(arguments.build)
 
     from agreement import ERROR_HEADING, verdict
-    from exports import EXPORTERS, NETWORKS
+    from exports import EXPORTERS, NETWORKS, exported
 
     names = arguments.model or list(NETWORKS)
     if unknown := [name for name in names if name not in NETWORKS]:

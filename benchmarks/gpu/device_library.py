@@ -120,7 +120,7 @@ class DeviceLibrary(Library):
 
     def model(self, workload: Workload) -> Callable[[], Tensor]:
         """A function that queues a run of a model with one output. The model is never closed."""
-        options = PlanOptions(ctypes.sizeof(PlanOptions), 0, FALLBACK_ERROR, self.device)
+        options = PlanOptions(ctypes.sizeof(PlanOptions), 0, FALLBACK_ERROR, 0, self.device)
         model = self.make("od_model_open", bytes(workload.model), ctypes.byref(options))
         count = len(workload.inputs)
         names = (c_char_p * count)(*(name.encode() for name in workload.inputs))
