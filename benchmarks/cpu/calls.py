@@ -22,7 +22,8 @@ SAMPLE_SECONDS = 0.01
 LARGE = (512, 1024)
 
 # For each row, the call's name in the two C++ files and the shape of its operands.
-SMALL_CALLS = {
+Call = tuple[str, tuple[int, ...]]
+SMALL_CALLS: dict[str, Call] = {
     "add of 8, into a given output": ("add into", (8,)),
     "add of 8, into a new one": ("add", (8,)),
     "transposed view": ("transpose", (4, 4)),
@@ -30,7 +31,7 @@ SMALL_CALLS = {
     "softmax of 8": ("softmax 0", (8,)),
     "4x4 matmul": ("matmul", (4, 4)),
 }
-LARGE_CALLS = {
+LARGE_CALLS: dict[str, Call] = {
     "add": ("add", LARGE),
     "exp": ("exp", LARGE),
     "gelu": ("gelu", LARGE),
@@ -109,9 +110,7 @@ class TimedCall:
         return float(self.request.seconds / self.request.repeats)
 
 
-def beside_libtorch(
-    bench: Bench, name: str, call: tuple[str, tuple[int, ...]], unit: str, bound: float
-) -> Row:
+def beside_libtorch(bench: Bench, name: str, call: Call, unit: str, bound: float) -> Row:
     ours, theirs = (TimedCall(side(bench), *call) for side in (opdock_side, libtorch_side))
     check_results(name, ours.results, theirs.results)
     scale = {"ns": 1e9, "µs": 1e6}[unit]

@@ -39,8 +39,8 @@ class Operand(ctypes.Structure):
     _fields_ = (
         ("struct_size", c_uint32),
         ("dtype", c_uint32),
-        ("rank", c_uint32),
         ("flags", c_uint32),
+        ("rank", c_uint32),
         ("shape", POINTER(c_int64)),
     )
 

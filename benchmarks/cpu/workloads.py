@@ -61,9 +61,9 @@ def chain(folder: Path, steps: int, elements: int = 8) -> Workload:
     """Adds and multiplies by turns, each step on the result of the one before."""
 
     def write(target: Path) -> None:
-        from onnx import TensorProto, helper, save
+        from onnx import TensorProto, ValueInfoProto, helper, save
 
-        def port(name: str) -> object:
+        def port(name: str) -> ValueInfoProto:
             return helper.make_tensor_value_info(name, TensorProto.FLOAT, [elements])
 
         nodes = [
