@@ -20,6 +20,7 @@ struct Kernel {
   std::vector<DType> dtypes;
   bool prepared = false;
   bool strided = false;
+  bool unaligned = false;
   bool named = false;  ///< By name, which overrides a selector.
 };
 
@@ -49,13 +50,13 @@ std::vector<const schema::Operator*> select(const Catalog& catalog, const Field&
 }
 
 void read_group(const Catalog& catalog, const Field& group, Kernels& kernels) {
-  group.allow_only({"operators", "dtypes", "prepared", "strided"});
+  group.allow_only({"operators", "dtypes", "prepared", "strided", "unaligned"});
   const auto dtypes = group.find("dtypes");
   for (const Field& field : group.at("operators").items()) {
     const bool named = !field.string().starts_with('@');
     for (const schema::Operator* op : select(catalog, field)) {
       Kernel kernel{dtypes ? dtypes->dtypes() : op->dtypes, group.flag("prepared"),
-                    group.flag("strided"), named};
+                    group.flag("strided"), group.flag("unaligned"), named};
       std::erase_if(kernel.dtypes, [&](DType dtype) { return !op->takes(dtype); });
       if (kernel.dtypes.empty()) {
         if (named) field.fail(fmt::format("'{}' takes none of this group's dtypes", op->name));
@@ -117,12 +118,13 @@ void emit_entry(const schema::Operator& op, const Kernel& kernel, File& file) {
       kernel.prepared ? "adapters::run_prepared, adapters::prepare" + bound +
                             ", adapters::release, adapters::pack"
                       : "adapters::run_direct" + bound + ", nullptr, nullptr, nullptr";
+  const std::string flags = std::string(kernel.strided ? "OD_KERNEL_STRIDED" : "0") +
+                            (kernel.unaligned ? " | OD_KERNEL_UNALIGNED" : "");
   file.line("\nconst od_dtype {}_dtypes[] = {{{}}};", name, join(dtypes));
   file.line(
       "const od_kernel {0}_kernel{{\n    sizeof(od_kernel), {1}, \"{2}\", {3}, {4}, {0}_dtypes, "
       "nullptr,\n    {5}}};",
-      name, kernel.strided ? "OD_KERNEL_STRIDED" : "0", op.name, op.version(), dtypes.size(),
-      functions);
+      name, flags, op.name, op.version(), dtypes.size(), functions);
 }
 
 }  // namespace

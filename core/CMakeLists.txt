@@ -24,6 +24,7 @@ add_library(opdock_core OBJECT
   api/device.cpp
   api/plan.cpp
   api/tensor.cpp
+  base/pages.cpp
   base/process.cpp
   base/settings.cpp
   base/status.cpp
@@ -34,8 +35,11 @@ add_library(opdock_core OBJECT
   dispatch/arena.cpp
   dispatch/arguments.cpp
   dispatch/call.cpp
+  dispatch/constant_record.cpp
   dispatch/constants.cpp
+  dispatch/derivation.cpp
   dispatch/explanation.cpp
+  dispatch/folding.cpp
   dispatch/frame.cpp
   dispatch/inference.cpp
   dispatch/inspection.cpp

@@ -15,6 +15,7 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   layout/stage.cpp
   layout/strided_copy.cpp
   layout/tiling.cpp
+  machine/memory.cpp
   machine/processor.cpp
   machine/target.cpp
   machine/threads.cpp

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "kernel_table.hpp"
+#include "machine/memory.hpp"
 #include "machine/processor.hpp"
 #include "machine/target.hpp"
 #include "machine/threads.hpp"
@@ -49,8 +50,8 @@ OD_PLUGIN_EXPORT const od_plugin* opdock_plugin(const od_host* host) {
   static const od_plugin plugin{OD_PLUGIN_HEADER,
                                 .version = OPDOCK_CPU_VERSION,
                                 .list_devices = opdock::cpu::list_devices,
-                                .allocate = memory::allocate,
-                                .free = memory::free,
+                                .allocate = opdock::cpu::allocate_block,
+                                .free = opdock::cpu::free_block,
                                 .copy_in = memory::copy_in,
                                 .copy_out = memory::copy_out,
                                 .kernels = kernels.data(),

@@ -1,6 +1,7 @@
 // c/tensor.h.
 #include <opdock/c/tensor.h>
 
+#include "dispatch/constant_record.hpp"
 #include "dispatch/move.hpp"
 #include "plugins/choice.hpp"
 #include "tensor/format.hpp"
@@ -75,10 +76,17 @@ od_status* od_tensor_wrap(od_device* device, const od_operand* layout, uint32_t 
     if (given.memory == nullptr && checked.reach() != 0) refuse("the memory to wrap is NULL");
     if (given.offset > max_bytes)
       refuse("the offset {} is over the limit of 2^58 bytes", given.offset);
-    const auto storage =
-        std::make_shared<Storage>(device_or_default(device), given.memory,
-                                  given.offset + checked.reach(), (flags & OD_WRAP_READ_ONLY) != 0);
-    if (storage->alignment_at(given.offset) < size_of(checked.dtype())) {
+    const bool is_file = (flags & OD_WRAP_MAPPED_FILE) != 0;
+    const auto storage = std::make_shared<Storage>(device_or_default(device), given.memory,
+                                                   given.offset + checked.reach(),
+                                                   is_file || (flags & OD_WRAP_READ_ONLY) != 0);
+    if (is_file) {
+      if (!storage->device().is_host()) {
+        refuse("{} cannot work in a mapped file; wrap it on the host, and move that tensor",
+               storage->device().name());
+      }
+      mark_as_mapped(*storage);
+    } else if (storage->alignment_at(given.offset) < size_of(checked.dtype())) {
       refuse("the memory is not aligned for {}; make the tensor from its bytes instead",
              name_of(checked.dtype()));
     }

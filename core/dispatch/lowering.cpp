@@ -25,6 +25,18 @@ std::string describe_results(std::span<const Layout> results) {
   return text;
 }
 
+Call conversion_of(const Value& source, DType dtype) {
+  const bool casts = dtype != source.layout.dtype();
+  Call call{.op = &Registry::instance().with_role(casts ? schema::Role::cast : schema::Role::copy),
+            .type = source.layout.dtype(),
+            .attributes = {{}},
+            .inputs = {{0, source}}};
+  if (casts) call.attributes.emplace_back(dtype);
+  for (size_t i = call.attributes.size(); i < call.op->args.size(); ++i)
+    call.attributes.push_back(call.op->args[i].default_value);
+  return call;
+}
+
 }  // namespace
 
 Value Lowering::add_buffer(Buffer buffer, const Layout& layout) {
@@ -46,12 +58,6 @@ Value Lowering::add_given(const Layout& layout, uint64_t alignment) {
   return value;
 }
 
-Value Lowering::add_constant(const Tensor& tensor) {
-  return add_buffer(
-      {Buffer::Kind::constant, device_, tensor.layout().reach(), tensor.offset(), tensor.storage()},
-      tensor.layout());
-}
-
 Value Lowering::add_temporary(const Layout& layout, Device& device) {
   return add_buffer({layout.is_dynamic() ? Buffer::Kind::dynamic : Buffer::Kind::temporary, &device,
                      layout.reach()},
@@ -64,7 +70,7 @@ void Lowering::add_fresh_result(Value value, bool row_major) {
     const bool is_whole = value.offset == 0 && value.layout.reach() == buffer.bytes &&
                           (row_major ? value.layout.is_row_major() : value.layout.is_dense());
     if (buffer.kind != Buffer::Kind::temporary || buffer.device != device_ || !is_whole) {
-      value = copied(value, value.layout.row_major());
+      value = copy(value, add_temporary(value.layout.row_major(), *device_));
     }
     if (value.layout.is_row_major()) value.layout = value.layout.row_major();
     program_.buffers[value.buffer].kind = Buffer::Kind::result;
@@ -73,17 +79,17 @@ void Lowering::add_fresh_result(Value value, bool row_major) {
 }
 
 Value Lowering::copy(const Value& source, const Value& target) {
-  const DType dtype = target.layout.dtype();
-  const bool casts = dtype != source.layout.dtype();
-  Call call{.op = &Registry::instance().with_role(casts ? schema::Role::cast : schema::Role::copy),
-            .type = source.layout.dtype(),
-            .attributes = {{}},
-            .inputs = {{0, source}}};
-  if (casts) call.attributes.emplace_back(dtype);
-  for (size_t i = call.attributes.size(); i < call.op->args.size(); ++i)
-    call.attributes.push_back(call.op->args[i].default_value);
-  bytes_moved_ += target.layout.byte_count();
-  return lower(std::move(call), {&target, 1})[0];
+  const Value result = lower(conversion_of(source, target.layout.dtype()), {&target, 1})[0];
+  if ((result.flags & OD_OPERAND_CONSTANT) == 0) bytes_moved_ += target.layout.byte_count();
+  return result;
+}
+
+Value Lowering::copied(const Value& source, const Layout& layout) {
+  if ((source.flags & OD_OPERAND_CONSTANT) != 0) {
+    if (const std::optional<Value> folded = fold(conversion_of(source, layout.dtype()), &layout))
+      return *folded;
+  }
+  return copy(source, add_temporary(layout, *device_));
 }
 
 Value Lowering::converted(const Value& source, DType dtype) {
@@ -123,8 +129,15 @@ size_t Lowering::open_decision(const Operator& op, std::string signature) {
 std::vector<Value> Lowering::lower(Call call, std::span<const Value> targets,
                                    bool targets_overlap) {
   const size_t decision = open_decision(*call.op, describe_inputs(call));
+  if (std::ranges::all_of(targets, &Value::is_free)) {
+    if (const std::optional<Value> folded = fold(call, nullptr)) {
+      program_.decisions[decision].signature += describe_results({&folded->layout, 1});
+      return {*folded};
+    }
+  }
   const Override nested(depth_, depth_ + 1);
   const uint64_t moved_before = bytes_moved_;
+  if (call.op->kind != schema::Kind::view) align_inputs(call, decision);
   convert_inputs(call);
   std::optional<std::vector<Layout>> results;
   while (!(results = infer(call))) {

@@ -22,6 +22,9 @@ class Lowering {
   /// Memory that the caller supplies at each run. Such buffers are numbered in this order from 0.
   Value add_given(const Layout& layout, uint64_t alignment);
   Value add_constant(const Tensor& tensor);
+  /// From now on a call on constants alone adds no step. Not for a program that is finished within
+  /// an eager call, since finishing then makes such calls itself.
+  void fold_constants() { folds_constants_ = true; }
   void set_label(std::string label) { label_ = std::move(label); }
 
   /// Gives the results as the caller sees them. Entries of `targets` that are not free are written
@@ -64,13 +67,17 @@ class Lowering {
   Value downloaded(const Value& value, Device& host, size_t decision);
   void add_transfer(Step::Kind kind, const Value& from, const Value& to, size_t decision);
 
+  /// The call's result as a derived constant, if it can be one, in the layout `wanted` if any.
+  std::optional<Value> fold(const Call& call, const Layout* wanted);
+  /// Replaces the aligned copy of a constant by the constant itself.
+  void read_in_place(Value& value);
+  void align_inputs(Call& call, size_t decision);
+
   Value add_buffer(Buffer buffer, const Layout& layout);
   Value add_temporary(const Layout& layout, Device& device);
   /// Casts if the dtypes differ. A free target stands for a new tensor.
   Value copy(const Value& source, const Value& target);
-  Value copied(const Value& source, const Layout& layout) {
-    return copy(source, add_temporary(layout, *device_));
-  }
+  Value copied(const Value& source, const Layout& layout);
   Value converted(const Value& source, DType dtype);
   /// Makes `output` hold `computed`, copying only if that is needed.
   void deliver(const Value& computed, Value& output);
@@ -81,6 +88,7 @@ class Lowering {
   std::string label_;
   uint32_t depth_ = 0;
   bool may_use_host_ = true;
+  bool folds_constants_ = false;
   uint64_t bytes_moved_ = 0;
 };
 

@@ -39,14 +39,16 @@ void Program::finish() {
   for (const Step& step : steps) {
     for (const uint32_t buffer : step.buffers()) is_used[buffer] = true;
   }
+  std::vector<Buffer*> constants;
   for (size_t i = 0; i < buffers.size(); ++i) {
     if (buffers[i].kind != Buffer::Kind::constant) continue;
     if (is_used[i]) {
-      place_constant(buffers[i], threads);
+      constants.push_back(&buffers[i]);
     } else {
       buffers[i].storage = nullptr;
     }
   }
+  place_constants(std::move(constants), threads);
   place_temporaries(*this);
 }
 

@@ -47,6 +47,8 @@ void Lowering::add_kernel_step(Call& call, PreparedRef prepared, size_t decision
 }
 
 void Lowering::by_kernel(Call& call, const od_kernel& kernel, size_t decision) {
+  if ((kernel.flags & OD_KERNEL_UNALIGNED) != 0 && !call.inputs.empty())
+    read_in_place(call.inputs[0].value);
   PreparedRef prepared = offer(*device_, kernel, call, program_.threads);
   if (!prepared->refusal.empty()) throw Error(OD_DECLINED, prepared->refusal);
   add_kernel_step(call, std::move(prepared), decision);

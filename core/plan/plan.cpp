@@ -48,6 +48,7 @@ void Plan::drop_dead_calls() {
 
 Program Plan::lower(Device& device, uint32_t threads) const {
   Lowering lowering(device, threads);
+  lowering.fold_constants();
   std::unordered_map<const Tensor*, Value> values;
   for (const TensorRef& input : recording_.inputs)
     values[input.get()] = lowering.add_given(input->layout(), device.info().alignment);

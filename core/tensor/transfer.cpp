@@ -154,9 +154,13 @@ void copy_through_host(const Tensor& source, const Tensor& target) {
   }
 }
 
+void copy_into(const Tensor& source, const Tensor& target) {
+  if (!copy_to_peer(source, target)) copy_through_host(source, target);
+}
+
 TensorRef copy_to(const Tensor& source, Device& device) {
   TensorRef target = make_tensor(device, source.layout().row_major(), device.current_stream());
-  if (!copy_to_peer(source, *target)) copy_through_host(source, *target);
+  copy_into(source, *target);
   return target;
 }
 

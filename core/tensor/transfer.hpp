@@ -25,7 +25,9 @@ void read_tensor(const Tensor& source, std::byte* target);
 void write_tensor(const Tensor& target, const std::byte* source);
 /// Between any two tensors of one dtype and shape, which may overlap.
 void copy_through_host(const Tensor& source, const Tensor& target);
-/// A new row-major tensor. A row-major source on a peer does not pass through the host.
+/// `target` is row-major. A row-major source on a peer does not pass through the host.
+void copy_into(const Tensor& source, const Tensor& target);
+/// The same, into a new tensor.
 TensorRef copy_to(const Tensor& source, Device& device);
 
 }  // namespace opdock::core

@@ -40,6 +40,8 @@ class GatherKernel final : public sdk::Prepared {
         axis_{x.extent(axis), byte_stride(x, axis)},
         copy_tile_(find_copy_tile(size_of(x.dtype()))),
         pick_(visit_dtype(x.dtype(), [](auto type) { return &pick_elements<sizeof(type)>; })),
+        unaligned_size_(
+            x.raw()->alignment < size_of(x.dtype()) ? static_cast<int64_t>(size_of(x.dtype())) : 0),
         threads_(threads_for(tiling_.element_count(), thread_budget)) {}
 
   void run(const sdk::Invocation& call) const override {
@@ -57,11 +59,15 @@ class GatherKernel final : public sdk::Prepared {
 
  private:
   void fill(Row row) const {
-    if (tiling_.strides(indices_operand).column != 0) {
-      pick_(row, tiling_, axis_);
+    const TileStrides to = tiling_.strides(out_operand);
+    const TileStrides from = tiling_.strides(x_operand);
+    const bool has_one_index = tiling_.strides(indices_operand).column == 0;
+    if (has_one_index && unaligned_size_ == 0) {
+      copy_tile_(row.out, to, row.x + axis_.offset_of(row.indices), from, {1, row.count});
+    } else if (has_one_index && to.column == unaligned_size_ && from.column == unaligned_size_) {
+      std::memcpy(row.out, row.x + axis_.offset_of(row.indices), row.count * unaligned_size_);
     } else {
-      copy_tile_(row.out, tiling_.strides(out_operand), row.x + axis_.offset_of(row.indices),
-                 tiling_.strides(x_operand), {1, row.count});
+      pick_(row, tiling_, axis_);
     }
   }
 
@@ -69,6 +75,8 @@ class GatherKernel final : public sdk::Prepared {
   IndexedAxis axis_;
   CopyTile copy_tile_;
   void (*pick_)(Row, const Tiling&, IndexedAxis);
+  /// Of an element if x is less aligned than that, and so must be read as bytes; else 0.
+  int64_t unaligned_size_;
   int threads_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 namespace opdock::onnx {
 namespace {
 
@@ -102,14 +104,20 @@ void FieldReader::append_integers(std::vector<int64_t>& values) const {
   });
 }
 
-void FieldReader::append_fixed(std::string& elements, size_t element_size) const {
+void FieldReader::append_fixed(FixedList& elements, size_t element_size) const {
+  const bool is_first = elements.bytes().empty();
+  elements.joined += std::exchange(elements.only, {});
   if (reader_.wire_type() != Wire::length_delimited) {
     expect(element_size == 4 ? Wire::fixed32 : Wire::fixed64);
-    elements.append(reinterpret_cast<const char*>(&scalar_), element_size);
+    elements.joined.append(reinterpret_cast<const char*>(&scalar_), element_size);
     return;
   }
   if (bytes_.size() % element_size != 0) throw Malformed("a list of floats ends within a float");
-  elements += bytes_;
+  if (is_first) {
+    elements.only = bytes_;
+  } else {
+    elements.joined += bytes_;
+  }
 }
 
 }  // namespace opdock::onnx

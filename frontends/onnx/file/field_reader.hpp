@@ -20,6 +20,14 @@ class Malformed : public Error {
       : Error(OD_INVALID_FILE, "is truncated or damaged (" + how + "); fetch or export it again") {}
 };
 
+/// The bytes of a repeated field of floats: in the message itself, if they are in one packed piece.
+struct FixedList {
+  std::string_view only;
+  std::string joined;
+
+  std::string_view bytes() const { return joined.empty() ? only : joined; }
+};
+
 /// A field that is not asked for is skipped. One of the wrong wire type throws Malformed.
 class FieldReader {
  public:
@@ -37,7 +45,7 @@ class FieldReader {
 
   /// These read a repeated field, whether packed or not.
   void append_integers(std::vector<int64_t>& values) const;
-  void append_fixed(std::string& elements, size_t element_size) const;
+  void append_fixed(FixedList& elements, size_t element_size) const;
 
  private:
   void expect(protozero::pbf_wire_type type) const;

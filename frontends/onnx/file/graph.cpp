@@ -52,7 +52,7 @@ void read_attribute(std::string_view message, Scope scope, Node& node) {
   StoredTensor stored;
   std::string_view graph;
   std::string reference;
-  std::string packed_reals;
+  FixedList listed_reals;
   std::vector<int64_t> integers;
   std::vector<std::string> texts;
   for (FieldReader field(message); field.next();) {
@@ -65,7 +65,7 @@ void read_attribute(std::string_view message, Scope scope, Node& node) {
       case t: stored = {field.bytes()}; break;
       case g: graph = field.bytes(); break;
       case ref_attr_name: reference = field.text(); break;
-      case floats: field.append_fixed(packed_reals, sizeof(float)); break;
+      case floats: field.append_fixed(listed_reals, sizeof(float)); break;
       case ints: field.append_integers(integers); break;
       case strings: texts.push_back(field.text()); break;
       default: break;
@@ -75,6 +75,7 @@ void read_attribute(std::string_view message, Scope scope, Node& node) {
     node.references[key] = reference;
     return;
   }
+  const std::string_view packed_reals = listed_reals.bytes();
   std::vector<float> reals(packed_reals.size() / sizeof(float));
   if (!reals.empty()) std::memcpy(reals.data(), packed_reals.data(), packed_reals.size());
 

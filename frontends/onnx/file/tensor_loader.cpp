@@ -12,12 +12,15 @@
 namespace opdock::onnx {
 namespace {
 
+/// Reading a mapped file makes the pages around resident too, so a smaller tensor is copied out.
+constexpr uint64_t least_mapped_bytes = uint64_t{32} * 1024;
+
 struct TensorFields {
   std::vector<int64_t> shape;
   int64_t element_type = 0;
   std::string_view raw;
-  std::string floats;
-  std::string doubles;
+  FixedList floats;
+  FixedList doubles;
   /// Also the bit patterns of f16 and bf16.
   std::vector<int64_t> integers;
   bool is_external = false;
@@ -78,10 +81,8 @@ uint64_t byte_count(Ints shape, DType dtype) {
   return static_cast<uint64_t>(bytes);
 }
 
-/// The elements of the typed field that serves `dtype`, as they lie in memory.
-std::string take_typed_elements(TensorFields& fields, DType dtype) {
-  if (dtype == DType::f32) return std::move(fields.floats);
-  if (dtype == DType::f64) return std::move(fields.doubles);
+/// The elements of a typed field of integers, as they lie in memory.
+std::string integer_elements(const TensorFields& fields, DType dtype) {
   std::string elements;
   elements.reserve(fields.integers.size() * size_of(dtype));
   for (const int64_t integer : fields.integers) {
@@ -97,13 +98,16 @@ Tensor TensorLoader::load(StoredTensor stored) {
   const DType dtype = dtype_of_element_type(fields.element_type);
   const uint64_t size = byte_count(fields.shape, dtype);
 
-  // Without an owner, the bytes are those of `decoded`.
+  // Without an owner, the bytes are those of `decoded` or of `fields`.
   MappedFile source{fields.raw, mapping_};
   std::string decoded;
   if (fields.is_external) {
     source = external_.read(fields.place, size);
+  } else if (fields.raw.empty() && (dtype == DType::f32 || dtype == DType::f64)) {
+    const FixedList& list = dtype == DType::f32 ? fields.floats : fields.doubles;
+    source = {list.bytes(), list.joined.empty() ? mapping_ : nullptr};
   } else if (fields.raw.empty()) {
-    decoded = take_typed_elements(fields, dtype);
+    decoded = integer_elements(fields, dtype);
     source = {decoded, nullptr};
   }
   if (source.bytes.size() != size) {
@@ -119,11 +123,10 @@ Tensor TensorLoader::load(StoredTensor stored) {
     source = {decoded, nullptr};
   }
 
-  const bool is_aligned = reinterpret_cast<uintptr_t>(source.bytes.data()) % size_of(dtype) == 0;
-  if (source.owner == nullptr || size == 0 || !is_aligned) {
+  if (mapping_ == nullptr || source.owner == nullptr || size < least_mapped_bytes) {
     return from_bytes(std::as_bytes(std::span(source.bytes)), fields.shape, dtype, host_);
   }
-  return wrap({.memory = source.bytes.data(), .read_only = true, .owner = source.owner}, dtype,
+  return wrap({.memory = source.bytes.data(), .owner = source.owner, .is_mapped_file = true}, dtype,
               fields.shape, {}, host_);
 }
 

@@ -12,11 +12,12 @@ namespace opdock::onnx {
 
 class TensorLoader {
  public:
-  /// `mapping` keeps the model file's bytes alive. `host` must work in host memory.
+  /// `mapping` keeps the model file's bytes alive; without it, every tensor is a copy. `host` must
+  /// work in host memory.
   TensorLoader(const std::filesystem::path& model, std::shared_ptr<const void> mapping, Device host)
       : external_(model), mapping_(std::move(mapping)), host_(host) {}
 
-  /// A read-only view of the file where the stored form allows it; else a copy.
+  /// A read-only view of the file if it is large and its stored form allows it; else a copy.
   Tensor load(StoredTensor stored);
 
  private:

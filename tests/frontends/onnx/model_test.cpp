@@ -88,13 +88,18 @@ TEST_CASE("a model whose sizes depend on the data is several plans, which are ke
   CHECK(wrong == 0);
 }
 
-TEST_CASE("a weight is copied only if it is misaligned") {
+TEST_CASE("a weight is copied only if it is misaligned, once, and goes with the model") {
   for (const size_t misalignment : {0, 1}) {
     const ScratchFile file(product().bytes(misalignment));
     const uint64_t before = bytes_in_use();
-    const Model model = open_model(file);
-    CHECK((bytes_in_use() - before >= weight_bytes) == (misalignment != 0));
-    CHECK(model.run(rows(1))[0].values<float>()[0] == 128);
+    {
+      const Model model = open_model(file);
+      CHECK(bytes_in_use() == before);
+      for (const int64_t count : {1, 2, 3})
+        CHECK(model.run(rows(count))[0].values<float>()[0] == 128);
+      CHECK((bytes_in_use() - before) / weight_bytes == misalignment);
+    }
+    CHECK(bytes_in_use() == before);
   }
 }
 

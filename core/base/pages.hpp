@@ -1,0 +1,12 @@
+// The resident pages of a mapped file.
+#pragma once
+
+#include <cstdint>
+
+namespace opdock::core {
+
+/// Takes every page that the range touches out of the resident set. The range must lie in a
+/// read-only mapping of a file: any other memory could lose its contents.
+void drop_pages(const void* start, uint64_t bytes) noexcept;
+
+}  // namespace opdock::core
