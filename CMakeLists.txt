@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(opdock VERSION 0.1.0 LANGUAGES C CXX)
 
 option(OPDOCK_BUILD_TESTS "Build the tests and the samples" ${PROJECT_IS_TOP_LEVEL})
-option(OPDOCK_BACKEND_CPU "Build the cpu backend (needs oneDNN, Highway and OpenMP)" ON)
+option(OPDOCK_BACKEND_CPU "Build the cpu backend (needs Highway and OpenMP)" ON)
 option(OPDOCK_UNITS "Compile the files of each target in a few units, which is faster" ON)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

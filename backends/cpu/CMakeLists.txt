@@ -1,13 +1,34 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(hwy REQUIRED)
-# Debian's CMake package of oneDNN needs OpenCL headers, which the library's CPU engine does not.
-find_path(OPDOCK_ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp REQUIRED)
-find_library(OPDOCK_ONEDNN_LIBRARY dnnl REQUIRED)
+
+set(OPDOCK_CPU_ONEDNN AUTO CACHE STRING "Whether the cpu backend uses oneDNN: AUTO, ON or OFF")
+set_property(CACHE OPDOCK_CPU_ONEDNN PROPERTY STRINGS AUTO ON OFF)
+set(has_onednn OFF)
+if(OPDOCK_CPU_ONEDNN)
+  # Debian's CMake package of oneDNN needs OpenCL headers, which the library's CPU engine does not.
+  find_path(OPDOCK_ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp)
+  find_library(OPDOCK_ONEDNN_LIBRARY dnnl)
+  if(OPDOCK_ONEDNN_INCLUDE_DIR AND OPDOCK_ONEDNN_LIBRARY)
+    set(has_onednn ON)
+  elseif(OPDOCK_CPU_ONEDNN STREQUAL "AUTO")
+    message(STATUS "oneDNN was not found, so the cpu backend uses only its own kernels")
+  else()
+    message(FATAL_ERROR "oneDNN was not found; install it, or set OPDOCK_CPU_ONEDNN to AUTO or OFF")
+  endif()
+endif()
+if(has_onednn)
+  set(onednn_sources onednn/convolution.cpp onednn/primitive.cpp onednn/product.cpp onednn/versions.cpp)
+else()
+  set(onednn_sources onednn/absent.cpp)
+endif()
 
 opdock_add_backend(cpu KERNELS kernels.json SOURCES
   plugin.cpp
   boxes/non_max_suppression.cpp
   boxes/roi_align.cpp
+  convolution/conv.cpp
+  convolution/conv_layout.cpp
+  convolution/padded_input.cpp
   elementwise/cast.cpp
   elementwise/elementwise.cpp
   elementwise/functor_kernels.cpp
@@ -19,20 +40,21 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   machine/processor.cpp
   machine/target.cpp
   machine/threads.cpp
+  matrix/ended_product.cpp
   matrix/matmul.cpp
   matrix/panel_product.cpp
+  matrix/panels.cpp
+  matrix/passes.cpp
   matrix/plain_product.cpp
   matrix/product_layout.cpp
+  matrix/unpacked_product.cpp
   movement/boxes.cpp
   movement/copy.cpp
   movement/gather.cpp
   movement/iota.cpp
   movement/scatter.cpp
   normalization/normalization.cpp
-  onednn/convolution.cpp
-  onednn/primitive.cpp
-  onednn/product.cpp
-  onednn/versions.cpp
+  ${onednn_sources}
   order/keys.cpp
   order/search.cpp
   order/sort.cpp
@@ -45,13 +67,17 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   simd/functor_loops.cpp
   simd/half_loops.cpp
   simd/normalize_rows.cpp
+  simd/product_ending.cpp
   simd/product_tile.cpp
-  window/conv.cpp
+  simd/product_unpacked.cpp
   window/pool.cpp
   window/window.cpp)
 
-target_include_directories(opdock-cpu SYSTEM PRIVATE ${OPDOCK_ONEDNN_INCLUDE_DIR})
-target_link_libraries(opdock-cpu PRIVATE hwy::hwy OpenMP::OpenMP_CXX ${OPDOCK_ONEDNN_LIBRARY})
+target_link_libraries(opdock-cpu PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
+if(has_onednn)
+  target_include_directories(opdock-cpu SYSTEM PRIVATE ${OPDOCK_ONEDNN_INCLUDE_DIR})
+  target_link_libraries(opdock-cpu PRIVATE ${OPDOCK_ONEDNN_LIBRARY})
+endif()
 # Without contraction a functor rounds alike on every target; fused operations are spelt out.
 target_compile_options(opdock-cpu PRIVATE
   $<$<CXX_COMPILER_ID:GNU,Clang>:-ffp-contract=off -fno-math-errno -fno-trapping-math>)
@@ -59,6 +85,7 @@ target_compile_options(opdock-cpu PRIVATE
 opdock_compile_in_units(opdock-cpu elementwise)
 opdock_compile_in_units(opdock-cpu layout machine movement)
 opdock_compile_in_units(opdock-cpu matrix normalization)
+opdock_compile_in_units(opdock-cpu convolution)
 opdock_compile_in_units(opdock-cpu window)
 opdock_compile_in_units(opdock-cpu boxes resampling)
 opdock_compile_in_units(opdock-cpu onednn reduction)

@@ -9,14 +9,14 @@
 #include "machine/processor.hpp"
 #include "machine/target.hpp"
 #include "machine/threads.hpp"
-#include "onednn/versions.hpp"
+#include "onednn/onednn.hpp"
 
 namespace opdock::cpu {
 namespace {
 
 struct Device {
   std::string description = processor_name() + " (" + target_name() + ")";
-  std::string driver_version = "oneDNN " + onednn::library_version();
+  std::string driver_version = onednn::version();
   od_device_info info{.struct_size = sizeof(od_device_info),
                       .device_class = OD_CLASS_CPU,
                       .flags = OD_DEVICE_HOST_MEMORY,

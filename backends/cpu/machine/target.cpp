@@ -61,8 +61,6 @@ void choose_target() {
 
 std::string target_name() { return chosen->name; }
 
-bool target_is_avx2() { return chosen->bit == HWY_AVX2; }
-
 size_t target_index() { return chosen_index; }
 
 }  // namespace opdock::cpu

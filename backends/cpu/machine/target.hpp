@@ -16,8 +16,6 @@ void choose_target();
 /// "avx512", "avx2" or "baseline".
 std::string target_name();
 
-bool target_is_avx2();
-
 /// The chosen target's place in the tables that HWY_EXPORT makes.
 size_t target_index();
 

@@ -1,25 +1,55 @@
-// matmul and gemm: the choice of a product, and what gemm adds to it.
+// matmul, gemm and fused_matmul: the choice of a product, and what gemm adds to it.
 #include <optional>
+#include <utility>
 
 #include "elementwise/elementwise.hpp"
 #include "kernels/matrix.hpp"
-#include "machine/target.hpp"
-#include "matrix/product.hpp"
-#include "onednn/product.hpp"
+#include "matrix/panel_product.hpp"
+#include "onednn/onednn.hpp"
 
 namespace opdock::cpu {
 namespace {
 
 using Layout = ProductLayout;
 
-bool prefers_panels(const Layout& layout, sdk::Operand b) {
-  // oneDNN packs a part of b at a time, which is faster once b outgrows the first level cache.
-  constexpr int64_t small_b = 16384;
-  if (!b.is_constant() && b.extent(-2) * b.extent(-1) > small_b) return false;
-  // For AVX2 oneDNN has no packed format, and copies constant weights again in every call.
-  // Elsewhere only its cost for each call counts against it.
-  constexpr int64_t small_work = int64_t{1} << 21;
-  return target_is_avx2() || layout.work_per_batch() < small_work;
+/// What a call does to its product. The operands may be absent.
+struct Extras {
+  sdk::Operand addend{};
+  sdk::Operand bias{};
+  Activation activation = Activation::none;
+};
+
+Layout layout_of(const sdk::Invocation& call, const Extras& extras) {
+  const auto with = [&](sdk::Operand addend) {
+    return sdk::matmul_layout(call.output(), call.operand(0), call.operand(1), addend);
+  };
+  Layout layout{with(extras.addend), extras.activation};
+  if (!extras.bias) return layout;
+  const sdk::ProductLayout biased = with(extras.bias);
+  const auto copy = [](Axis& to, const Axis& from) {
+    to.strides[Layout::bias] = from.strides[Layout::addend];
+  };
+  for (size_t i = 0; i < layout.batches.size(); ++i) copy(layout.batches[i], biased.batches[i]);
+  for (size_t i = 0; i < layout.rows.size(); ++i) copy(layout.rows[i], biased.rows[i]);
+  copy(layout.columns, biased.columns);
+  return layout;
+}
+
+std::unique_ptr<Product> choose_product(const sdk::Invocation& call, const Extras& extras) {
+  const Layout layout = layout_of(call, extras);
+  const DType dtype = call.output().dtype();
+  const int threads = call.threads();
+  if (dtype != DType::f32) return make_plain_product(layout, dtype, threads);
+  const sdk::Operand b = call.operand(1);
+  std::unique_ptr<Product> bare = make_unpacked_product(layout, b.is_constant(), threads);
+  // oneDNN packs a part of b at a time, which is faster once b outgrows the second level cache.
+  constexpr int64_t cached_b = int64_t{1} << 17;
+  if (!bare && !b.is_constant() && b.extent(-2) * b.extent(-1) > cached_b) {
+    bare = onednn::make_product(layout, threads);
+  }
+  if (!bare) return std::make_unique<PanelProduct>(layout, b.is_constant(), threads);
+  if (!extras.addend && !extras.bias && extras.activation == Activation::none) return bare;
+  return with_ending(std::move(bare), layout, threads);
 }
 
 void scale(void* out, const void* const* inputs, int64_t count, const od_invocation* call) {
@@ -39,54 +69,68 @@ void scale_and_add(void* out, const void* const* inputs, int64_t count, const od
     static_cast<float*>(out)[i] = alpha * product[i] + beta * c[i];
 }
 
-class MatmulKernel final : public sdk::Prepared {
+class MatmulKernel : public sdk::Prepared {
  public:
-  /// `c` may be absent.
-  MatmulKernel(const sdk::Invocation& call, sdk::Preparation& preparation, sdk::Operand c,
-               double alpha, double beta)
-      : reads_c_(c && beta != 0) {
-    const sdk::Operand out = call.output();
-    const sdk::Operand b = call.operand(1);
-    if (!reads_c_) c = {};
-    const Layout layout{sdk::matmul_layout(out, call.operand(0), b, {})};
-    if (out.dtype() != DType::f32) {
-      product_ = make_plain_product(layout, out.dtype(), call.threads());
-    } else if (!prefers_panels(layout, b)) {
-      product_ = onednn::make_product(layout, b.is_constant(), call.threads());
-    }
-    if (!product_) {
-      const Layout with_c{sdk::matmul_layout(out, call.operand(0), b, c)};
-      product_adds_c_ =
-          c && alpha == 1 && beta == 1 && with_c.columns.strides[Layout::addend] == element_size(c);
-      product_ =
-          make_panel_product(product_adds_c_ ? with_c : layout, b.is_constant(), call.threads());
-    }
-    product_->needs().request(preparation, b);
-
-    if (alpha != 1 || (c && !product_adds_c_)) {
-      epilogue_.emplace(c ? scale_and_add : scale, axes_of(out.shape(), {out, out, c}),
-                        std::vector(c ? 3 : 2, DType::f32), call.threads());
-    }
+  MatmulKernel(const sdk::Invocation& call, sdk::Preparation& preparation, const Extras& extras)
+      : product_(choose_product(call, extras)) {
+    product_->needs().request(preparation, call.operand(1));
   }
 
-  void run(const sdk::Invocation& call) const override {
-    std::byte* out = call.output().data();
-    const std::byte* c = reads_c_ ? sdk::GemmArgs(call).c().data() : nullptr;
-    product_->run({out, call.operand(0).data(), call.operand(1).data(),
-                   product_adds_c_ ? c : nullptr, call.workspace()});
-    const void* const inputs[] = {out, c};
-    if (epilogue_) epilogue_->run(out, inputs, call.raw());
-  }
+  void run(const sdk::Invocation& call) const override { multiply(call, {}, {}); }
 
   void pack(std::string_view /*format*/, const sdk::Invocation& call) const override {
     product_->pack(call.output().data(), call.operand(0).data());
   }
 
+ protected:
+  void multiply(const sdk::Invocation& call, sdk::Operand addend, sdk::Operand bias) const {
+    product_->run({call.output().data(), call.operand(0).data(), call.operand(1).data(),
+                   data_or_null(addend), data_or_null(bias), call.workspace()});
+  }
+
  private:
   std::unique_ptr<Product> product_;
-  std::optional<Elementwise> epilogue_;
-  bool reads_c_;
-  bool product_adds_c_ = false;
+};
+
+class FusedMatmulKernel final : public MatmulKernel {
+ public:
+  FusedMatmulKernel(const sdk::FusedMatmulArgs& args, sdk::Preparation& preparation)
+      : MatmulKernel(args, preparation,
+                     {args.addend(), args.bias(), activation_of(args.activation())}) {}
+
+  void run(const sdk::Invocation& call) const override {
+    const sdk::FusedMatmulArgs args(call);
+    multiply(call, args.addend(), args.bias());
+  }
+};
+
+class GemmKernel final : public MatmulKernel {
+ public:
+  GemmKernel(const sdk::GemmArgs& args, sdk::Preparation& preparation)
+      : MatmulKernel(args, preparation, {.addend = only_adds(args) ? c_of(args) : sdk::Operand()}) {
+    if (only_adds(args)) return;
+    const sdk::Operand out = args.out();
+    const sdk::Operand c = c_of(args);
+    scaling_.emplace(c ? scale_and_add : scale, axes_of(out.shape(), {out, out, c}),
+                     std::vector(c ? 3 : 2, DType::f32), args.threads());
+  }
+
+  void run(const sdk::Invocation& call) const override {
+    const sdk::Operand c = c_of(sdk::GemmArgs(call));
+    multiply(call, scaling_ ? sdk::Operand() : c, {});
+    const void* const inputs[] = {call.output().data(), data_or_null(c)};
+    if (scaling_) scaling_->run(call.output().data(), inputs, call.raw());
+  }
+
+ private:
+  static sdk::Operand c_of(const sdk::GemmArgs& args) {
+    return args.beta() == 0 ? sdk::Operand() : args.c();
+  }
+  static bool only_adds(const sdk::GemmArgs& args) {
+    return args.alpha() == 1 && (!c_of(args) || args.beta() == 1);
+  }
+
+  std::optional<Elementwise> scaling_;
 };
 
 }  // namespace
@@ -94,11 +138,16 @@ class MatmulKernel final : public sdk::Prepared {
 namespace kernels {
 
 std::unique_ptr<sdk::Prepared> matmul(const sdk::MatmulArgs& args, sdk::Preparation& preparation) {
-  return std::make_unique<MatmulKernel>(args, preparation, sdk::Operand(), 1, 0);
+  return std::make_unique<MatmulKernel>(args, preparation, Extras{});
 }
 
 std::unique_ptr<sdk::Prepared> gemm(const sdk::GemmArgs& args, sdk::Preparation& preparation) {
-  return std::make_unique<MatmulKernel>(args, preparation, args.c(), args.alpha(), args.beta());
+  return std::make_unique<GemmKernel>(args, preparation);
+}
+
+std::unique_ptr<sdk::Prepared> fused_matmul(const sdk::FusedMatmulArgs& args,
+                                            sdk::Preparation& preparation) {
+  return std::make_unique<FusedMatmulKernel>(args, preparation);
 }
 
 }  // namespace kernels

@@ -8,12 +8,28 @@
 
 namespace opdock::cpu {
 
+inline const std::byte* data_or_null(sdk::Operand operand) {
+  return operand ? operand.data() : nullptr;
+}
+
 struct ProductData {
   std::byte* out;
   const std::byte* a;
   const std::byte* b;       ///< Packed, if it is constant and the product has a packing.
-  const std::byte* addend;  ///< Null if there is none.
+  const std::byte* addend;  ///< Null if there is none, as is the bias.
+  const std::byte* bias;
   std::byte* workspace;
+
+  /// Of all the columns, with no activation.
+  ProductEnding ending(const Axis& columns) const {
+    return {.out = out,
+            .addend = addend,
+            .bias = bias,
+            .out_stride = columns.strides[ProductLayout::out],
+            .addend_stride = columns.strides[ProductLayout::addend],
+            .bias_stride = columns.strides[ProductLayout::bias],
+            .columns = columns.extent};
+  }
 };
 
 /// What a product asks of the host.
@@ -22,8 +38,8 @@ struct ProductNeeds {
   int64_t packed_bytes = 0;  ///< 0 if b is wanted as it is.
   std::string format;
 
-  void request(sdk::Preparation& preparation, sdk::Operand b, int64_t other_workspace = 0) const {
-    preparation.request_workspace(other_workspace + workspace_bytes);
+  void request(sdk::Preparation& preparation, sdk::Operand b) const {
+    preparation.request_workspace(workspace_bytes);
     if (packed_bytes != 0) preparation.request_packing(b, format, packed_bytes);
   }
 };
@@ -37,12 +53,17 @@ class Product {
   virtual void run(const ProductData& data) const = 0;
 };
 
-/// The backend's own, in f32. It takes any layout in which the addend's columns are dense.
-std::unique_ptr<Product> make_panel_product(const ProductLayout& layout, bool b_is_constant,
-                                            int thread_budget);
+/// For f32 products that are tiny or that use b only once or twice; null for others. It takes one
+/// axis of depth, and computes a * b alone.
+std::unique_ptr<Product> make_unpacked_product(const ProductLayout& layout, bool b_is_constant,
+                                               int thread_budget);
 
-/// Plain loops for f64 and the integers of 32 and 64 bits. It takes one axis of depth and no
-/// addend.
+/// Adds the bias, the addend and the activation to an f32 product that computes a * b alone.
+std::unique_ptr<Product> with_ending(std::unique_ptr<Product> product, const ProductLayout& layout,
+                                     int thread_budget);
+
+/// Plain loops for f64 and the integers of 32 and 64 bits. It takes one axis of depth, and computes
+/// a * b alone.
 std::unique_ptr<Product> make_plain_product(const ProductLayout& layout, DType dtype,
                                             int thread_budget);
 

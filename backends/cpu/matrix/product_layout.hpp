@@ -1,16 +1,43 @@
-// The loops of a sum of products, and what it costs to run them.
+// The loops of a sum of products, what becomes of the sums, and what it costs to run them.
 #pragma once
 
 #include <opdock/sdk/product_layout.hpp>
 
 #include "layout/loop_nest.hpp"
+#include "simd/product_ending.hpp"
 
 namespace opdock::cpu {
 
+/// out = activation(a * b + bias + addend). In a depthwise convolution, a moves along the columns.
 struct ProductLayout : sdk::ProductLayout {
+  static constexpr size_t bias = 4;
+
+  Activation activation = Activation::none;
+
   /// The multiplications for one b; saturated, since it is only compared with thresholds.
   int64_t work_per_batch() const;
   int threads(int budget) const;
+};
+
+/// Of a fused operator's argument.
+template <class Choice>
+constexpr Activation activation_of(Choice choice) {
+  static_assert(static_cast<int>(Choice::hard_swish) == static_cast<int>(Activation::hard_swish));
+  return static_cast<Activation>(choice);
+}
+
+/// Finds rows by their numbers.
+class RowFinder {
+ public:
+  explicit RowFinder(const Axes& rows);
+
+  int64_t size() const { return size_; }
+  void locate(ProductRow* rows, const Offsets& start, int64_t first, int64_t count) const;
+
+ private:
+  LoopNest lines_;
+  int64_t size_;
+  Axis along_;
 };
 
 }  // namespace opdock::cpu

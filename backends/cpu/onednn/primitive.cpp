@@ -47,7 +47,6 @@ Primitive::Primitive(const dnnl::primitive_desc& descriptor,
       source_(descriptor.src_desc(0)),
       given_weights_(given_weights),
       weights_(descriptor.weights_desc(0)),
-      bias_(descriptor.weights_desc(1)),
       destination_(descriptor.dst_desc(0)),
       scratchpad_(descriptor.scratchpad_desc()),
       weights_are_constant_(weights_are_constant),
@@ -86,7 +85,6 @@ void Primitive::run(const ProductData& data) const {
   std::unordered_map<int, dnnl::memory> arguments{{DNNL_ARG_SRC, over(source_, data.a)},
                                                   {DNNL_ARG_WEIGHTS, over(weights_, weights)},
                                                   {DNNL_ARG_DST, over(destination_, data.out)}};
-  if (data.addend != nullptr) arguments.emplace(DNNL_ARG_BIAS, over(bias_, data.addend));
   if (scratchpad_bytes() != 0) {
     arguments.emplace(DNNL_ARG_SCRATCHPAD, over(scratchpad_, data.workspace));
   }

@@ -1,4 +1,4 @@
-// A oneDNN primitive that has a source, weights, a destination and perhaps a bias.
+// A oneDNN primitive that has a source, weights and a destination.
 #pragma once
 
 #include "matrix/product.hpp"
@@ -17,8 +17,8 @@ dnnl::memory::desc strided_layout(Ints shape, Ints strides);
 /// Leaves the choice to the primitive.
 dnnl::memory::desc any_layout(Ints shape);
 
-/// Takes its source as a, its weights as b and its bias as the addend. Weights that it wants in
-/// another layout are packed if they are constant, and else reordered by each run.
+/// Takes its source as a and its weights as b. Weights that it wants in another layout are packed
+/// if they are constant, and else reordered by each run.
 class Primitive final : public Product {
  public:
   /// Construct it within the ThreadBudget in which the descriptor was made.
@@ -37,7 +37,6 @@ class Primitive final : public Product {
   dnnl::memory::desc source_;
   dnnl::memory::desc given_weights_;
   dnnl::memory::desc weights_;
-  dnnl::memory::desc bias_;
   dnnl::memory::desc destination_;
   dnnl::memory::desc scratchpad_;
   dnnl::primitive reorder_;  ///< Empty if the weights are taken as they are.

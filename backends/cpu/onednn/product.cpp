@@ -1,9 +1,8 @@
-#include "onednn/product.hpp"
-
 #include <optional>
 #include <utility>
 
 #include "machine/threads.hpp"
+#include "onednn/onednn.hpp"
 #include "onednn/primitive.hpp"
 
 namespace opdock::cpu::onednn {
@@ -37,13 +36,12 @@ class BatchedProduct final : public Product {
       : matrix_(std::move(matrix)), batches_(std::move(batches)) {}
 
   ProductNeeds needs() const override { return matrix_.needs(); }
-  void pack(std::byte* packed, const std::byte* b) const override { matrix_.pack(packed, b); }
 
   void run(const ProductData& data) const override {
     for (int64_t batch = 0; batch < batches_.size(); ++batch) {
       const Offsets offsets = batches_.at(batch);
       matrix_.run({data.out + offsets[Layout::out], data.a + offsets[Layout::a],
-                   data.b + offsets[Layout::b], nullptr, data.workspace});
+                   data.b + offsets[Layout::b], nullptr, nullptr, data.workspace});
     }
   }
 
@@ -54,8 +52,7 @@ class BatchedProduct final : public Product {
 
 }  // namespace
 
-std::unique_ptr<Product> make_product(const ProductLayout& layout, bool b_is_constant,
-                                      int thread_budget) {
+std::unique_ptr<Product> make_product(const ProductLayout& layout, int thread_budget) {
   LoopNest outer_rows(layout.rows);
   const Axis rows = outer_rows.take_innermost();
   const Axis& depth = layout.depth.at(0);
@@ -65,17 +62,15 @@ std::unique_ptr<Product> make_product(const ProductLayout& layout, bool b_is_con
   const auto out = matrix_layout(rows, layout.columns, Layout::out);
   if (!a || !b || !out) return nullptr;
 
-  const bool may_pack = b_is_constant && layout.batches.empty();
   const int threads = layout.threads(thread_budget);
   const ThreadBudget budget(threads);
-  const dnnl::primitive_desc descriptor = describe<dnnl::matmul>(
-      engine(), attributes(), *a, may_pack ? any_layout({depth.extent, layout.columns.extent}) : *b,
-      *out);
+  const dnnl::primitive_desc descriptor =
+      describe<dnnl::matmul>(engine(), attributes(), *a, *b, *out);
   if (!descriptor) return nullptr;
 
   Axes batches = layout.batches;
   batches.insert(batches.end(), outer_rows.axes().begin(), outer_rows.axes().end());
-  return std::make_unique<BatchedProduct>(Primitive(descriptor, *b, may_pack, threads),
+  return std::make_unique<BatchedProduct>(Primitive(descriptor, *b, false, threads),
                                           LoopNest(batches));
 }
 

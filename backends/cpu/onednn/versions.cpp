@@ -2,6 +2,8 @@
 
 #include <opdock/shape.hpp>
 
+#include "onednn/onednn.hpp"
+
 namespace opdock::cpu::onednn {
 
 std::string layout_name(const dnnl::memory::desc& layout) {
@@ -19,10 +21,10 @@ std::string layout_name(const dnnl::memory::desc& layout) {
 #endif
 }
 
-std::string library_version() {
-  const dnnl::version_t& version = *dnnl::version();
-  return std::to_string(version.major) + "." + std::to_string(version.minor) + "." +
-         std::to_string(version.patch);
+std::string version() {
+  const dnnl::version_t& loaded = *dnnl::version();
+  return "oneDNN " + std::to_string(loaded.major) + "." + std::to_string(loaded.minor) + "." +
+         std::to_string(loaded.patch);
 }
 
 }  // namespace opdock::cpu::onednn

@@ -22,7 +22,4 @@ dnnl::primitive_desc describe(const dnnl::engine& engine, const dnnl::primitive_
 /// Text that differs for any two layouts of f32.
 std::string layout_name(const dnnl::memory::desc& layout);
 
-/// Of the library that is loaded, such as "2.6.3".
-std::string library_version();
-
 }  // namespace opdock::cpu::onednn

@@ -1,5 +1,8 @@
 #include "simd/product_tile.hpp"
 
+#include <array>
+#include <utility>
+
 // clang-format off
 #include "machine/target.hpp"
 #define HWY_TARGET_INCLUDE "simd/product_tile.cpp"
@@ -16,123 +19,245 @@ namespace opdock::cpu::HWY_NAMESPACE {
 namespace {
 
 // The sums, a row of the panel and an element of a must fit the registers: 16 or 32 of them.
-constexpr int vectors = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
-constexpr int64_t width = vectors * lanes<float>;
+constexpr int panel_vectors = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
+constexpr int64_t width = panel_vectors * lanes<float>;
+constexpr int64_t element = sizeof(float);
+constexpr int64_t cache_line = 64;
+/// Whether a part of a vector is loaded and stored as fast as a whole one.
+constexpr bool has_masks = !HWY_MEM_OPS_MIGHT_FAULT;
 
 using V = Value<float>;
-
-/// For rows that are gapped, or narrower than the panel.
-HWY_NOINLINE void store_elements(const ProductTile& tile, const ProductRow* rows, int row_count,
-                                 const float* sums) {
-  for (const ProductRow* row = rows; row != rows + row_count; ++row, sums += width) {
-    for (int64_t column = 0; column < tile.columns; ++column) {
-      float& out = *reinterpret_cast<float*>(tile.out + row->out + column * tile.out_stride);
-      if (tile.accumulates) {
-        out += sums[column];
-      } else if (tile.addend != nullptr) {
-        out = sums[column] + reinterpret_cast<const float*>(tile.addend + row->addend)[column];
-      } else {
-        out = sums[column];
-      }
-    }
-  }
-}
-
-HWY_INLINE void add_row(V::Raw (&sums)[vectors], const std::byte* source) {
-#pragma GCC unroll 4
-  for (int v = 0; v < vectors; ++v) {
-    sums[v] =
-        hn::Add(sums[v], V::load(reinterpret_cast<const float*>(source) + v * lanes<float>).raw);
-  }
-}
-
-HWY_INLINE void store_row(const V::Raw (&sums)[vectors], void* target) {
-#pragma GCC unroll 4
-  for (int v = 0; v < vectors; ++v)
-    V(sums[v]).store(static_cast<float*>(target) + v * lanes<float>);
-}
-
-template <int row_count>
-HWY_INLINE void store(const ProductTile& tile, const ProductRow* rows,
-                      V::Raw (&sums)[row_count][vectors]) {
-  if (tile.columns != width || tile.out_stride != sizeof(float)) {
-    float spilled[row_count * width];
-#pragma GCC unroll 6
-    for (int row = 0; row < row_count; ++row) store_row(sums[row], spilled + row * width);
-    store_elements(tile, rows, row_count, spilled);
-    return;
-  }
-  std::byte* const out = tile.out;
-  if (tile.accumulates) {
-#pragma GCC unroll 6
-    for (int row = 0; row < row_count; ++row) add_row(sums[row], out + rows[row].out);
-  } else if (tile.addend != nullptr) {
-#pragma GCC unroll 6
-    for (int row = 0; row < row_count; ++row) add_row(sums[row], tile.addend + rows[row].addend);
-  }
-#pragma GCC unroll 6
-  for (int row = 0; row < row_count; ++row) store_row(sums[row], out + rows[row].out);
-}
-
-template <int row_count>
-HWY_INLINE void add_term(V::Raw (&sums)[row_count][vectors], const std::byte* (&a)[row_count],
-                         int64_t offset, const float* panel) {
-  V::Raw weights[vectors];
-#pragma GCC unroll 4
-  for (int v = 0; v < vectors; ++v) weights[v] = V::load(panel + v * lanes<float>).raw;
-#pragma GCC unroll 6
-  for (int row = 0; row < row_count; ++row) {
-    const V element(*reinterpret_cast<const float*>(a[row] + offset));
-#pragma GCC unroll 4
-    for (int v = 0; v < vectors; ++v)
-      sums[row][v] = hn::MulAdd(element.raw, weights[v], sums[row][v]);
-  }
-}
 
 HWY_INLINE void prefetch(uintptr_t address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie outside any object.
   hwy::Prefetch(reinterpret_cast<const std::byte*>(address));
 }
 
-template <int row_count>
-void multiply(const ProductTile& tile, const ProductRow* rows) {
-  V::Raw sums[row_count][vectors];
-  const std::byte* a[row_count];
+HWY_INLINE bool ends_in_registers(const ProductEnding& ending) {
+  return ending.is_dense() && (has_masks || ending.columns % lanes<float> == 0);
+}
+
+/// Sums in registers.
+template <int height, int vectors>
+struct Tile {
+  V::Raw sums[height][vectors];
+  int64_t last_lanes;  ///< The columns in the last vector.
+
+  HWY_INLINE explicit Tile(int64_t columns) : last_lanes(columns - (vectors - 1) * lanes<float>) {
 #pragma GCC unroll 6
-  for (int row = 0; row < row_count; ++row) {
-    a[row] = tile.a + rows[row].a;
-    hwy::Prefetch(tile.out + rows[row].out);
-#pragma GCC unroll 4
-    for (int v = 0; v < vectors; ++v) sums[row][v] = hn::Zero(Tag<float>());
+    for (int row = 0; row < height; ++row) {
+#pragma GCC unroll 16
+      for (int v = 0; v < vectors; ++v) sums[row][v] = hn::Zero(Tag<float>());
+    }
   }
 
-  const float* panel = tile.panel;
-  uintptr_t upcoming = tile.upcoming;
-  for (const Run* run = tile.runs; run != tile.runs_end; ++run) {
-    int64_t offset = run->offset;
-    const float* const end = panel + run->count * width;
-    if (tile.a_stride == sizeof(float)) {
-      // Two terms at a time, since a core that is shared with another thread runs out of issue
-      // slots first. With four, g++ 12 spills a sum.
-      for (const float* const stop = panel + (run->count & -2) * width; panel != stop;) {
-        prefetch(upcoming);
-#pragma GCC unroll 2
-        for (int64_t term = 0; term < 2; ++term) {
-          add_term(sums, a, offset + term * tile.a_stride, panel + term * width);
-        }
-        panel += 2 * width;
-        offset += 2 * tile.a_stride;
-        upcoming += 2 * tile.upcoming_step;
+  HWY_INLINE V::Raw load(const std::byte* row, int v) const {
+    const float* source = reinterpret_cast<const float*>(row) + v * lanes<float>;
+    return (has_masks && v == vectors - 1 ? V::load_first(source, last_lanes) : V::load(source))
+        .raw;
+  }
+
+  template <bool is_columnwise>
+  HWY_INLINE void add_term(const std::byte* (&a)[height], int64_t offset, const float* panel) {
+    V::Raw weights[vectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < vectors; ++v) weights[v] = V::load(panel + v * lanes<float>).raw;
+#pragma GCC unroll 6
+    for (int row = 0; row < height; ++row) {
+      const std::byte* const source = a[row] + offset;
+#pragma GCC unroll 4
+      for (int v = 0; v < vectors; ++v) {
+        const V::Raw factor =
+            is_columnwise ? load(source, v) : V(*reinterpret_cast<const float*>(source)).raw;
+        sums[row][v] = hn::MulAdd(factor, weights[v], sums[row][v]);
       }
     }
-    for (; panel != end; panel += width, offset += tile.a_stride) add_term(sums, a, offset, panel);
   }
-  store(tile, rows, sums);
+
+  HWY_INLINE void add(const std::byte* operand, const ProductRow* rows,
+                      int64_t ProductRow::* place) {
+#pragma GCC unroll 6
+    for (int row = 0; row < height; ++row) {
+#pragma GCC unroll 4
+      for (int v = 0; v < vectors; ++v) {
+        sums[row][v] = hn::Add(sums[row][v], load(operand + rows[row].*place, v));
+      }
+    }
+  }
+
+  /// Of the activations, this applies relu alone.
+  HWY_INLINE void end(const ProductEnding& ending, const ProductRow* rows) {
+    std::byte* const out = ending.out;
+    if (ending.accumulates) add(out, rows, &ProductRow::out);
+    if (ending.bias != nullptr) add(ending.bias, rows, &ProductRow::bias);
+    if (ending.addend != nullptr) add(ending.addend, rows, &ProductRow::addend);
+    if (ending.activation == Activation::relu) {
+#pragma GCC unroll 6
+      for (int row = 0; row < height; ++row) {
+#pragma GCC unroll 4
+        for (V::Raw& sum : sums[row]) sum = hn::IfThenZeroElse(hn::Lt(sum, V(0).raw), sum);
+      }
+    }
+#pragma GCC unroll 6
+    for (int row = 0; row < height; ++row) {
+      auto* const target = reinterpret_cast<float*>(out + rows[row].out);
+#pragma GCC unroll 4
+      for (int v = 0; v < vectors; ++v) {
+        if (has_masks && v == vectors - 1) {
+          V(sums[row][v]).store_first(target + v * lanes<float>, last_lanes);
+        } else {
+          V(sums[row][v]).store(target + v * lanes<float>);
+        }
+      }
+    }
+  }
+
+  /// For any strides and columns. It applies no activation.
+  HWY_INLINE void end_in_memory(const ProductStrip& strip, const ProductRow* rows) const {
+    constexpr int64_t stride = vectors * lanes<float>;
+    float spilled[height * stride];
+#pragma GCC unroll 6
+    for (int row = 0; row < height; ++row) {
+#pragma GCC unroll 16
+      for (int v = 0; v < vectors; ++v) {
+        V(sums[row][v]).store(spilled + row * stride + v * lanes<float>);
+      }
+    }
+    strip.ending_loops.add(strip.ending, rows, height, spilled, stride);
+  }
+};
+
+/// Returns how far `upcoming` has come.
+template <int height, int vectors, bool is_columnwise>
+uintptr_t multiply_tiles(const ProductStrip& strip, const ProductRow* rows, int64_t tile_count,
+                         uintptr_t upcoming) {
+  const ProductEnding& ending = strip.ending;
+  const bool is_in_registers = ends_in_registers(ending);
+  for (const ProductRow* const last = rows + tile_count * height; rows != last; rows += height) {
+    Tile<height, vectors> tile(ending.columns);
+    const std::byte* a[height];
+#pragma GCC unroll 6
+    for (int row = 0; row < height; ++row) {
+      a[row] = strip.a + rows[row].a;
+#pragma GCC unroll 4
+      for (int64_t line = 0; line < vectors * lanes<float> * element; line += cache_line) {
+        prefetch(reinterpret_cast<uintptr_t>(ending.out) + rows[row].out + line);
+        if (ending.addend == nullptr) continue;
+        prefetch(reinterpret_cast<uintptr_t>(ending.addend) + rows[row].addend + line);
+      }
+    }
+
+    if (is_columnwise || strip.run_length == 1) {
+      for (const Run* run = strip.runs; run != strip.runs_end; ++run) {
+        tile.template add_term<is_columnwise>(a, run->offset, strip.panel + run->term * width);
+      }
+    } else {
+      const int64_t step = 2 * strip.upcoming_step;
+      for (const Run* run = strip.runs; run != strip.runs_end; ++run) {
+        int64_t offset = run->offset;
+        const float* panel = strip.panel + run->term * width;
+        // Two terms at a time, since a core that is shared with another thread runs out of issue
+        // slots first. With four, g++ 12 spills a sum.
+        const float* const stop = panel + (strip.run_length & -2) * width;
+        do {
+          prefetch(upcoming);
+          tile.template add_term<false>(a, offset, panel);
+          tile.template add_term<false>(a, offset + element, panel + width);
+          panel += 2 * width;
+          offset += 2 * element;
+          upcoming += step;
+        } while (panel != stop);
+        if (strip.run_length % 2 != 0) tile.template add_term<false>(a, offset, panel);
+      }
+    }
+    if (is_in_registers) {
+      tile.end(ending, rows);
+    } else {
+      tile.end_in_memory(strip, rows);
+    }
+  }
+  return upcoming;
 }
 
-ProductLoops product_loops() {
-  return {width, {multiply<1>, multiply<2>, multiply<3>, multiply<4>, multiply<5>, multiply<6>}};
+template <bool is_columnwise, int... shape>
+constexpr auto tile_loops(std::integer_sequence<int, shape...> /*shapes*/) {
+  return std::array{
+      &multiply_tiles<shape % max_tile_rows + 1, shape / max_tile_rows + 1, is_columnwise>...};
 }
+
+template <bool is_columnwise>
+void multiply(const ProductStrip& strip, const ProductRow* rows, int64_t row_count) {
+  static constexpr auto loops =
+      tile_loops<is_columnwise>(std::make_integer_sequence<int, panel_vectors * max_tile_rows>());
+  const ProductEnding& ending = strip.ending;
+  const auto* by_height = &loops[(ending.columns - 1) / lanes<float> * max_tile_rows];
+  // Rows are shared evenly, since a tile of few rows cannot keep the multipliers busy.
+  const auto count = static_cast<uint32_t>(row_count);
+  const uint32_t tiles = (count + max_tile_rows - 1) / max_tile_rows;
+  const int64_t height = count / tiles;
+  const int64_t taller = count % tiles;
+  uintptr_t upcoming = strip.upcoming;
+  if (taller != 0) upcoming = by_height[height](strip, rows, taller, upcoming);
+  by_height[height - 1](strip, rows + taller * (height + 1), tiles - taller, upcoming);
+  if (ending.activation > (ends_in_registers(ending) ? Activation::relu : Activation::none)) {
+    strip.ending_loops.activate(ending, rows, row_count);
+  }
+}
+
+void multiply_columnwise(const ProductStrip& strip, const ProductRow* rows, int64_t row_count) {
+  const int64_t rest = has_masks ? 0 : strip.ending.columns % lanes<float>;
+  if (rest == 0) return multiply<true>(strip, rows, row_count);
+  // A vector of the last columns would reach past a.
+  const int64_t whole = strip.ending.columns - rest;
+  if (whole != 0) {
+    ProductStrip front = strip;
+    front.ending.columns = whole;
+    multiply<true>(front, rows, row_count);
+  }
+  const ProductEnding back = strip.ending.of_columns(whole, rest);
+  for (const ProductRow* row = rows; row != rows + row_count; ++row) {
+    float sums[lanes<float>] = {};
+    for (const Run* run = strip.runs; run != strip.runs_end; ++run) {
+      const float* a = reinterpret_cast<const float*>(strip.a + row->a + run->offset) + whole;
+      const float* weights = strip.panel + run->term * width + whole;
+      for (int64_t i = 0; i < rest; ++i) sums[i] += a[i] * weights[i];
+    }
+    strip.ending_loops.add(back, row, 1, sums, 0);
+  }
+  strip.ending_loops.activate(back, rows, row_count);
+}
+
+template <int height>
+void stream_rows(const ProductStrip& strip, const ProductRow* rows, int64_t panel_size) {
+  constexpr int vectors = streamed_panels(height) * panel_vectors;
+  Tile<height, vectors> tile(strip.ending.columns);
+  for (const Run* run = strip.runs; run != strip.runs_end; ++run) {
+    const std::byte* a = strip.a + run->offset;
+    const float* panel = strip.panel + run->term * width;
+    for (int64_t term = 0; term < strip.run_length; ++term, a += element, panel += width) {
+#pragma GCC unroll 3
+      for (int row = 0; row < height; ++row) {
+        const V factor(*reinterpret_cast<const float*>(a + rows[row].a));
+#pragma GCC unroll 16
+        for (int v = 0; v < vectors; ++v) {
+          const V weights =
+              V::load(panel + v / panel_vectors * panel_size + v % panel_vectors * lanes<float>);
+          tile.sums[row][v] = hn::MulAdd(factor.raw, weights.raw, tile.sums[row][v]);
+        }
+      }
+    }
+  }
+  tile.end_in_memory(strip, rows);
+}
+
+void stream(const ProductStrip& strip, const ProductRow* rows, int64_t row_count,
+            int64_t panel_size) {
+  static constexpr std::array by_height{&stream_rows<1>, &stream_rows<2>, &stream_rows<3>};
+  by_height[row_count - 1](strip, rows, panel_size);
+  strip.ending_loops.activate(strip.ending, rows, row_count);
+}
+
+ProductLoops product_loops() { return {width, multiply<false>, multiply_columnwise, stream}; }
 
 }  // namespace
 }  // namespace opdock::cpu::HWY_NAMESPACE

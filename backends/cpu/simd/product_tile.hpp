@@ -1,47 +1,51 @@
-// The inner loop of f32 matrix products and convolutions: a few rows times one panel of weights.
+// The inner loop of f32 matrix products and convolutions: some rows times one panel of weights.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include "simd/product_ending.hpp"
 
 namespace opdock::cpu {
 
-inline constexpr int max_product_rows = 6;
+/// The rows whose sums are in the registers together.
+inline constexpr int max_tile_rows = 6;
 
-/// Where one row of the result is, and what it is made from: in bytes, from ProductTile's pointers.
-struct ProductRow {
-  int64_t out;
-  int64_t a;
-  int64_t addend;
-};
-
-/// `count` successive terms of a sum, whose elements of a start `offset` bytes into each row.
+/// Successive terms of a sum.
 struct Run {
-  int64_t offset;
-  int64_t count;
+  int64_t offset;  ///< Of the first one's element in a row of a, in bytes.
+  int64_t term;    ///< The first one's row in the panel.
 };
 
-/// out = a * panel + addend. Strides are in bytes.
-struct ProductTile {
-  std::byte* out;
-  int64_t out_stride;  ///< Between columns.
-  int64_t columns;     ///< At most the panel's width.
-  const std::byte* a;
-  int64_t a_stride;  ///< Between the terms of a run.
-  const Run* runs;
-  const Run* runs_end;
-  const float* panel;       ///< One row of the panel's width for each term.
-  const std::byte* addend;  ///< With dense rows, or null.
-  bool accumulates;         ///< Adds what `out` holds, in place of the addend.
-  /// Fetched into the cache meanwhile, `upcoming_step` bytes for each term. It need not be valid.
-  uintptr_t upcoming;
-  int64_t upcoming_step;
+/// The ending of a * panel. See Note [Panels].
+struct ProductStrip {
+  ProductEnding ending;  ///< Of at most the panel's width.
+  const std::byte* a = nullptr;
+  const float* panel = nullptr;
+  const Run* runs = nullptr;
+  const Run* runs_end = nullptr;
+  int64_t run_length = 1;  ///< The elements of a run are dense in a.
+  /// Fetched into the cache meanwhile: `upcoming_step` bytes for each term of each tile. It need
+  /// not be valid.
+  uintptr_t upcoming = 0;
+  int64_t upcoming_step = 0;
+  EndingLoops ending_loops{};
 };
+
+/// How many panels `stream` takes at once; below 2 if it does not take so many rows.
+constexpr int64_t streamed_panels(int64_t row_count) {
+  return row_count == 1 ? 4 : max_tile_rows / row_count;
+}
 
 struct ProductLoops {
+  using Multiply = void (*)(const ProductStrip& strip, const ProductRow* rows, int64_t row_count);
+
   int64_t panel_width;
-  /// Entry i computes i + 1 rows.
-  void (*rows[max_product_rows])(const ProductTile& tile, const ProductRow* rows);
+  Multiply multiply;
+  /// Each column has an element of a to itself, beside that of the column before. Runs have one
+  /// term.
+  Multiply multiply_columnwise;
+  /// For several whole panels, `panel_size` elements apart. Few rows wait for memory alone, which
+  /// delivers several streams faster than one.
+  void (*stream)(const ProductStrip& strip, const ProductRow* rows, int64_t row_count,
+                 int64_t panel_size);
 };
 
 ProductLoops find_product_loops();

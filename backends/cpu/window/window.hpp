@@ -11,8 +11,6 @@ using sdk::first_spatial_axis;
 using sdk::Window;
 using sdk::WindowAxis;
 
-Window window_of(const sdk::ConvArgs& args);
-
 std::vector<int64_t> channels_last_strides(Ints shape);
 
 }  // namespace opdock::cpu

@@ -131,4 +131,9 @@ Manner random_manner() {
   return {.output = random_choice(output_layouts)};
 }
 
+Value random_activation() {
+  return random_choice(
+      {"none", "relu", "relu", "relu6", "gelu", "gelu_tanh", "silu", "hard_swish"});
+}
+
 }  // namespace opdock::test

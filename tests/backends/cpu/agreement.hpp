@@ -26,4 +26,7 @@ void check_agreement(const std::string& op, const std::vector<Argument>& args, M
 /// A given output of some layout, or a free one.
 Manner random_manner();
 
+/// One of those that the fused operators take.
+Value random_activation();
+
 }  // namespace opdock::test

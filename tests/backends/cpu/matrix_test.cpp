@@ -1,14 +1,16 @@
 #include <doctest/doctest.h>
 
+#include <limits>
+
 #include "agreement.hpp"
 #include "coverage.hpp"
 
 namespace opdock::test {
 namespace {
 
-const Cases products{"matmul", "gemm"};
+const Cases products{"matmul", "gemm", "fused_matmul"};
 
-/// gemm gets an addend that is absent, a row, a column or whole, and coefficients of 1 or others.
+/// Addends are absent, a row, a column or whole. gemm gets coefficients of 1 or others.
 void check_product(const std::string& op, const Array& a, const Array& b, Manner manner) {
   if (op == "matmul") {
     check_agreement(op, {a, b}, manner);
@@ -16,15 +18,20 @@ void check_product(const std::string& op, const Array& a, const Array& b, Manner
   }
   const int64_t rows = a.shape[a.shape.size() - 2];
   const int64_t columns = b.shape.back();
-  Argument c = Value();
-  if (random_integer(0, 4) != 0) {
+  const auto addend = [&]() -> Argument {
+    if (random_integer(0, 4) == 0) return Value();
     const Shape shapes[] = {{columns}, {rows, 1}, {rows, columns}};
-    c = Array::random(a.dtype, random_choice(shapes), random_choice(input_layouts));
+    const Layout layout = random_integer(0, 1) == 0 ? Layout::dense : random_choice(input_layouts);
+    return Array::random(a.dtype, random_choice(shapes), layout);
+  };
+  if (op == "fused_matmul") {
+    check_agreement(op, {a, b, addend(), addend(), random_activation()}, manner);
+    return;
   }
-  check_agreement(
-      op,
-      {a, b, c, Value(random_choice({1.0, 1.0, -0.5})), Value(random_choice({1.0, 1.0, 0.0, 2.0}))},
-      manner);
+  check_agreement(op,
+                  {a, b, addend(), Value(random_choice({1.0, 1.0, -0.5})),
+                   Value(random_choice({1.0, 1.0, 0.0, 2.0}))},
+                  manner);
 }
 
 Array operand(DType dtype, const Shape& shape, Layout layout = Layout::dense) {
@@ -56,6 +63,58 @@ TEST_CASE("products take any layouts, with weights constant or not") {
   });
 }
 
+TEST_CASE("every shape of tile is right, with the rows that are streamed") {
+  for (int64_t rows = 1; rows <= 14; ++rows) {
+    for (const int64_t columns : {7, 8, 16, 27, 48, 64, 77, 280}) {
+      check_product("fused_matmul", operand(DType::f32, {rows, 77}),
+                    operand(DType::f32, {77, columns}), {.planned = true});
+    }
+    check_product("fused_matmul", operand(DType::f32, {rows, 701}), operand(DType::f32, {701, 259}),
+                  {.planned = true});
+  }
+}
+
+TEST_CASE("products of a matrix and a vector are right on either side, in either layout") {
+  const DType f32 = DType::f32;
+  for (const Layout layout : {Layout::dense, Layout::transposed, Layout::gapped}) {
+    for (const Shape& matrix : {Shape{70, 4133}, Shape{4133, 70}, Shape{5, 67, 35}}) {
+      const int64_t rows = matrix[matrix.size() - 2];
+      for (const int64_t vectors : {1, 2}) {
+        check_product("fused_matmul", operand(f32, {vectors, rows}), operand(f32, matrix, layout),
+                      {});
+      }
+      check_product("fused_matmul", operand(f32, matrix, layout), operand(f32, {matrix.back(), 1}),
+                    {.planned = true});
+    }
+  }
+}
+
+TEST_CASE("activations pass NaN on, in every path") {
+  std::vector<double> addends(267);
+  for (size_t i = 0; i < addends.size(); i += 5)
+    addends[i] = std::numeric_limits<double>::quiet_NaN();
+  for (const char* activation : {"relu", "relu6", "gelu", "gelu_tanh", "silu", "hard_swish"}) {
+    for (const int64_t rows : {1, 7}) {
+      for (const bool planned : {false, true}) {
+        const Array a = Array::random(DType::f32, {rows, 9});
+        const Array addend = Array::of(DType::f32, {267}, addends);
+        check_agreement("fused_matmul",
+                        {a, operand(DType::f32, {9, 267}), Value(), addend, Value(activation)},
+                        {.planned = planned});
+      }
+    }
+  }
+}
+
+TEST_CASE("the workspace of many small products does not grow with their number") {
+  const auto arena_for = [](int64_t batch) {
+    Recorder recorder;
+    const Tensor x = recorder.input("x", {batch, 9, 9});
+    return recorder.prepare({call("matmul", {x, x})}, {cpu()}).info().arena_bytes;
+  };
+  CHECK(arena_for(10000) == arena_for(1000));
+}
+
 TEST_CASE("matmul takes vectors") {
   check_agreement("matmul", {operand(DType::f32, {33}), operand(DType::f32, {2, 33, 5})});
   check_agreement("matmul", {operand(DType::f32, {2, 5, 33}), operand(DType::f32, {33})});
@@ -77,6 +136,8 @@ TEST_CASE("large products are right across blocks and threads") {
       check_product("gemm", operand(f32, {41, 700}, layout), operand(f32, {700, 75}, layout),
                     {.output = layout, .planned = planned});
     }
+    check_product("fused_matmul", operand(f32, {9, 400}), operand(f32, {400, 601}),
+                  {.planned = planned});
     check_product("matmul", operand(f32, {401, 20}), operand(f32, {20, 301}), {.planned = planned});
     check_product("matmul", operand(f32, {1, 2100}), operand(f32, {2100, 1001}),
                   {.planned = planned});

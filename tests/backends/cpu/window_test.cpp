@@ -6,7 +6,7 @@
 namespace opdock::test {
 namespace {
 
-const Cases convolutions{"conv"};
+const Cases convolutions{"conv", "fused_conv"};
 const Cases poolings{"max_pool"};
 const Cases averagings{"avg_pool"};
 
@@ -54,32 +54,40 @@ struct Channels {
   int64_t filters;
 };
 
-void check_conv(DType dtype, int64_t batch, Channels sizes, const Geometry& geometry,
-                Manner manner) {
+void check_conv(DType dtype, int64_t batch, Channels sizes, const Geometry& geometry, Manner manner,
+                const std::string& op = random_choice({"conv", "fused_conv"})) {
   const auto operand = [&](const Shape& shape) {
     const Layout usual = random_choice({Layout::dense, Layout::channels_last});
     return Array::random(dtype, shape,
                          random_integer(0, 1) == 0 ? usual : random_choice(input_layouts), {-2, 2});
   };
   const int64_t filters = sizes.groups * sizes.filters;
-  check_agreement(
-      "conv",
-      {operand(image(batch, sizes.groups * sizes.channels, geometry.inputs)),
-       operand(image(filters, sizes.channels, geometry.taps)),
-       random_integer(0, 2) == 0 ? Argument(Value()) : operand({filters}), Value(geometry.strides),
-       Value(geometry.pads), Value(geometry.dilations), Value(sizes.groups)},
-      manner);
+  std::vector<Argument> args{operand(image(batch, sizes.groups * sizes.channels, geometry.inputs)),
+                             operand(image(filters, sizes.channels, geometry.taps)),
+                             random_integer(0, 2) == 0 ? Argument(Value()) : operand({filters}),
+                             Value(geometry.strides),
+                             Value(geometry.pads),
+                             Value(geometry.dilations),
+                             Value(sizes.groups)};
+  if (op == "fused_conv") {
+    Shape result = call("conv", values_on(cpu(), args)).shape().to_vector();
+    const bool is_whole = random_integer(0, 1) == 0;
+    for (int64_t& extent : result) extent = is_whole ? extent : random_choice({extent, int64_t{1}});
+    args.insert(args.begin() + 3, random_integer(0, 3) == 0 ? Argument(Value()) : operand(result));
+    args.emplace_back(random_activation());
+  }
+  check_agreement(op, args, manner);
 }
 
 TEST_CASE("conv takes any geometry, groups and layouts, with weights constant or not") {
-  convolutions.for_each([](const std::string& /*op*/, DType dtype) {
-    for (int i = 0; i < (dtype == DType::f32 ? 400 : 40); ++i) {
+  convolutions.for_each([](const std::string& op, DType dtype) {
+    for (int i = 0; i < (dtype == DType::f32 ? 300 : 20); ++i) {
       const Channels sizes[] = {{1, 1, 1}, {1, 3, 17}, {1, 9, 4},  {2, 3, 9},
                                 {3, 2, 2}, {9, 1, 1},  {16, 1, 1}, {4, 1, 2}};
       Manner manner = random_manner();
       manner.planned = i % 2 == 1;
       check_conv(dtype, random_integer(1, 2), random_choice(sizes), random_geometry(i % 4 < 2),
-                 manner);
+                 manner, op);
     }
   });
 }
@@ -90,6 +98,7 @@ TEST_CASE("conv is right at every count of filters, channels and places") {
     const Manner manner{.output = Layout::channels_last, .planned = length % 2 == 1};
     check_conv(DType::f32, 1, {1, 2, length}, line, manner);
     check_conv(DType::f32, 1, {1, length, 2}, line, manner);
+    check_conv(DType::f32, 1, {length, 1, 1}, {{length % 14 + 2}, {2}, {}, {1, 0}, {}}, manner);
     check_conv(DType::f32, 1, {1, 2, 2}, {{length}, {2}, {}, {1, 0}, {}}, manner);
   }
 }
@@ -107,11 +116,19 @@ TEST_CASE("conv is right for the layers of real models") {
     check_conv(DType::f32, 2, {1, 64, 32}, square(7, 3, 1, 1), manner);
     check_conv(DType::f32, 1, {1, 400, 40}, square(14, 1, 2, 0), manner);
     check_conv(DType::f32, 1, {48, 1, 1}, square(28, 5, 1, 2), manner);
+    check_conv(DType::f32, 2, {24, 1, 1}, square(30, 3, 2, 1), manner);
+    check_conv(DType::f32, 1, {1, 40, 24}, square(28, 3, 2, 1), manner);
+    check_conv(DType::f32, 1, {11, 1, 1}, square(20, 19, 1, 9), manner);
   }
 }
 
 TEST_CASE("conv does not build a padding far larger than its input") {
-  check_conv(DType::f32, 1, {1, 2, 8}, square(3, 1, 100001, 100000), {});
+  for (const Channels sizes : {Channels{1, 2, 8}, Channels{1, 9, 8}, Channels{9, 1, 1}}) {
+    for (int i = 0; i < 4; ++i) {
+      check_conv(DType::f32, 1, sizes, square(3, 1, 100001, 100000), {});
+      check_conv(DType::f32, 2, sizes, {{5, 4}, {3, 3}, {1, 1}, Shape(4, 900), {899, 900}}, {});
+    }
+  }
 }
 
 void check_pool(const Array& x, const Geometry& geometry, Manner manner) {

@@ -1,0 +1,150 @@
+// conv and fused_conv: the choice of a product, and of the input that it reads.
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "convolution/padded_input.hpp"
+#include "kernels/window.hpp"
+#include "onednn/onednn.hpp"
+
+namespace opdock::cpu {
+namespace {
+
+/// A product over a copy of its a.
+class CopyingProduct final : public Product {
+ public:
+  CopyingProduct(PaddedInput copy, std::unique_ptr<Product> product)
+      : copy_(std::move(copy)), product_(std::move(product)) {}
+
+  ProductNeeds needs() const override {
+    ProductNeeds needs = product_->needs();
+    needs.workspace_bytes += copy_.bytes();
+    return needs;
+  }
+  void pack(std::byte* packed, const std::byte* b) const override { product_->pack(packed, b); }
+
+  void run(const ProductData& data) const override {
+    copy_.fill(data.workspace, data.a);
+    product_->run(
+        {data.out, data.workspace, data.b, data.addend, data.bias, data.workspace + copy_.bytes()});
+  }
+
+ private:
+  PaddedInput copy_;
+  std::unique_ptr<Product> product_;
+};
+
+/// In floating point, since pads can make it overflow an integer.
+bool is_mostly_padding(const Convolution& conv) {
+  auto count = static_cast<double>(conv.x.extent(0) * conv.x.extent(1));
+  for (const WindowAxis& axis : conv.window) {
+    count *= static_cast<double>(axis.pad_before + axis.inputs + axis.pad_after);
+  }
+  const int64_t inputs = conv.x.element_count();
+  return inputs == 0 || count > 16 * static_cast<double>(inputs) + 65536;
+}
+
+/// Parts spare the padded copy and its multiplications, but those of few rows are slow.
+bool are_worth_it(const std::vector<ProductPart>& parts, const Convolution& conv) {
+  int64_t largest = 0;
+  for (const ProductPart& part : parts) largest = std::max(largest, LoopNest(part.rows).size());
+  return 10 * largest >= 7 * (conv.out.element_count() / conv.out.extent(1));
+}
+
+std::unique_ptr<Product> make_direct_product(const Convolution& conv) {
+  const auto over = [&](const ProductLayout& layout, const std::vector<ProductPart>& parts) {
+    return std::make_unique<PanelProduct>(layout, conv.weight.is_constant(), conv.thread_budget,
+                                          parts);
+  };
+  // An image with few channels is read well enough from a plane for each.
+  constexpr int64_t few_channels = 8;
+  const bool is_readable = byte_stride(conv.x, 1) == element_size(conv.x) ||
+                           (conv.channels() < few_channels && !conv.is_depthwise());
+  const bool must_not_pad = is_mostly_padding(conv);
+  if (is_readable || must_not_pad) {
+    Window unpadded = conv.window;
+    for (WindowAxis& axis : unpadded) axis.pad_before = axis.pad_after = 0;
+    std::optional<PaddedInput> copy;
+    const Ints x_strides = is_readable ? conv.x.strides() : copy.emplace(conv, unpadded).strides();
+    constexpr int64_t most_parts = 64;
+    const auto parts = conv_parts(conv, x_strides, must_not_pad ? INT64_MAX : most_parts);
+    if (must_not_pad || are_worth_it(parts, conv)) {
+      // The parts say how a moves along the spatial axes.
+      std::vector<int64_t> strides(x_strides.size());
+      std::copy_n(x_strides.begin(), first_spatial_axis, strides.begin());
+      std::unique_ptr<Product> product = over(conv_layout(conv, strides), parts);
+      if (!copy) return product;
+      return std::make_unique<CopyingProduct>(std::move(*copy), std::move(product));
+    }
+  }
+  PaddedInput copy(conv, conv.window);
+  std::unique_ptr<Product> product = over(conv_layout(conv, copy.strides()), {});
+  return std::make_unique<CopyingProduct>(std::move(copy), std::move(product));
+}
+
+std::unique_ptr<Product> choose_product(const Convolution& conv, sdk::Preparation& preparation) {
+  // The filters of a group lie side by side in a vector, which a few cannot fill.
+  constexpr int64_t few_filters = 8;
+  if (conv.groups > 1 && conv.filters() < few_filters && !conv.is_depthwise()) {
+    const ProductLayout layout = conv_layout(conv, std::vector<int64_t>(conv.x.rank()));
+    auto bare = onednn::make_convolution(conv, preparation, layout.threads(conv.thread_budget));
+    if (bare) return with_ending(std::move(bare), layout, conv.thread_budget);
+  }
+  return make_direct_product(conv);
+}
+
+sdk::Operand addend_of(const sdk::ConvArgs& /*args*/) { return {}; }
+sdk::Operand addend_of(const sdk::FusedConvArgs& args) { return args.addend(); }
+
+template <class Args>
+class ConvKernel final : public sdk::Prepared {
+ public:
+  ConvKernel(const Args& args, sdk::Preparation& preparation, Activation activation) {
+    const sdk::Operand out = args.out();
+    const bool is_free = preparation.outputs_are_free();
+    const Convolution conv{
+        .x = args.x(),
+        .weight = args.weight(),
+        .bias = args.bias(),
+        .addend = addend_of(args),
+        .out = out,
+        .out_strides = is_free ? channels_last_strides(out.shape()) : out.strides().to_vector(),
+        .window = sdk::window_of(args, args.weight().shape().subspan(first_spatial_axis)),
+        .groups = args.groups(),
+        .activation = activation,
+        .thread_budget = args.threads()};
+    if (is_free) preparation.request_strides(out, conv.out_strides);
+    product_ = choose_product(conv, preparation);
+    product_->needs().request(preparation, conv.weight);
+  }
+
+  void run(const sdk::Invocation& call) const override {
+    const Args args(call);
+    product_->run({args.out().data(), args.x().data(), args.weight().data(),
+                   data_or_null(addend_of(args)), data_or_null(args.bias()), call.workspace()});
+  }
+
+  void pack(std::string_view /*format*/, const sdk::Invocation& call) const override {
+    product_->pack(call.output().data(), call.operand(0).data());
+  }
+
+ private:
+  std::unique_ptr<Product> product_;
+};
+
+}  // namespace
+
+namespace kernels {
+
+std::unique_ptr<sdk::Prepared> conv(const sdk::ConvArgs& args, sdk::Preparation& preparation) {
+  return std::make_unique<ConvKernel<sdk::ConvArgs>>(args, preparation, Activation::none);
+}
+
+std::unique_ptr<sdk::Prepared> fused_conv(const sdk::FusedConvArgs& args,
+                                          sdk::Preparation& preparation) {
+  return std::make_unique<ConvKernel<sdk::FusedConvArgs>>(args, preparation,
+                                                          activation_of(args.activation()));
+}
+
+}  // namespace kernels
+}  // namespace opdock::cpu

@@ -1,0 +1,36 @@
+// A convolution as a product. Rows are the places of the output, terms the taps and channels, and
+// batches the groups; in a depthwise one the groups are the columns.
+#pragma once
+
+#include "matrix/panel_product.hpp"
+#include "window/window.hpp"
+
+namespace opdock::cpu {
+
+/// The signature of conv or fused_conv, for the length of `prepare`.
+struct Convolution {
+  sdk::Operand x;
+  sdk::Operand weight;
+  sdk::Operand bias;  ///< May be absent, as may the addend.
+  sdk::Operand addend;
+  sdk::Operand out;
+  std::vector<int64_t> out_strides;  ///< Those that it will have.
+  Window window;
+  int64_t groups;
+  Activation activation;
+  int thread_budget;
+
+  /// In one group.
+  int64_t channels() const { return weight.extent(1); }
+  int64_t filters() const { return weight.extent(0) / groups; }
+  bool is_depthwise() const { return groups > 1 && channels() == 1 && filters() == 1; }
+};
+
+/// Over an input with these strides that includes the padding.
+ProductLayout conv_layout(const Convolution& conv, Ints x_strides);
+
+/// Boxes of outputs whose windows have the same taps within an input that does not include the
+/// padding; none if there would be more than `most`.
+std::vector<ProductPart> conv_parts(const Convolution& conv, Ints x_strides, int64_t most);
+
+}  // namespace opdock::cpu

@@ -1,0 +1,84 @@
+#include "matrix/panels.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "machine/threads.hpp"
+#include "simd/copy_tile.hpp"
+
+namespace opdock::cpu {
+namespace {
+
+LoopNest nest_of_b(Axes axes) {
+  for (Axis& axis : axes) axis.strides = {axis.strides[ProductLayout::b]};
+  return LoopNest(axes);
+}
+
+}  // namespace
+
+Panels::Panels(const ProductLayout& layout, int64_t width)
+    : batches_(nest_of_b(layout.batches)),
+      runs_(nest_of_b(layout.depth)),
+      run_(runs_.take_innermost()),
+      columns_{layout.columns.extent, {layout.columns.strides[ProductLayout::b]}},
+      width_(width),
+      count_(ceil_div(columns_.extent, width)),
+      size_(runs_.size() * run_.extent * width) {}
+
+std::string Panels::format() const {
+  std::string format = "cpu f32 panels of " + std::to_string(width_) + ':';
+  const auto add = [&](const Axis& axis) {
+    format.append(" ").append(std::to_string(axis.extent));
+    format.append("*").append(std::to_string(axis.strides[0]));
+  };
+  for (const Axis& axis : batches_.axes()) add(axis);
+  format += ';';
+  for (const Axis& axis : runs_.axes()) add(axis);
+  add(run_);
+  add(columns_);
+  return format;
+}
+
+void Panels::pack(std::byte* packed, const std::byte* b, int64_t first_batch, int64_t batch_count,
+                  int thread_budget) const {
+  if (size_ == 0) return;
+  const int threads = threads_for(batch_count * count_ * size_, thread_budget);
+  parallel_for(threads, batch_count * count_, [&](int64_t begin, int64_t end, int /*part*/) {
+    for (int64_t batch = begin / count_; batch * count_ < end; ++batch) {
+      pack_batch(packed + batch * batch_bytes(), b + batches_.at(first_batch + batch)[0],
+                 std::max<int64_t>(begin - batch * count_, 0),
+                 std::min(end - batch * count_, count_));
+    }
+  });
+}
+
+void Panels::pack_batch(std::byte* packed, const std::byte* b, int64_t begin, int64_t end) const {
+  constexpr int64_t element = sizeof(float);
+  const CopyTile copy_tile = find_copy_tile(element);
+  const TileStrides target_strides{width_ * element, element};
+  const TileStrides source_strides{run_.strides[0], columns_.strides[0]};
+  if (end * width_ > columns_.extent) {
+    std::memset(packed + (end - 1) * size_ * element, 0, size_ * element);
+  }
+  // b is read along its memory: a few rows across several panels, or else panel by panel.
+  const bool is_by_rows = source_strides.column < source_strides.row;
+  const int64_t panels_at_once = is_by_rows ? 64 : 1;
+  const int64_t terms_at_once = is_by_rows || runs_.size() > 1 ? 32 : 256;
+  for (int64_t first = begin; first < end; first += panels_at_once) {
+    for (int64_t term = 0; term < run_.extent; term += terms_at_once) {
+      const int64_t terms = std::min(terms_at_once, run_.extent - term);
+      for (int64_t run = 0; run < runs_.size(); ++run) {
+        std::byte* target = packed + (run * run_.extent + term) * target_strides.row;
+        const std::byte* source = b + runs_.at(run)[0] + term * source_strides.row;
+        for (int64_t panel = first; panel < std::min(end, first + panels_at_once); ++panel) {
+          const int64_t column = panel * width_;
+          copy_tile(target + panel * size_ * element, target_strides,
+                    source + column * source_strides.column, source_strides,
+                    {terms, std::min(width_, columns_.extent - column)});
+        }
+      }
+    }
+  }
+}
+
+}  // namespace opdock::cpu

@@ -1,0 +1,45 @@
+// Note [Panels]
+// b is packed into panels: strips a few vectors wide, each holding one dense row for every term,
+// with zeros past the last column. A part of a panel then stays in the first level cache while the
+// rows of a go by, a few at a time, read where they lie. Since a is never packed, its terms may be
+// scattered in runs, which is all that a convolution needs.
+#pragma once
+
+#include <string>
+
+#include "matrix/product_layout.hpp"
+
+namespace opdock::cpu {
+
+/// The packed form of a product's b. It does not depend on the rows.
+class Panels {
+ public:
+  Panels(const ProductLayout& layout, int64_t width);
+
+  int64_t width() const { return width_; }
+  /// In one batch.
+  int64_t count() const { return count_; }
+  /// The elements of one panel.
+  int64_t size() const { return size_; }
+  int64_t batch_bytes() const { return count_ * size_ * static_cast<int64_t>(sizeof(float)); }
+  int64_t bytes() const { return batches_.size() * batch_bytes(); }
+  std::string format() const;
+
+  /// Packs `batch_count` batches, from `first_batch` on, to the start of `packed`.
+  void pack(std::byte* packed, const std::byte* b, int64_t first_batch, int64_t batch_count,
+            int thread_budget) const;
+
+ private:
+  void pack_batch(std::byte* packed, const std::byte* b, int64_t begin, int64_t end) const;
+
+  // b is their only operand.
+  LoopNest batches_;
+  LoopNest runs_;
+  Axis run_;
+  Axis columns_;
+  int64_t width_;
+  int64_t count_;
+  int64_t size_;
+};
+
+}  // namespace opdock::cpu

@@ -1,0 +1,17 @@
+// For a build without oneDNN.
+#include "onednn/onednn.hpp"
+
+namespace opdock::cpu::onednn {
+
+std::unique_ptr<Product> make_product(const ProductLayout& /*layout*/, int /*thread_budget*/) {
+  return nullptr;
+}
+
+std::unique_ptr<Product> make_convolution(const Convolution& /*conv*/,
+                                          sdk::Preparation& /*preparation*/, int /*threads*/) {
+  return nullptr;
+}
+
+std::string version() { return "without oneDNN"; }
+
+}  // namespace opdock::cpu::onednn

@@ -1,0 +1,127 @@
+#include "simd/product_ending.hpp"
+
+#include "elementwise/functor.hpp"
+
+// clang-format off
+#include "machine/target.hpp"
+#define HWY_TARGET_INCLUDE "simd/product_ending.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+// clang-format on
+
+#include "simd/trigonometric-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace opdock::cpu::HWY_NAMESPACE {
+namespace {
+
+#include <opdock/functors/functors.inc>
+
+using V = Value<float>;
+
+constexpr int64_t dense = sizeof(float);
+
+/// Of at most a vector's worth of elements.
+HWY_NOINLINE void gather(float* target, const std::byte* source, int64_t stride, int64_t count) {
+  V(0).store(target);
+  for (int64_t i = 0; i < count; ++i) {
+    target[i] = *reinterpret_cast<const float*>(source + i * stride);
+  }
+}
+
+HWY_INLINE V load(const std::byte* source, int64_t stride, int64_t count) {
+  const auto* first = reinterpret_cast<const float*>(source);
+  if (stride == dense && count == lanes<float>) return V::load(first);
+  if (stride == 0) return V(*first);
+  if (stride == dense && !HWY_MEM_OPS_MIGHT_FAULT) return V::load_first(first, count);
+  float elements[lanes<float>];
+  gather(elements, source, stride, count);
+  return V::load(elements);
+}
+
+HWY_INLINE void store(V value, std::byte* target, int64_t stride, int64_t count) {
+  auto* first = reinterpret_cast<float*>(target);
+  if (stride == dense && count == lanes<float>) return value.store(first);
+  if (stride == dense && !HWY_MEM_OPS_MIGHT_FAULT) return value.store_first(first, count);
+  float elements[lanes<float>];
+  value.store(elements);
+  for (int64_t i = 0; i < count; ++i) *reinterpret_cast<float*>(target + i * stride) = elements[i];
+}
+
+void add_rows(const ProductEnding& ending, const ProductRow* rows, int64_t row_count,
+              const float* sums, int64_t sums_stride) {
+  for (int64_t row = 0; row < row_count; ++row) {
+    for (int64_t column = 0; column < ending.columns; column += lanes<float>) {
+      const int64_t count = std::min(lanes<float>, ending.columns - column);
+      const ProductEnding part = ending.of_columns(column, count);
+      std::byte* const out = part.out + rows[row].out;
+      V sum = sums == nullptr ? V(0) : V::load(sums + row * sums_stride + column);
+      if (part.accumulates) sum = sum + load(out, part.out_stride, count);
+      if (part.bias != nullptr)
+        sum = sum + load(part.bias + rows[row].bias, part.bias_stride, count);
+      if (part.addend != nullptr) {
+        sum = sum + load(part.addend + rows[row].addend, part.addend_stride, count);
+      }
+      store(sum, out, part.out_stride, count);
+    }
+  }
+}
+
+struct Relu6 {
+  HWY_INLINE V operator()(V x) const { return min(Relu{}(x), V(6)); }
+};
+
+template <GeluApproximation approximation>
+struct FixedGelu {
+  HWY_INLINE V operator()(V x) const { return Gelu{approximation}(x); }
+};
+
+template <class Functor>
+void apply(const ProductEnding& ending, const ProductRow* rows, int64_t row_count) {
+  std::byte* const out = ending.out;
+  const int64_t stride = ending.out_stride;
+  const int64_t whole = stride == dense ? ending.columns & -lanes<float> : 0;
+  for (int64_t row = 0; row < row_count; ++row) {
+    auto* const first = reinterpret_cast<float*>(out + rows[row].out);
+    for (float* place = first; place != first + whole; place += lanes<float>) {
+      Functor{}(V::load(place)).store(place);
+    }
+  }
+  for (int64_t column = whole; column < ending.columns; column += lanes<float>) {
+    const int64_t count = std::min(lanes<float>, ending.columns - column);
+    for (int64_t row = 0; row < row_count; ++row) {
+      std::byte* const place = out + rows[row].out + column * stride;
+      store(Functor{}(load(place, stride, count)), place, stride, count);
+    }
+  }
+}
+
+void activate_rows(const ProductEnding& ending, const ProductRow* rows, int64_t row_count) {
+  switch (ending.activation) {
+    case Activation::none: return;
+    case Activation::relu: return apply<Relu>(ending, rows, row_count);
+    case Activation::relu6: return apply<Relu6>(ending, rows, row_count);
+    case Activation::gelu:
+      return apply<FixedGelu<GeluApproximation::none>>(ending, rows, row_count);
+    case Activation::gelu_tanh:
+      return apply<FixedGelu<GeluApproximation::tanh>>(ending, rows, row_count);
+    case Activation::silu: return apply<Silu>(ending, rows, row_count);
+    case Activation::hard_swish: return apply<HardSwish>(ending, rows, row_count);
+  }
+}
+
+EndingLoops ending_loops() { return {add_rows, activate_rows}; }
+
+}  // namespace
+}  // namespace opdock::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace opdock::cpu {
+
+HWY_EXPORT(ending_loops);
+
+EndingLoops find_ending_loops() { return OPDOCK_CPU_DISPATCH(ending_loops)(); }
+
+}  // namespace opdock::cpu
+#endif
