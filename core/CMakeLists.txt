@@ -22,6 +22,7 @@ find_package(Threads REQUIRED)
 add_library(opdock_core OBJECT
   api/call.cpp
   api/device.cpp
+  api/interop.cpp
   api/plan.cpp
   api/tensor.cpp
   base/pages.cpp
@@ -52,6 +53,7 @@ add_library(opdock_core OBJECT
   dispatch/route_decomposition.cpp
   dispatch/route_host.cpp
   dispatch/route_kernel.cpp
+  interop/dlpack.cpp
   plan/plan.cpp
   plan/recorder.cpp
   plan/replay.cpp
@@ -71,6 +73,6 @@ target_link_libraries(opdock_core
   PUBLIC opdock_schema opdock_runtime_api
   PRIVATE Boost::headers Threads::Threads ${CMAKE_DL_LIBS})
 opdock_compile_in_units(opdock_core dispatch plan)
-opdock_compile_in_units(opdock_core api base device plugins tensor)
+opdock_compile_in_units(opdock_core api base device interop plugins tensor)
 # In a unit, g++ inlines less of these, which adds a sixth to the time of a small call.
 target_sources(opdock_core PRIVATE dispatch/eager.cpp tensor/layout.cpp)

@@ -7,6 +7,7 @@
 #include "kernel_table.hpp"
 #include "runtime/copies.hpp"
 #include "runtime/graphs.hpp"
+#include "runtime/interop.hpp"
 #include "runtime/platform.hpp"
 #include "runtime/scoped_kernel.hpp"
 #include "runtime/streams.hpp"
@@ -33,6 +34,7 @@ const void* extension(const char* name) {
   if (wanted == OD_EXTENSION_STREAMS) return streams_extension();
   if (wanted == OD_EXTENSION_PEER_COPY) return peer_copy_extension();
   if (wanted == OD_EXTENSION_GRAPHS) return graphs_extension();
+  if (wanted == OD_EXTENSION_INTEROP) return interop_extension();
   return nullptr;
 }
 

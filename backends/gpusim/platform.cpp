@@ -4,7 +4,7 @@
 
 namespace opdock::gpu::platform {
 
-Identity identity() { return {OD_CLASS_SIMULATOR, 0, OPDOCK_GPUSIM_VERSION}; }
+Identity identity() { return {OD_CLASS_SIMULATOR, 0, OPDOCK_GPUSIM_VERSION, /*kDLExtDev*/ 12, 0}; }
 
 int count_devices() {
   int count = 0;

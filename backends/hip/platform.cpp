@@ -30,7 +30,7 @@ std::string missing_code_for(const std::string& target) {
 
 }  // namespace
 
-Identity identity() { return {OD_CLASS_GPU, 90, OPDOCK_HIP_PLUGIN_VERSION}; }
+Identity identity() { return {OD_CLASS_GPU, 90, OPDOCK_HIP_PLUGIN_VERSION, /*kDLROCM*/ 10, 0}; }
 
 int count_devices() {
   for (const std::string& architecture : amd::gpu_architectures()) {

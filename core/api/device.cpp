@@ -1,5 +1,6 @@
-// c/device.h: plugins, devices and streams.
+// c/device.h: plugins, devices and streams, and the streams of c/interop.h.
 #include <opdock/c/device.h>
+#include <opdock/c/interop.h>
 
 #include "plugins/catalog.hpp"
 #include "plugins/choice.hpp"
@@ -92,6 +93,31 @@ od_status* od_stream_create(od_device* device, od_stream** stream) {
     od_stream*& result = required(stream, "the stream");
     Device& owner = device_or_default(device);
     result = new od_stream{owner, owner.create_stream()};
+  });
+}
+
+od_status* od_stream_from_native(od_device* device, od_native_stream native, od_stream** stream) {
+  return guard([&] {
+    od_stream*& result = required(stream, "the stream");
+    Device& owner = device_or_default(device);
+    if (!owner.has_streams() || !owner.has_interop()) {
+      fail(OD_UNSUPPORTED,
+           "{}: it cannot use another library's stream; that takes the streams and interop "
+           "extensions",
+           owner.name());
+    }
+    if (native == OD_NO_NATIVE_STREAM) refuse("-1 is no stream; 0 is the driver's default one");
+    result = new od_stream{owner, owner.create_stream(native)};
+  });
+}
+
+od_status* od_stream_to_native(od_stream* stream, od_native_stream* native) {
+  return guard([&] {
+    const Device& owner = required(stream, "the stream").device;
+    required(native, "the result") =
+        stream->stream && owner.has_interop()
+            ? owner.interop().export_stream(owner.info().handle, stream->stream->handle())
+            : OD_NO_NATIVE_STREAM;
   });
 }
 

@@ -51,9 +51,9 @@ void Device::check_usable() const {
        name_);
 }
 
-StreamRef Device::create_stream() {
+StreamRef Device::create_stream(std::optional<od_native_stream> native) {
   if (!has_streams()) return nullptr;
-  auto stream = std::make_shared<Stream>(*this);
+  auto stream = native ? std::make_shared<Stream>(*this, *native) : std::make_shared<Stream>(*this);
   const std::lock_guard lock(streams_mutex_);
   std::erase_if(live_streams_, [](const auto& known) { return known.expired(); });
   live_streams_.push_back(stream);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <opdock/abi/graphs.h>
+#include <opdock/abi/interop.h>
 #include <opdock/abi/peer_copy.h>
 #include <opdock/c/device.h>
 
@@ -25,6 +26,7 @@ struct Backend {
   /// All zero where the plugin lacks them.
   od_peer_copy_extension peer_copy{};
   od_graphs_extension graphs{};
+  od_interop_extension interop{};
   std::map<std::string, std::vector<od_kernel>, std::less<>> kernels;
 };
 
@@ -56,6 +58,8 @@ class Device : public od_device {
   const od_peer_copy_extension& peer_copy() const { return backend_.peer_copy; }
   bool has_graphs() const { return graphs().launch_graph != nullptr; }
   const od_graphs_extension& graphs() const { return backend_.graphs; }
+  bool has_interop() const { return interop().identify != nullptr; }
+  const od_interop_extension& interop() const { return backend_.interop; }
 
   /// A driver's state does not survive a fork; plain memory does.
   bool lost_in_fork() const { return !is_host() && fork_depth() != fork_depth_; }
@@ -71,7 +75,8 @@ class Device : public od_device {
 
   /// Only where `has_streams`.
   const od_streams_extension& streams() const { return streams_; }
-  StreamRef create_stream();
+  /// With `native`, which needs `has_interop`, its work goes to another library's stream.
+  StreamRef create_stream(std::optional<od_native_stream> native = {});
   StreamRef current_stream() { return has_streams() ? find_current_stream() : nullptr; }
   /// Null restores the default.
   void set_current_stream(StreamRef stream);

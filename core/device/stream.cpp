@@ -26,6 +26,10 @@ Stream::Stream(Device& device) : device_(device) {
   device_.call(device_.streams().create_stream, &handle_);
 }
 
+Stream::Stream(Device& device, od_native_stream native) : device_(device) {
+  device_.call(device_.interop().import_stream, native, &handle_);
+}
+
 Stream::~Stream() {
   drain();
   if (od_status* fault = unreported_) device_.keep_fault(fault);

@@ -1,7 +1,7 @@
 // Streams and events, and the order of work on memory that several streams use.
 #pragma once
 
-#include <opdock/abi/types.h>
+#include <opdock/abi/interop.h>
 
 #include <atomic>
 #include <memory>
@@ -35,6 +35,7 @@ class Stream {
  public:
   /// Use Device::create_stream, so that the device can wait for it.
   explicit Stream(Device& device);
+  Stream(Device& device, od_native_stream native);
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
   ~Stream();

@@ -115,11 +115,28 @@ od_graphs_extension read_graphs(const void* extension) {
   return graphs;
 }
 
+od_interop_extension read_interop(const void* extension, bool has_streams) {
+  const auto interop =
+      read_sized(static_cast<const od_interop_extension*>(extension),
+                 OD_SIZE_THROUGH(od_interop_extension, wait_idle), "its od_interop_extension");
+  need_functions("od_interop_extension",
+                 {{"identify", interop.identify != nullptr},
+                  {"import_memory", interop.import_memory != nullptr},
+                  {"export_memory", interop.export_memory != nullptr},
+                  {"wait_idle", interop.wait_idle != nullptr},
+                  {"import_stream", !has_streams || interop.import_stream != nullptr},
+                  {"export_stream", !has_streams || interop.export_stream != nullptr},
+                  {"hold_back_native", !has_streams || interop.hold_back_native != nullptr}});
+  return interop;
+}
+
 void read_extensions(Backend& backend) {
   const auto find = backend.table.extension;
   if (find == nullptr) return;
   if (const void* found = find(OD_EXTENSION_STREAMS)) backend.streams = read_streams(found);
   if (const void* found = find(OD_EXTENSION_PEER_COPY)) backend.peer_copy = read_peer_copy(found);
+  if (const void* found = find(OD_EXTENSION_INTEROP))
+    backend.interop = read_interop(found, backend.streams.has_value());
   if (const void* found = find(OD_EXTENSION_GRAPHS)) {
     backend.graphs = read_graphs(found);
     if (!backend.streams || backend.peer_copy.copy == nullptr)

@@ -1,7 +1,7 @@
 # Devices that behave like other hardware, but borrow the reference backend's arithmetic.
 set(folder ${CMAKE_CURRENT_BINARY_DIR}/plugins)
 
-add_library(opdock_mock OBJECT borrowed_kernels.cpp deferred_streams.cpp opaque_memory.cpp peers_and_graphs.cpp)
+add_library(opdock_mock OBJECT borrowed_kernels.cpp deferred_streams.cpp interop.cpp opaque_memory.cpp peers_and_graphs.cpp)
 target_link_libraries(opdock_mock PUBLIC opdock::plugin_api ${CMAKE_DL_LIBS})
 target_compile_definitions(opdock_mock PRIVATE REFERENCE_PLUGIN="$<TARGET_FILE:opdock-reference>")
 opdock_compile_quickly(opdock_mock)

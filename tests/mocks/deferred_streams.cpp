@@ -29,11 +29,12 @@ struct Queue {
 
 /// A stream, or as an event a position in one.
 struct Mark {
-  std::shared_ptr<Queue> queue = std::make_shared<Queue>();
+  std::shared_ptr<Queue> queue;
   size_t position = 0;
 };
 
 std::mutex mutex;
+std::vector<std::weak_ptr<Queue>> queues;
 
 Mark& mark(void* handle) { return *static_cast<Mark*>(handle); }
 
@@ -44,8 +45,10 @@ void destroy(od_device_handle /*device*/, void* handle) {
 
 const od_streams_extension streams{
     .struct_size = sizeof(od_streams_extension),
-    .create_stream = [](od_device_handle,
-                        od_stream_handle* stream) { return guard([&] { *stream = new Mark; }); },
+    .create_stream =
+        [](od_device_handle, od_stream_handle* stream) {
+          return guard([&] { *stream = open(nullptr); });
+        },
     .destroy_stream = destroy,
     .synchronize = [](od_device_handle,
                       od_stream_handle stream) { return guard([&] { finish(stream); }); },
@@ -91,6 +94,22 @@ void finish(od_stream_handle stream) {
 std::deque<std::function<void()>> take_pending(od_stream_handle stream) {
   const std::lock_guard lock(mutex);
   return std::exchange(mark(stream).queue->pending, {});
+}
+
+od_stream_handle open(od_stream_handle stream) {
+  const std::lock_guard lock(mutex);
+  if (stream != nullptr) return new Mark{mark(stream).queue};
+  std::erase_if(queues, [](const auto& known) { return known.expired(); });
+  const auto queue = std::make_shared<Queue>();
+  queues.push_back(queue);
+  return new Mark{queue};
+}
+
+void run_all() {
+  const std::lock_guard lock(mutex);
+  for (const std::weak_ptr<Queue>& known : queues) {
+    if (const std::shared_ptr<Queue> queue = known.lock()) queue->run_to(queue->end());
+  }
 }
 
 }  // namespace mock::deferred_streams

@@ -32,7 +32,15 @@ void enqueue(od_stream_handle stream, std::function<void()> work);
 void finish(od_stream_handle stream);
 /// Removes what is queued, without running it.
 std::deque<std::function<void()>> take_pending(od_stream_handle stream);
+/// A new handle to the queue of `stream`, or to a new queue if that is null.
+od_stream_handle open(od_stream_handle stream);
+/// Runs what every stream has queued, and keeps the faults.
+void run_all();
 }  // namespace deferred_streams
+
+/// A type that DLPack has not given out.
+inline constexpr int32_t dlpack_type = 1000;
+const void* interop_extension();
 
 /// Peer copies and graphs on those streams, or null. Each of their functions logs "mock: NAME", and
 /// fails if MOCK_FAIL holds its name. MOCK_FAIL=decline makes a copy between devices decline.

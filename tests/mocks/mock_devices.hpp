@@ -12,7 +12,7 @@ namespace opdock::test {
 /// - "bare": the five memory functions, and no kernel.
 /// - "plain": the primitives only, on row-major operands and without the narrow dtypes.
 /// - "queued": every kernel, on streams that run only when something waits for them.
-/// - "linked": two such devices, with peer copies and graphs.
+/// - "linked": two such devices, with peer copies, graphs and interop.
 /// - "acme": host memory, every kernel, and the operators of acme.json.
 /// All but acme have opaque memory, 64 MiB of it. Any other name opens a real backend.
 Device open(const std::string& name);

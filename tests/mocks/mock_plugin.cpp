@@ -1,4 +1,6 @@
 // Four plugins with opaque memory. mock_devices.hpp says what each is for.
+#include <opdock/abi/interop.h>
+
 #include <array>
 #include <cstdlib>
 #include <string>
@@ -54,6 +56,8 @@ OD_PLUGIN_EXPORT const od_plugin* opdock_plugin(const od_host* host) {
       .extension = [](const char* name) -> const void* {
         if (kind >= Kind::queued && std::string(name) == OD_EXTENSION_STREAMS)
           return mock::deferred_streams::extension();
+        if (kind == Kind::linked && std::string(name) == OD_EXTENSION_INTEROP)
+          return mock::interop_extension();
         return kind == Kind::linked ? mock::peer_or_graph_extension(name) : nullptr;
       }};
   if (kind == Kind::bare) return &plugin;

@@ -42,6 +42,7 @@ set(cold
   suites/exports.cpp
   suites/extensions.cpp
   suites/faults.cpp
+  suites/interop.cpp
   suites/models.cpp
   suites/stand_in_host.cpp
   suites/streams.cpp

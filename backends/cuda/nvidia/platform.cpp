@@ -17,7 +17,7 @@ int newest_supported_cuda() {
 
 }  // namespace
 
-Identity identity() { return {OD_CLASS_GPU, 100, OPDOCK_CUDA_VERSION}; }
+Identity identity() { return {OD_CLASS_GPU, 100, OPDOCK_CUDA_VERSION, /*kDLCUDA*/ 2, 1}; }
 
 int count_devices() {
   int count = 0;

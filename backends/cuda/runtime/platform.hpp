@@ -13,6 +13,8 @@ struct Identity {
   od_device_class device_class;
   int32_t priority;
   const char* version;  ///< The plugin's own.
+  int32_t dlpack_type;
+  intptr_t default_stream;  ///< As DLPack's Python protocol writes it for that type.
 };
 
 Identity identity();

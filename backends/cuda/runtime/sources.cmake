@@ -7,6 +7,7 @@ foreach(file IN ITEMS
     device_scope.cpp device_scope.hpp
     errors.cpp errors.hpp
     graphs.cpp graphs.hpp
+    interop.cpp interop.hpp
     launch.hpp
     pinned.cpp pinned.hpp
     platform.hpp

@@ -21,12 +21,9 @@ cudaEvent_t event_from(od_event_handle handle) { return static_cast<cudaEvent_t>
 
 od_status* create_stream(od_device_handle device, od_stream_handle* handle) {
   return guard_on_card(device, [&](Card& card) {
-    auto made = std::make_unique<Stream>();
-    made->owned = make_stream();
-    made->word = card.error_words.take();
-    made->stream = made->owned.get();
-    made->error_word = made->word.on_device;
-    *handle = static_cast<Queue*>(made.release());
+    OwnedStream owned = make_stream();
+    *handle = borrow_stream(card, owned.get());
+    stream_from(*handle).owned = std::move(owned);
   });
 }
 
@@ -91,6 +88,14 @@ OwnedEvent mark(cudaStream_t stream) {
 
 void hold_back(cudaStream_t stream, cudaEvent_t event) {
   check(cudaStreamWaitEvent(stream, event, 0), "making a stream wait");
+}
+
+od_stream_handle borrow_stream(Card& card, cudaStream_t stream) {
+  auto made = std::make_unique<Stream>();
+  made->word = card.error_words.take();
+  made->stream = stream;
+  made->error_word = made->word.on_device;
+  return static_cast<Queue*>(made.release());
 }
 
 void finish(od_stream_handle handle) {

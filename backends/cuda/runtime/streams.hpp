@@ -26,6 +26,9 @@ void hold_back(cudaStream_t stream, cudaEvent_t event);
 
 inline const Queue& queue_of(od_stream_handle handle) { return *static_cast<Queue*>(handle); }
 
+/// A stream of the extension whose work goes to `stream`, which stays its owner's to destroy.
+od_stream_handle borrow_stream(Card& card, cudaStream_t stream);
+
 /// Waits for a stream of the extension, and throws the fault in its error word, once.
 void finish(od_stream_handle handle);
 

@@ -1,6 +1,7 @@
 // The ABI suite: the plugin's file and tables, and how it meets hosts of other versions.
 #include <fmt/ranges.h>
 #include <opdock/abi/graphs.h>
+#include <opdock/abi/interop.h>
 #include <opdock/abi/peer_copy.h>
 
 #include "base/status.hpp"
@@ -86,6 +87,8 @@ void struct_sizes(const Plugin& plugin) {
     check_size(static_cast<const od_peer_copy_extension*>(found), "od_peer_copy_extension", table);
   if (const void* found = table.extension(OD_EXTENSION_GRAPHS))
     check_size(static_cast<const od_graphs_extension*>(found), "od_graphs_extension", table);
+  if (const void* found = table.extension(OD_EXTENSION_INTEROP))
+    check_size(static_cast<const od_interop_extension*>(found), "od_interop_extension", table);
 }
 
 void version(const Plugin& plugin) {

@@ -13,6 +13,7 @@ void add_abi_cases(const Identity& plugin, uint32_t device_index, Cases& cases);
 void add_memory_cases(const Subject& subject, Cases& cases);
 void add_stream_cases(const Subject& subject, Cases& cases);
 void add_extension_cases(const Subject& subject, Cases& cases);
+void add_interop_cases(const Subject& subject, Cases& cases);
 /// Generated from the schema.
 void add_operator_cases(const Subject& subject, Cases& cases);
 /// Faults that other runtimes have had, each with a value that is known without the reference.

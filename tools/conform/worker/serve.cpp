@@ -55,6 +55,7 @@ class Server {
       add_memory_cases(subject, cases);
       add_stream_cases(subject, cases);
       add_extension_cases(subject, cases);
+      add_interop_cases(subject, cases);
       add_fault_cases(subject, cases);
     }
     add_operator_cases(subject, cases);
