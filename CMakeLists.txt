@@ -4,6 +4,8 @@ project(opdock VERSION 0.1.0 LANGUAGES C CXX)
 option(OPDOCK_BUILD_TESTS "Build the tests and the samples" ${PROJECT_IS_TOP_LEVEL})
 option(OPDOCK_BACKEND_CPU "Build the cpu backend (needs Highway and OpenMP)" ON)
 option(OPDOCK_UNITS "Compile the files of each target in a few units, which is faster" ON)
+set(OPDOCK_TEST_PYTHON ${PROJECT_SOURCE_DIR}/build/venv/bin/python
+  CACHE FILEPATH "A Python with the packages of tests/requirements.txt")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Toolchain)
@@ -34,6 +36,8 @@ if(OPDOCK_GPU_BACKENDS)
   add_subdirectory(benchmarks/gpu)
 endif()
 include(Install)
+# After the installation's rules, since a wheel's last step reworks what they copied.
+add_subdirectory(frontends/python)
 
 if(OPDOCK_BUILD_TESTS)
   enable_testing()

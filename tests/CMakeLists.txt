@@ -23,9 +23,6 @@ function(opdock_add_test name)
   add_test(NAME ${name} COMMAND test-${name})
 endfunction()
 
-set(OPDOCK_TEST_PYTHON ${PROJECT_SOURCE_DIR}/build/venv/bin/python
-  CACHE FILEPATH "A Python with the packages of tests/requirements.txt")
-
 # opdock_add_pytest(<name> <file or folder>)
 # Registers Python tests, which find the programs under $OPDOCK_BUILD_DIR.
 function(opdock_add_pytest name path)
@@ -53,6 +50,7 @@ if(hip IN_LIST OPDOCK_GPU_BACKENDS)
   add_subdirectory(backends/hip)
 endif()
 add_subdirectory(frontends/onnx)
+add_subdirectory(frontends/python)
 add_subdirectory(codegen)
 add_subdirectory(hipify)
 add_subdirectory(loading)

@@ -11,7 +11,8 @@ def test_it_writes_the_template_under_the_new_name(opdock, source_dir, tmp_path)
     opdock("new-backend", "npu-2", cwd=tmp_path)
     template = contents(source_dir / "tools" / "scaffold" / "template")
     assert contents(tmp_path / "npu-2") == {
-        name: text.replace("mybackend", "npu-2") for name, text in template.items()
+        name: text.replace("mybackend", "npu-2").replace("my_backend", "npu_2")
+        for name, text in template.items()
     }
 
 

@@ -1,5 +1,5 @@
 set(entries "")
-foreach(file CMakeLists.txt README.md kernels.cpp kernels.json plugin.cpp)
+foreach(file CMakeLists.txt README.md kernels.cpp kernels.json plugin.cpp pyproject.toml)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS template/${file})
   file(READ template/${file} text)
   string(APPEND entries "    TemplateFile{\"${file}\", R\"template(${text})template\"},\n")

@@ -12,8 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string with_name(std::string_view text, const std::string& name) {
-  constexpr std::string_view placeholder = "mybackend";
+std::string fill_in(std::string_view text, std::string_view placeholder, const std::string& name) {
   std::string filled;
   for (size_t at = text.find(placeholder); at != std::string_view::npos;
        at = text.find(placeholder)) {
@@ -21,6 +20,12 @@ std::string with_name(std::string_view text, const std::string& name) {
     text.remove_prefix(at + placeholder.size());
   }
   return filled.append(text);
+}
+
+std::string with_name(std::string_view text, const std::string& name) {
+  // A Python package cannot have a hyphen in its name.
+  const std::string package = "opdock_" + fill_in(name, "-", "_");
+  return fill_in(fill_in(text, "mybackend", name), "opdock_my_backend", package);
 }
 
 void refuse_existing(const fs::path& file) {

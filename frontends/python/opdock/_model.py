@@ -1,0 +1,139 @@
+"""ONNX models."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from opdock import _core
+from opdock._core import Device, DType
+from opdock._creation import asarray, zeros
+from opdock._settings import fallback_number
+from opdock._tensor import DLPACK_HOST, Tensor
+from opdock._typing import DeviceLike, Fallback, Operand, PathLike
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output, as the file declares it. None stands for what it leaves open."""
+
+    name: str
+    dtype: DType | None
+    shape: tuple[int | None, ...] | None
+    has_default: bool
+    text: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _port(
+    name: str, dtype: DType | None, shape: tuple[int, ...] | None, has_default: bool, text: str
+) -> Port:
+    extents = None if shape is None else tuple(None if size < 0 else size for size in shape)
+    return Port(name, dtype, extents, has_default, text)
+
+
+class Outputs(dict[str, Tensor]):
+    """A model's results by name, in its order. A position serves as a key too."""
+
+    def __init__(self, names: list[str], tensors: list[Tensor]) -> None:
+        super().__init__(zip(names, tensors, strict=True))
+        # A model may list one output twice.
+        self._names = names
+
+    def __getitem__(self, key: str | int) -> Tensor:
+        return super().__getitem__(key if isinstance(key, str) else self._names[key])
+
+
+class Model:
+    """A model that `load` has opened. Any number of threads may run it at once."""
+
+    def __init__(self, path: Path, opened: _core.Model) -> None:
+        self._path = path
+        self._opened = opened
+        self.device: Device = opened.device()
+        self.inputs = tuple(_port(*fields) for fields in opened.inputs())
+        self.outputs = tuple(_port(*fields) for fields in opened.outputs())
+        self._dtypes = {port.name: port.dtype for port in self.inputs}
+        self._output_names = [port.name for port in self.outputs]
+        # Arrays are shared where they lie. The plan moves them, if it has to.
+        self._home = self.device if self.device.dlpack == DLPACK_HOST else None
+        self._last_inputs: dict[str, Tensor] | None = None
+
+    def _tensors(self, inputs: Mapping[str, Operand]) -> dict[str, Tensor]:
+        if not isinstance(inputs, Mapping) or not all(isinstance(name, str) for name in inputs):
+            names = ", ".join(f"{port.name!r}: ..." for port in self.inputs if not port.has_default)
+            raise TypeError(f"pass the inputs by name, as {{{names}}}")
+        return {name: self._tensor(name, value) for name, value in inputs.items()}
+
+    def _tensor(self, name: str, value: Operand) -> Tensor:
+        if isinstance(value, Tensor):
+            return value
+        has_no_dtype = type(value) in (bool, int, float, list, tuple)
+        try:
+            return asarray(value, self._dtypes.get(name) if has_no_dtype else None, self._home)
+        except TypeError as error:
+            raise TypeError(f"input {name!r}: {error}") from None
+
+    def run(
+        self, inputs: Mapping[str, Operand], *, out: Mapping[str, Tensor] | None = None
+    ) -> Outputs:
+        """Runs the model on arrays, tensors or lists, given by name.
+
+        The results are on the model's device, and later runs leave them alone. Those that `out`
+        names are written to its tensors.
+        """
+        out = out or {}
+        for name, target in out.items():
+            if name not in self._output_names:
+                raise ValueError(f"there is no output {name!r}; the model has {self._output_names}")
+            if not isinstance(target, Tensor):
+                raise TypeError(f"output {name!r} must be a Tensor; opdock.asarray makes one")
+        tensors = self._tensors(inputs)
+        self._last_inputs = None
+        results = self._opened.run(tensors, [out.get(name) for name in self._output_names])
+        self._last_inputs = tensors
+        return Outputs(self._output_names, results)
+
+    def explain(self, inputs: Mapping[str, Operand] | None = None) -> str:
+        """Where each step runs, and why, for these inputs or else for those of the last run.
+
+        Before the first run it takes zeros, with 1 for each free extent.
+        """
+        tensors = self._last_inputs if inputs is None else self._tensors(inputs)
+        texts = self._opened.explain(self._zeros() if tensors is None else tensors)
+        if len(texts) == 1:
+            return texts[0]
+        return "".join(f"plan {i} of {len(texts)}\n{text}" for i, text in enumerate(texts, 1))
+
+    def _zeros(self) -> dict[str, Tensor]:
+        made = {}
+        for port in self.inputs:
+            if port.has_default:
+                continue
+            if port.dtype is None or port.shape is None:
+                raise ValueError(f"the model leaves {port} open; pass inputs to explain")
+            shape = [1 if extent is None else extent for extent in port.shape]
+            made[port.name] = zeros(shape, port.dtype, self.device.host)
+        return made
+
+    def __repr__(self) -> str:
+        inputs = ", ".join(str(port) for port in self.inputs if not port.has_default)
+        outputs = ", ".join(map(str, self.outputs))
+        return f"<Model {self._path.name} on {self.device}: ({inputs}) -> ({outputs})>"
+
+
+def load(
+    path: PathLike, device: DeviceLike = None, *, threads: int = 0, fallback: Fallback | None = None
+) -> Model:
+    """Opens an ONNX file, which must not change while the model or its results are alive.
+
+    Without `threads` and `fallback`, those of set_threads and set_fallback hold.
+    """
+    file = Path(path)
+    # Raises the OSError that fits.
+    file.open("rb").close()
+    if threads < 0:
+        raise ValueError(f"threads must be 0, for the default, or more, but is {threads}")
+    return Model(file, _core.Model(os.fsencode(file), device, threads, fallback_number(fallback)))

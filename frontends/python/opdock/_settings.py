@@ -1,0 +1,53 @@
+"""What holds for the process or for a thread: the fallback, warnings, the trace and streams."""
+
+import contextlib
+import inspect
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from opdock import _core
+from opdock._typing import Fallback, PathLike
+
+_POLICIES = {None: 0, "allow": 1, "warn": 2, "error": 3}
+
+
+def fallback_number(policy: Fallback | None) -> int:
+    if policy not in _POLICIES:
+        raise ValueError(f"the fallback is 'allow', 'warn' or 'error', not {policy!r}")
+    return _POLICIES[policy]
+
+
+def set_fallback(policy: Fallback) -> None:
+    """Says what happens when only the host can run an operator, with copies both ways."""
+    _core.set_fallback(fallback_number(policy))
+
+
+def warn_caller(messages: list[str]) -> None:
+    """Issues the runtime's warnings, at the first line outside this package."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("opdock."):
+        level, frame = level + 1, frame.f_back
+    for message in messages:
+        warnings.warn(message, RuntimeWarning, stacklevel=level)
+
+
+@contextlib.contextmanager
+def trace(file: PathLike) -> Iterator[None]:
+    """Records each kernel and transfer, and writes them in Chrome's trace format."""
+    _core.start_trace()
+    try:
+        yield
+    finally:
+        Path(file).write_text(_core.stop_trace(), "utf-8")
+
+
+@contextlib.contextmanager
+def use_stream(stream: _core.Stream) -> Iterator[None]:
+    """Sends this thread's calls for the stream's device to that stream."""
+    previous = _core.Stream.current(stream.device)
+    stream.make_current()
+    try:
+        yield
+    finally:
+        previous.make_current()

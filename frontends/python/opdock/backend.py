@@ -1,0 +1,103 @@
+"""The interface of `onnx.backend`, through which ONNX's own test runner drives opdock.
+
+The module serves as a backend, and so does its class. It needs the package `onnx`.
+"""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx.backend import base
+
+from opdock._core import Device
+from opdock._model import load
+
+
+class PreparedModel(base.BackendRep):
+    def __init__(self, model: onnx.ModelProto, device: str) -> None:
+        # The file is mapped, so it has to stay for as long as the model does.
+        folder = tempfile.mkdtemp(prefix="opdock-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        file = Path(folder, "model.onnx")
+        file.write_bytes(model.SerializeToString())
+        self.model = load(file, device)
+
+    def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Takes arrays by name, or in the order of the inputs that have no default."""
+        if not isinstance(inputs, Mapping):
+            values = list(inputs) if isinstance(inputs, Sequence) else [inputs]
+            names = [port.name for port in self.model.inputs if not port.has_default]
+            if len(values) != len(names):
+                raise ValueError(f"the model takes the inputs {names}, but got {len(values)}")
+            inputs = dict(zip(names, values, strict=True))
+        results = self.model.run({name: _as_array(value) for name, value in inputs.items()})
+        names = [port.name for port in self.model.outputs]
+        outputs: tuple[Any, ...] = base.namedtupledict("Outputs", names)(
+            *(results[name].numpy() for name in names)
+        )
+        return outputs
+
+
+def _as_array(value: Any) -> Any:
+    return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+
+
+class Backend(base.Backend):
+    """A device is any of opdock's choices, as ONNX's 'CPU' and 'CUDA:1' are."""
+
+    @classmethod
+    def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> PreparedModel:
+        return PreparedModel(model, device)
+
+    @classmethod
+    def is_compatible(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> bool:
+        try:
+            PreparedModel(model, device)
+        except NotImplementedError:
+            return False
+        return True
+
+    @classmethod
+    def supports_device(cls, device: str) -> bool:
+        try:
+            Device(device)
+        except (LookupError, ValueError):
+            return False
+        return True
+
+    @classmethod
+    def run_node(
+        cls,
+        node: onnx.NodeProto,
+        inputs: Any,
+        device: str = "CPU",
+        outputs_info: Any = None,
+        **kwargs: Any,
+    ) -> tuple[Any, ...]:
+        """Takes an array for each named input of the node, and optionally `opset_version`."""
+        if not isinstance(inputs, Mapping):
+            inputs = dict(zip(filter(None, node.input), inputs, strict=True))
+        arrays = {name: np.asarray(_as_array(value)) for name, value in inputs.items()}
+        declared = [
+            onnx.helper.make_tensor_value_info(
+                name, onnx.helper.np_dtype_to_tensor_dtype(array.dtype), array.shape
+            )
+            for name, array in arrays.items()
+        ]
+        outputs = [onnx.helper.make_empty_tensor_value_info(name) for name in node.output if name]
+        newest = 1 if node.domain not in ("", "ai.onnx") else onnx.defs.onnx_opset_version()
+        opset = onnx.helper.make_opsetid(node.domain, kwargs.get("opset_version", newest))
+        graph = onnx.helper.make_graph([node], "node", declared, outputs)
+        return cls.prepare(onnx.helper.make_model(graph, opset_imports=[opset]), device).run(arrays)
+
+
+is_compatible = Backend.is_compatible
+prepare = Backend.prepare
+run_model = Backend.run_model
+run_node = Backend.run_node
+supports_device = Backend.supports_device

@@ -1,0 +1,6 @@
+if(TARGET opdock-python)
+  opdock_add_pytest(python .)
+else()
+  add_test(NAME python COMMAND ${CMAKE_COMMAND} -E echo "skipped: needs nanobind and Python's headers, and no sanitizer")
+  set_tests_properties(python PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
+endif()

@@ -1,0 +1,120 @@
+"""Models, and the adapter for ONNX's own runner."""
+
+import importlib
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.backend.test
+import pytest
+from numpy.testing import assert_array_equal
+
+
+@pytest.fixture(scope="module")
+def demo(source_dir):
+    return source_dir / "tools" / "demo"
+
+
+@pytest.fixture
+def reshaping(od, tmp_path):
+    text = """<ir_version: 8, opset_import: ["" : 18]>
+    g (float[n] x, int64[2] shape) => (float[?, ?] y, float[n] same) {
+      y = Reshape(x, shape)
+      same = Identity(x)
+    }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "né w.onnx")
+    return od.load(tmp_path / "né w.onnx")
+
+
+@pytest.mark.parametrize("device", [None, "queued"])
+def test_a_model_takes_arrays_and_gives_tensors_on_its_device(od, demo, device):
+    model = od.load(demo / "digits.onnx", device)
+    outputs = model.run({"images": np.load(demo / "images.npy")[:20]})
+    assert list(outputs) == [model.outputs[0].name]
+    assert outputs[0] is outputs[model.outputs[0].name]
+    assert outputs[0].device == model.device == od.Device(device)
+    assert np.mean(np.argmax(outputs[0], axis=1) == np.load(demo / "labels.npy")[:20]) >= 0.9
+
+
+def test_a_model_describes_itself(od, demo):
+    model = od.load(str(demo / "digits.onnx"), "reference")
+    (port,) = model.inputs
+    assert (port.name, port.dtype, port.shape) == ("images", od.f32, (None, 1, 8, 8))
+    assert "digits.onnx on reference: (images: f32[batch, 1, 8, 8])" in repr(model)
+    assert "f32[1, 1, 8, 8]" in model.explain()
+    model.run({"images": np.zeros((3, 1, 8, 8), np.float32)})
+    assert "f32[3, 1, 8, 8]" in model.explain()
+    assert "f32[5, 1, 8, 8]" in model.explain({"images": od.zeros((5, 1, 8, 8))})
+
+
+def test_inputs_may_be_changed_after_a_run(reshaping):
+    x, shape = np.arange(6, dtype=np.float32), np.array([2, 3])
+    first = reshaping.run({"x": x, "shape": shape})
+    x[:], shape[:] = 0, [3, 2]
+    assert reshaping.run({"x": x, "shape": shape})["y"].shape == (3, 2)
+    assert first["y"].tolist() == [[0, 1, 2], [3, 4, 5]]
+    assert first["same"].tolist() == [0, 1, 2, 3, 4, 5]
+
+
+def test_lists_take_the_declared_dtype_and_out_is_written(od, reshaping):
+    target = np.zeros((2, 1), np.float32)
+    reshaping.run({"x": [1, 2], "shape": (2, 1)}, out={"y": od.asarray(target)})
+    assert target.tolist() == [[1], [2]]
+
+
+def test_threads_share_a_model(reshaping):
+    def run(count):
+        return reshaping.run({"x": [count] * count, "shape": [1, -1]})["y"].tolist()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(run, range(1, 40))) == [[[n] * n] for n in range(1, 40)]
+
+
+def test_mistakes_raise_ordinary_exceptions(od, reshaping, tmp_path):
+    with pytest.raises(FileNotFoundError):
+        od.load(tmp_path / "absent.onnx")
+    (tmp_path / "page.onnx").write_text("<!DOCTYPE html><html></html>")
+    with pytest.raises(ValueError, match="web page"):
+        od.load(tmp_path / "page.onnx")
+    with pytest.raises(ValueError, match="missing input 'shape'"):
+        reshaping.run({"x": [1]})
+    with pytest.raises(ValueError, match="wrong dtype"):
+        reshaping.run({"x": np.ones(1), "shape": [1, 1]})
+    with pytest.raises(TypeError, match="by name"):
+        reshaping.run([np.ones(1)])
+    with pytest.raises(TypeError, match="input 'x'"):
+        reshaping.run({"x": None})
+    with pytest.raises(ValueError, match="no output 'z'"):
+        reshaping.run({}, out={"z": od.ones(1)})
+
+
+@pytest.fixture(scope="module")
+def backend(od):
+    if "cpu" not in map(str, od.devices()):
+        pytest.skip("ONNX's runner asks for the cpu backend, which was not built")
+    return importlib.import_module("opdock.backend")
+
+
+def test_onnxs_own_runner_drives_the_backend(backend, monkeypatch):
+    # Its cases for single nodes take long to make. Those that were exported lie ready on disk.
+    runner = onnx.backend.test.runner
+    load = runner.load_model_tests
+    ready = ("pytorch-converted", "simple")
+    monkeypatch.setattr(
+        runner, "load_model_tests", lambda kind: load(kind=kind) if kind in ready else []
+    )
+    cases = onnx.backend.test.BackendTest(backend, Path(__file__).stem)
+    cases.include("test_(Conv2d|Embedding|Softmax|single_relu|strnorm).*_cpu")
+    result = cases.test_suite.run(unittest.TestResult())
+    assert result.failures == result.errors == []
+    assert result.testsRun - len(result.skipped) >= 15
+    assert sum(reason == "Not compatible with backend" for _, reason in result.skipped) >= 1
+
+
+def test_the_backend_runs_one_node(backend):
+    node = onnx.helper.make_node("Clip", ["x", "", "most"], ["y"])
+    outputs = backend.run_node(node, [np.array([1.0, 5.0]), np.float64(2)])
+    assert_array_equal(outputs["y"], [1.0, 2.0], strict=True)
+    assert backend.supports_device("CPU") and not backend.supports_device("NOWHERE:0")
