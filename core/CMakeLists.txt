@@ -42,8 +42,10 @@ add_library(opdock_core OBJECT
   dispatch/explanation.cpp
   dispatch/folding.cpp
   dispatch/frame.cpp
+  dispatch/housing.cpp
   dispatch/inference.cpp
   dispatch/inspection.cpp
+  dispatch/joining.cpp
   dispatch/lowering.cpp
   dispatch/move.cpp
   dispatch/prepared_kernel.cpp
@@ -53,10 +55,12 @@ add_library(opdock_core OBJECT
   dispatch/route_decomposition.cpp
   dispatch/route_host.cpp
   dispatch/route_kernel.cpp
+  dispatch/synopsis.cpp
   interop/dlpack.cpp
   plan/plan.cpp
   plan/recorder.cpp
   plan/replay.cpp
+  plan/run.cpp
   plugins/catalog.cpp
   plugins/choice.cpp
   plugins/host_table.cpp

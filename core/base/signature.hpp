@@ -1,14 +1,15 @@
 // A call's signature as a key, and the bounded cache that it is the key of.
 #pragma once
 
-#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <cstring>
-#include <list>
+#include <memory>
 #include <span>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
+
+#include "base/inline_vector.hpp"
 
 namespace opdock::core {
 
@@ -16,74 +17,95 @@ namespace opdock::core {
 class Signature {
  public:
   void clear() { words_.clear(); }
-  void add(uint64_t word) { words_.push_back(word); }
+  /// Room for `count` more words, which the caller fills.
+  uint64_t* extend(size_t count) { return words_.extend(count); }
+  void add(uint64_t word) { *extend(1) = word; }
   void add_address(const void* pointer) { add(reinterpret_cast<uintptr_t>(pointer)); }
   void add_list(std::span<const int64_t> values) {
-    add(values.size());
-    for (const int64_t value : values) add(static_cast<uint64_t>(value));
+    uint64_t* word = extend(1 + values.size());
+    *word = values.size();
+    for (const int64_t value : values) *++word = static_cast<uint64_t>(value);
   }
   void add_bytes(const void* bytes, size_t count) {
-    add(count);
-    const size_t start = words_.size();
-    words_.resize(start + (count + 7) / 8);
-    if (count != 0) std::memcpy(&words_[start], bytes, count);
+    uint64_t* first = extend(1 + (count + 7) / 8);
+    words_.back() = 0;
+    *first = count;
+    if (count != 0) std::memcpy(first + 1, bytes, count);
   }
 
   size_t hash() const {
     uint64_t sum = 0;
-    uint64_t factor = 0x9e3779b97f4a7c15;
-    for (const uint64_t word : words_) {
-      sum += (word ^ (word >> 32)) * factor;
-      factor = factor * 5 + 0x632be59bd9b4e01a;
-    }
-    return sum ^ (sum >> 29);
+    for (const uint64_t word : words_) sum = std::rotl(sum, 11) + word;
+    sum = (sum ^ (sum >> 32)) * 0x9e3779b97f4a7c15;
+    return sum ^ (sum >> 32);
   }
-  bool operator==(const Signature&) const = default;
+  bool operator==(const Signature& other) const {
+    return words_.size() == other.words_.size() &&
+           std::memcmp(words_.data(), other.words_.data(), words_.size() * sizeof(uint64_t)) == 0;
+  }
 
  private:
-  std::vector<uint64_t> words_;
+  InlineVector<uint64_t, 48> words_;
 };
 
-/// Forgets the entry that was used longest ago. Not thread-safe.
+/// When it is full, the entries are visited in a circle, and the first that has not been found
+/// since the last visit is replaced. So signatures that occur once do not push out those in steady
+/// use. Not thread-safe.
 template <class T>
 class SignatureCache {
  public:
-  explicit SignatureCache(size_t capacity) : capacity_(capacity) {}
+  /// `capacity` is a power of two.
+  explicit SignatureCache(size_t capacity) : buckets_(capacity) {}
 
+  /// Valid until the next `insert`.
   T* find(const Signature& signature) {
-    const auto found = index_.find(&signature);
-    if (found == index_.end()) return nullptr;
-    entries_.splice(entries_.begin(), entries_, found->second);
-    return &found->second->value;
+    const size_t hash = signature.hash();
+    for (Entry* entry = bucket(hash); entry != nullptr; entry = entry->next) {
+      if (entry->hash != hash || entry->signature != signature) continue;
+      entry->was_found = true;
+      return &entry->value;
+    }
+    return nullptr;
   }
 
   /// The signature must be new.
-  T& insert(Signature signature, T value) {
-    std::list<Entry> added;
-    added.push_back({std::move(signature), std::move(value)});
-    index_.emplace(&added.front().signature, added.begin());
-    entries_.splice(entries_.begin(), added);
-    if (entries_.size() > capacity_) {
-      index_.erase(&entries_.back().signature);
-      entries_.pop_back();
-    }
-    return entries_.front().value;
+  T& insert(const Signature& signature, T value) {
+    auto added = std::make_unique<Entry>(signature, std::move(value));
+    Entry& entry = *added;
+    // `added` takes the entry that is replaced, so that one goes only once the cache is sound.
+    (entries_.size() < buckets_.size() ? entries_.emplace_back() : unlink_one()).swap(added);
+    entry.next = std::exchange(bucket(entry.hash), &entry);
+    return entry.value;
   }
 
  private:
   struct Entry {
+    Entry(const Signature& key, T&& held)
+        : hash(key.hash()), signature(key), value(std::move(held)) {}
+
+    Entry* next = nullptr;
+    size_t hash;
+    bool was_found = false;
     Signature signature;
     T value;
   };
-  struct ByValue {
-    size_t operator()(const Signature* signature) const { return signature->hash(); }
-    bool operator()(const Signature* a, const Signature* b) const { return *a == *b; }
-  };
 
-  size_t capacity_;
-  std::list<Entry> entries_;
-  std::unordered_map<const Signature*, typename std::list<Entry>::iterator, ByValue, ByValue>
-      index_;
+  Entry*& bucket(size_t hash) { return buckets_[hash & (buckets_.size() - 1)]; }
+
+  std::unique_ptr<Entry>& unlink_one() {
+    do {
+      hand_ = (hand_ + 1) % entries_.size();
+    } while (std::exchange(entries_[hand_]->was_found, false));
+    const Entry* unused = entries_[hand_].get();
+    Entry** link = &bucket(unused->hash);
+    while (*link != unused) link = &(*link)->next;
+    *link = unused->next;
+    return entries_[hand_];
+  }
+
+  std::vector<Entry*> buckets_;
+  std::vector<std::unique_ptr<Entry>> entries_;
+  size_t hand_ = 0;
 };
 
 }  // namespace opdock::core

@@ -48,6 +48,11 @@ void throw_status(od_status* status, std::string_view context) {
   fail(status->code, "{}{}{}", context, context.empty() ? "" : ": ", status->message);
 }
 
+std::string reason_of(od_status* status) {
+  const std::unique_ptr<od_status, void (*)(od_status*)> owned(status, od_status_free);
+  return *status->message != 0 ? status->message : "it declined without a reason";
+}
+
 char* hand_over(std::string_view text) {
   char* copy = new char[text.size() + 1]{};
   text.copy(copy, text.size());

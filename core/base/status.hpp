@@ -33,6 +33,9 @@ od_status* guard(Body&& body) noexcept {
 /// Frees a plugin's failure and throws it as "context: message".
 [[noreturn]] void throw_status(od_status* status, std::string_view context);
 
+/// Frees a status that declines, and gives its message. That is never empty.
+std::string reason_of(od_status* status);
+
 inline void check(od_status* status, std::string_view context) {
   if (status != nullptr) throw_status(status, context);
 }

@@ -20,6 +20,9 @@ constexpr size_t class_of_size(uint64_t bytes) {
 
 constexpr size_t small_classes = class_of_size(uint64_t{16} * 1024) + 1;
 
+/// The host's cache may hold this, or else as much as was ever in use at once.
+constexpr uint64_t least_cache_limit = uint64_t{32} << 20;
+
 }  // namespace
 
 struct Allocator::ThreadCache {
@@ -79,8 +82,31 @@ od_memory Allocator::allocate(uint64_t bytes, const StreamRef& stream) {
   ThreadCache::Shelf* shelf = ThreadCache::shelf(*this, size_class);
   if (shelf != nullptr && shelf->count > 0) return shelf->blocks[--shelf->count];
   od_memory memory = nullptr;
-  return take_cached(size_class, stream, memory) ? memory
-                                                 : allocate_new(block_size(size_class), bytes);
+  if (take_cached(size_class, stream, memory)) return memory;
+  if (device_.is_host()) trim();
+  memory = allocate_new(block_size(size_class), bytes);
+  const std::lock_guard lock(mutex_);
+  pooled_bytes_ += block_size(size_class);
+  most_bytes_in_use_ = std::max(most_bytes_in_use_, pooled_bytes_ - cached_bytes_);
+  return memory;
+}
+
+void Allocator::trim() {
+  const auto first_turn = [](const std::vector<Block>& blocks) {
+    return blocks.empty() ? UINT64_MAX : blocks.front().turn;
+  };
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    if (cached_bytes_ <= std::max(least_cache_limit, most_bytes_in_use_)) return;
+    const auto oldest = std::ranges::min_element(cached_, {}, first_turn);
+    const uint64_t bytes = block_size(static_cast<size_t>(oldest - cached_.begin()));
+    const od_memory memory = oldest->front().memory;
+    oldest->erase(oldest->begin());
+    cached_bytes_ -= bytes;
+    pooled_bytes_ -= bytes;
+    lock.unlock();
+    free_exact(memory, bytes);
+  }
 }
 
 bool Allocator::take_cached(size_t size_class, const StreamRef& stream, od_memory& memory) {
@@ -95,6 +121,7 @@ bool Allocator::take_cached(size_t size_class, const StreamRef& stream, od_memor
     if (!std::ranges::all_of(block->uses, is_over)) continue;
     memory = block->memory;
     blocks.erase(std::next(block).base());
+    cached_bytes_ -= block_size(size_class);
     return true;
   }
   return false;
@@ -135,10 +162,14 @@ void Allocator::cache(size_t size_class, od_memory memory, const StreamUses& use
     Block block{memory, {}};
     for (StreamRef& stream : uses.all()) block.uses.push_back({std::move(stream), nullptr});
     const std::lock_guard lock(mutex_);
+    block.turn = turns_++;
     cached_[size_class].push_back(std::move(block));
+    cached_bytes_ += block_size(size_class);
   } catch (const std::exception&) {
     uses.drain();
     free_exact(memory, block_size(size_class));
+    const std::lock_guard lock(mutex_);
+    pooled_bytes_ -= block_size(size_class);
   }
 }
 
@@ -153,6 +184,7 @@ void Allocator::release_cache() {
   {
     const std::lock_guard lock(mutex_);
     released.swap(cached_);
+    pooled_bytes_ -= std::exchange(cached_bytes_, 0);
   }
   for (size_t size_class = 0; size_class < class_count; ++size_class) {
     for (const Block& block : released[size_class]) {

@@ -3,6 +3,9 @@
 // Sizes are rounded up to classes, four for each doubling, and a freed block waits in its class's
 // list. Blocks are never split, because memory handles are opaque. On a device without streams
 // each thread also keeps a few small blocks, so that small calls take no lock.
+//
+// The host seldom says that it is full, and tensors that keep growing leave blocks behind in every
+// class. So there the blocks that have waited longest are freed once too much is waiting.
 #pragma once
 
 #include <array>
@@ -40,12 +43,15 @@ class Allocator {
   struct Block {
     od_memory memory;
     std::vector<Use> uses;
+    /// Counts the blocks that were cached before it.
+    uint64_t turn = 0;
   };
   struct ThreadCache;
   static constexpr size_t class_count = 256;
 
   uint64_t block_size(size_t size_class) const;
   bool take_cached(size_t size_class, const StreamRef& stream, od_memory& memory);
+  void trim();
   void check_size(uint64_t bytes) const;
   od_memory allocate_new(uint64_t block_bytes, uint64_t bytes);
   void cache(size_t size_class, od_memory memory, const StreamUses& uses) noexcept;
@@ -53,6 +59,11 @@ class Allocator {
   Device& device_;
   ForkSafeMutex mutex_;
   std::array<std::vector<Block>, class_count> cached_;
+  uint64_t turns_ = 0;
+  uint64_t cached_bytes_ = 0;
+  /// Of the blocks of all classes, cached or not.
+  uint64_t pooled_bytes_ = 0;
+  uint64_t most_bytes_in_use_ = 0;
   std::atomic<uint64_t> reserved_bytes_ = 0;
   std::atomic<uint64_t> allocations_ = 0;
 };

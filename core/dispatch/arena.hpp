@@ -5,7 +5,7 @@
 namespace opdock::core {
 
 /// Gives each temporary an offset in its device's arena. Those that are never alive in the same
-/// step may share bytes.
+/// step may share bytes, and an elementwise result takes the place of an input that dies with it.
 void place_temporaries(Program& program);
 
 }  // namespace opdock::core

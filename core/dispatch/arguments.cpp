@@ -85,6 +85,7 @@ void add_inputs(Call& call, uint32_t index, const od_value& value,
   const auto items = items_in<Item>(value, arg);
   if (!items) refuse_kind(arg, value);
   if (items->empty()) refuse("'{}' is empty; pass at least one tensor", arg.name);
+  call.inputs.reserve(call.inputs.size() + items->size());
   for (Item* item : *items) {
     if (item == nullptr) refuse("'{}' holds NULL instead of a tensor", arg.name);
     call.inputs.push_back({index, resolve(*static_cast<const Resolved*>(item))});
@@ -135,17 +136,20 @@ Call bind_items(const Operator& op, std::span<const od_value> args, const Resolv
       refuse("it takes at most {} arguments ({}), but {} were given", op.args.size(),
              argument_names(op), args.size());
     }
-    Call call{.op = &op, .attributes = std::vector<schema::Attribute>(op.args.size())};
+    Call call;
+    call.op = &op;
+    call.attributes.reserve(op.args.size());
     for (uint32_t i = 0; i < op.args.size(); ++i) {
       const schema::Argument& arg = op.args[i];
       if (i >= args.size() || args[i].kind == OD_VALUE_NONE) {
         if (arg.is_required())
           refuse("'{}' is missing; the arguments are {}", arg.name, argument_names(op));
-        call.attributes[i] = arg.default_value;
+        call.attributes.push_back(arg.default_value);
       } else if (arg.is_tensor()) {
         add_inputs<Item>(call, i, args[i], resolve);
+        call.attributes.emplace_back();
       } else {
-        call.attributes[i] = read_attribute(arg, args[i]);
+        call.attributes.push_back(read_attribute(arg, args[i]));
       }
     }
     call.type = promote(call);

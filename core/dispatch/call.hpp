@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/inline_vector.hpp"
 #include "dispatch/registry.hpp"
 #include "tensor/tensor.hpp"
 
@@ -26,7 +27,11 @@ struct Value {
   Value viewed_as(const Layout& other, uint64_t further = 0) const {
     return {other, buffer, offset + further, buffer_alignment, flags};
   }
+  bool operator==(const Value&) const = default;
 };
+
+/// One for each output of a call.
+using Values = InlineVector<Value, 1>;
 
 struct Call {
   struct Input {
@@ -40,9 +45,9 @@ struct Call {
   DType type = DType::f32;  ///< The operator's T.
   /// Set if the result is to be cast to this dtype. See `keep_numbers_exact`.
   std::optional<DType> narrowed_result;
-  std::vector<schema::Attribute> attributes;  ///< One for each argument; empty for a tensor.
-  std::vector<Input> inputs;
-  std::vector<Value> outputs;
+  InlineVector<schema::Attribute, 5> attributes;  ///< One for each argument; empty for a tensor.
+  InlineVector<Input, 3> inputs;
+  Values outputs;
 
   /// The dtype that the schema wants.
   DType input_dtype(const Input& input) const { return op->args[input.arg].dtype.value_or(type); }
@@ -64,6 +69,9 @@ Call bind_call(const Operator& op, std::span<const od_value> args,
 Call bind_call(const Operator& op, std::span<const od_value> args,
                const std::function<Value(const od_operand&)>& resolve);
 
+/// The call that copies `source`, or casts it if `dtype` is not its own. It has no outputs yet.
+Call copying(const Value& source, DType dtype);
+
 /// The operator's T for these inputs. Refuses dtypes that it cannot take.
 DType promote(const Call& call);
 /// A number that f16 or bf16 would round, or turn into 0 or infinity, could spoil a result that
@@ -73,27 +81,36 @@ void keep_numbers_exact(Call& call);
 /// A call in the form that plugins read. It points into the call, which must stay as it is.
 class BoxedCall {
  public:
-  /// Lets a callback find its way back from the od_invocation.
-  struct Invocation : od_invocation {
-    void* owner;
-  };
-
   explicit BoxedCall(const Call& call);
   BoxedCall(const BoxedCall&) = delete;
   BoxedCall& operator=(const BoxedCall&) = delete;
 
-  Invocation invocation{};
+  od_invocation invocation;
   /// Numbered as by Call::operand.
-  std::vector<od_operand> operands;
+  InlineVector<od_operand, 6> operands;
 
   /// Empty for an operand of another call.
   std::optional<size_t> index_of(const od_operand* operand) const;
 
  private:
-  std::vector<const od_operand*> pointers_;
-  std::vector<od_value> args_;
+  InlineVector<const od_operand*, 6> pointers_;
+  InlineVector<od_value, 10> args_;
 };
 
-od_operand operand_of(const Value& value);
+inline od_operand operand_of(const Value& value) {
+  od_operand operand = value.layout.operand();
+  operand.flags = value.flags;
+  operand.alignment = value.alignment();
+  return operand;
+}
+
+/// Boxes a call over `operands`, which are numbered as by Call::operand. `args` has room for each
+/// of its arguments.
+od_invocation invocation_of(const Call& call, const od_operand* const* operands, od_value* args);
+
+/// Adds any kind of value but tensors and operands.
+void add_to_signature(const od_value& value, Signature& signature);
+/// Adds a call's attributes, and the argument that each input belongs to.
+void add_arguments(const Call& call, Signature& signature);
 
 }  // namespace opdock::core

@@ -24,7 +24,7 @@ struct Derivation {
 
   /// Null for an aligned copy of the bytes of the one input.
   const Operator* op = nullptr;
-  std::vector<schema::Attribute> attributes;
+  decltype(Call::attributes) attributes;
   std::vector<Input> inputs;
   /// Dense, if there is an operator.
   Layout layout;

@@ -20,7 +20,7 @@ class Survey {
 
   Signature signature;
   /// In the order of Call::inputs, which is also that of the program's first buffers.
-  std::vector<Input> inputs;
+  InlineVector<Input, 8> inputs;
   Device* device = nullptr;
   Tensor* placeholder = nullptr;
   bool targets_overlap = false;
@@ -31,22 +31,21 @@ class Survey {
     device = request.device;
     placeholder = nullptr;
     targets_overlap = false;
-    signature.add_address(&request.op);
-    signature.add(request.threads | uint64_t{request.fallback} << 32);
-    signature.add(request.args.size());
+    uint64_t* head = signature.extend(2);
+    head[0] = reinterpret_cast<uintptr_t>(&request.op);
+    // Both are resolved, and so small.
+    head[1] = request.threads | request.fallback << 24 | uint64_t{request.args.size()} << 32;
     for (size_t i = 0; i < request.args.size(); ++i) add_argument(request, i);
     if (placeholder != nullptr) return;
     for (size_t i = 0; i < request.results.size(); ++i) add_target(request, i);
     if (device == nullptr) device = &default_device();
-    signature.add_address(device);
-    signature.add(static_cast<uint64_t>(targets_overlap));
+    signature.add(reinterpret_cast<uintptr_t>(device) | static_cast<uint64_t>(targets_overlap));
   }
 
  private:
   void add_argument(const Request& request, size_t index) {
     const od_value& value = request.args[index];
     if (value.kind == OD_VALUE_TENSOR) {
-      signature.add(value.kind);
       add_input(value.as.tensor);
     } else if (value.kind == OD_VALUE_TENSORS) {
       signature.add(value.kind | uint64_t{value.count} << 32);
@@ -57,6 +56,10 @@ class Survey {
       signature.add(value.kind | uint64_t{half_holds(DType::f16, value)} << 32 |
                     uint64_t{half_holds(DType::bf16, value)} << 33);
       inputs.push_back({nullptr, &value});
+    } else if (value.kind == OD_VALUE_INT) {
+      uint64_t* words = signature.extend(2);
+      words[0] = value.kind;
+      words[1] = static_cast<uint64_t>(value.as.integer);
     } else {
       add_to_signature(value, signature);
     }
@@ -65,7 +68,7 @@ class Survey {
   /// NULL gets a signature of its own, which bind_call then refuses by the argument's name.
   void add_input(od_tensor* handle) {
     auto* tensor = static_cast<Tensor*>(handle);
-    if (tensor == nullptr) return signature.add(0);
+    if (tensor == nullptr) return signature.add(OD_VALUE_TENSOR);
     inputs.push_back({tensor, nullptr});
     if (tensor->is_placeholder()) {
       placeholder = tensor;
@@ -76,9 +79,10 @@ class Survey {
 
   void add_tensor(const Tensor& tensor) {
     if (device == nullptr) device = &tensor.device();
+    uint64_t* words = signature.extend(2);
+    words[0] = OD_VALUE_TENSOR | tensor.operand().alignment << 32;
+    words[1] = reinterpret_cast<uintptr_t>(&tensor.device());
     tensor.layout().add_to(signature);
-    signature.add(tensor.operand().alignment);
-    signature.add_address(&tensor.device());
   }
 
   void add_target(const Request& request, size_t index) {
@@ -101,12 +105,16 @@ class Survey {
   }
 };
 
+using InputDTypes = InlineVector<DType, 4>;
+
 struct Entry {
   std::unique_ptr<Frame> frame;
   /// For each input; it matters for numbers.
-  std::vector<DType> input_dtypes;
+  InputDTypes input_dtypes;
   /// Numbers stay on the caller's stack, unless a result could point at them or the device cannot.
   bool numbers_on_stack;
+  /// Set if the result is just a view of the tensor that is the first input.
+  const Value* view = nullptr;
 };
 
 struct ThreadState {
@@ -114,8 +122,7 @@ struct ThreadState {
   SignatureCache<Entry> entries{1024};
 };
 
-Program lower_request(const Request& request, const Survey& survey,
-                      std::vector<DType>& input_dtypes) {
+Program lower_request(const Request& request, const Survey& survey, InputDTypes& input_dtypes) {
   const Operator& op = request.op;
   Lowering lowering(*survey.device, request.threads);
   const auto check_device = [&](const Tensor& tensor) {
@@ -134,7 +141,7 @@ Program lower_request(const Request& request, const Survey& survey,
         layout, input.number ? size_of(layout.dtype()) : input.value.buffer_alignment);
     input.number.reset();
   }
-  std::vector<Value> targets(request.results.size());
+  Values targets(request.results.size());
   for (size_t i = 0; i < targets.size(); ++i) {
     const auto* target = static_cast<const Tensor*>(request.results[i]);
     if (target == nullptr) continue;
@@ -160,15 +167,22 @@ Entry make_entry(const Request& request, const Survey& survey) {
   auto program = std::make_shared<Program>(lower_request(request, survey, entry.input_dtypes));
   program->apply(request.fallback);
   program->finish();
+  if (request.op.kind == schema::Kind::view && program->steps.empty() &&
+      program->results[0].buffer == 0 && survey.inputs[0].tensor != nullptr)
+    entry.view = program->results.data();
   entry.frame = std::make_unique<Frame>(std::move(program));
   return entry;
+}
+
+TensorRef view_of(const Tensor& base, const Value& view) {
+  return make_ref<Tensor>(view.layout, base.storage(), base.offset() + view.offset);
 }
 
 void run(const Request& request, Survey& survey, Entry& entry) {
   Frame& frame = *entry.frame;
   const Program& program = frame.program();
-  const std::unique_ptr<Frame, void (*)(Frame*)> cleanup(
-      &frame, [](Frame* used) { used->release_memory(); });
+  const auto release = [](Frame* used) { used->release_memory(); };
+  const std::unique_ptr<Frame, decltype(release)> cleanup(&frame, release);
   frame.begin();
 
   std::array<uint64_t, schema::max_args> numbers;
@@ -193,7 +207,7 @@ void run(const Request& request, Survey& survey, Entry& entry) {
     frame.bind(buffer++, *input.tensor, Access::read);
   }
 
-  std::array<TensorRef, schema::max_outputs> made;
+  InlineVector<TensorRef, schema::max_outputs> made(request.results.size());
   for (size_t i = 0; i < request.results.size(); ++i) {
     const Value& result = program.results[i];
     const Buffer::Kind kind = program.buffers[result.buffer].kind;
@@ -202,8 +216,7 @@ void run(const Request& request, Survey& survey, Entry& entry) {
     } else if (kind == Buffer::Kind::result) {
       made[i] = frame.bind_new(result);
     } else if (kind == Buffer::Kind::given) {
-      const Tensor& base = *survey.inputs[result.buffer].tensor;
-      made[i] = make_ref<Tensor>(result.layout, base.storage(), base.offset() + result.offset);
+      made[i] = view_of(*survey.inputs[result.buffer].tensor, result);
     }
   }
   frame.run();
@@ -224,15 +237,15 @@ void dispatch_with(const Request& request, ThreadState& state) {
   Entry* entry = state.entries.find(survey.signature);
   if (entry == nullptr)
     entry = &state.entries.insert(survey.signature, make_entry(request, survey));
-  run(request, survey, *entry);
+  if (entry->view == nullptr) return run(request, survey, *entry);
+  request.results[0] = view_of(*survey.inputs[0].tensor, *entry->view).detach();
 }
 
 }  // namespace
 
 void dispatch(const Request& request) {
   if (ThreadState* state = per_thread<ThreadState>()) return dispatch_with(request, *state);
-  ThreadState for_this_call;
-  dispatch_with(request, for_this_call);
+  dispatch_with(request, *std::make_unique<ThreadState>());
 }
 
 std::vector<Decision> explain(const Request& request) {
@@ -240,7 +253,7 @@ std::vector<Decision> explain(const Request& request) {
   survey.take(request);
   if (survey.placeholder != nullptr)
     refuse("{}: a call on placeholders has no route yet; explain its plan", request.op.name);
-  std::vector<DType> input_dtypes;
+  InputDTypes input_dtypes;
   return lower_request(request, survey, input_dtypes).decisions;
 }
 

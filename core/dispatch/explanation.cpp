@@ -29,9 +29,10 @@ std::string table(const std::vector<Decision>& decisions) {
   std::vector<Row> rows{{"operator", "device", "route", "signature"}};
   for (const Decision& decision : decisions) {
     const bool shows_label = decision.depth == 0 && !decision.label.empty();
-    rows.push_back({std::string(size_t{2} * decision.depth, ' ') + decision.op->name,
-                    decision.device->name(), route_names[decision.route],
-                    decision.signature + (shows_label ? "  # " + decision.label : "")});
+    rows.push_back(
+        {std::string(size_t{2} * decision.depth, ' ') + decision.op->name, decision.device->name(),
+         route_names[decision.route],
+         decision.signature.text() + (shows_label ? fmt::format("  # {}", decision.label) : "")});
   }
   std::array<size_t, 3> widths{};
   for (const Row& row : rows) {
@@ -60,10 +61,11 @@ od_explanation::od_explanation(const std::vector<Decision>& source)
     return strings_.emplace_back(std::move(string)).c_str();
   };
   for (const Decision& decision : source) {
-    decisions.push_back(
-        {sizeof(od_decision), decision.route, decision.depth, decision.op->name.c_str(),
-         keep(decision.label), keep(decision.signature), decision.device->name().c_str(),
-         keep(fmt::to_string(fmt::join(decision.reasons, "\n"))), decision.bytes_moved});
+    decisions.push_back({sizeof(od_decision), decision.route, decision.depth,
+                         decision.op->name.c_str(), keep(std::string(decision.label)),
+                         keep(decision.signature.text()), decision.device->name().c_str(),
+                         keep(fmt::to_string(fmt::join(decision.reasons, "\n"))),
+                         decision.bytes_moved});
   }
 }
 

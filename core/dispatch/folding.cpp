@@ -72,10 +72,9 @@ std::optional<Value> Lowering::fold(const Call& call, const Layout* wanted) {
     largest = std::max(largest, source.part.bytes);
     layout = Layout(call.input_dtype(input), layout.shape(), layout.strides().data());
   }
-  const std::optional<std::vector<Layout>> results =
-      home != nullptr ? infer(promoted) : std::nullopt;
-  if (!results) return std::nullopt;
-  const Layout& result = (*results)[0];
+  Layouts results;
+  if (home == nullptr || !infer(promoted, results)) return std::nullopt;
+  const Layout& result = results[0];
   if (result.is_dynamic() || result.element_count() == 0 || result.element_count() > elements)
     return std::nullopt;
 

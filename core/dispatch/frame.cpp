@@ -1,6 +1,5 @@
 #include "dispatch/frame.hpp"
 
-#include "base/trace.hpp"
 #include "tensor/transfer.hpp"
 
 namespace opdock::core {
@@ -10,17 +9,17 @@ namespace {
 od_status* run_transfer(const void* state, const od_invocation* call) {
   return guard([&] {
     const Step& step = *static_cast<const Step*>(state);
-    const od_operand* operands =
-        static_cast<const BoxedCall*>(static_cast<const BoxedCall::Invocation*>(call)->owner)
-            ->operands.data();
-    const size_t far = step.kind == Step::Kind::download ? 0 : 1;
-    const Region region{*step.device, call->stream, operands[far].memory, operands[far].offset,
-                        step.call.operand(far).layout};
-    std::byte* near = static_cast<std::byte*>(operands[1 - far].memory) + operands[1 - far].offset;
+    const od_operand* const* operands = call->outputs - 1;
+    const size_t device_side = step.kind == Step::Kind::download ? 0 : 1;
+    const od_operand& there = *operands[device_side];
+    const od_operand& here = *operands[1 - device_side];
+    const Region region{*step.device, call->stream, there.memory, there.offset,
+                        step.call.operand(device_side).layout};
+    std::byte* bytes = static_cast<std::byte*>(here.memory) + here.offset;
     if (step.kind == Step::Kind::download) {
-      download(region, near);
+      download(region, bytes);
     } else {
-      upload(region, near);
+      upload(region, bytes);
     }
   });
 }
@@ -28,86 +27,108 @@ od_status* run_transfer(const void* state, const od_invocation* call) {
 }  // namespace
 
 Frame::Frame(std::shared_ptr<const Program> program)
-    : program_(std::move(program)), slots_(program_->buffers.size()) {
+    : program_(std::move(program)),
+      is_on_host_(program_->device->is_host()),
+      first_slots_(program_->buffers.size()),
+      arenas_(program_->arenas.size()) {
+  size_t arg_count = 0;
+  size_t operand_count = 0;
   for (const Step& step : program_->steps) {
-    BoxedCall& boxed = calls_.emplace_back(step.call);
-    boxed.invocation.threads = program_->threads;
-    boxed.invocation.device = step.device->info().handle;
-    boxed.invocation.allocate_output = allocate_output;
-    if (step.kind == Step::Kind::kernel) {
-      boxed.invocation.owner = this;
-      launches_.push_back({step.kernel->kernel.run, step.kernel->state, &boxed.invocation});
-    } else {
-      boxed.invocation.owner = &boxed;
-      launches_.push_back({run_transfer, &step, &boxed.invocation});
-    }
-    for (size_t i = 0; i < boxed.operands.size(); ++i) {
-      slots_[step.call.operand(i).buffer].push_back(
-          {&boxed.operands[i], step.call.operand(i).offset});
-    }
+    arg_count += step.call.attributes.size();
+    operand_count += step.call.operand_count();
   }
-  for (uint32_t i = 0; i < slots_.size(); ++i) {
+  launches_.reserve(program_->steps.size());
+  args_.reserve(arg_count);
+  operands_.reserve(operand_count);
+  slots_.reserve(operand_count);
+  for (const Step& step : program_->steps) add_launch(step);
+  for (uint32_t i = 0; i < first_slots_.size(); ++i) {
     const Buffer& buffer = program_->buffers[i];
     if (buffer.storage) bind(i, buffer.storage->memory(), buffer.offset);
   }
 }
 
-void Frame::begin() {
-  Device& device = *program_->device;
-  if (!device.is_host()) {
-    device.check_usable();
-    if (StreamRef stream = device.current_stream(); stream != stream_)
-      switch_stream(std::move(stream));
-  }
-  if (arenas_.size() != program_->arenas.size()) allocate_arenas();
+void Frame::add_launch(const Step& step) {
+  const Call& call = step.call;
+  const od_operand** operands = operands_.extend(call.operand_count());
+  for (size_t i = 0; i < call.operand_count(); ++i) operands[i] = operand_for(call.operand(i));
+  const bool is_kernel = step.kind == Step::Kind::kernel;
+  launches_.push_back({invocation_of(call, operands, args_.extend(call.attributes.size())),
+                       is_kernel ? step.kernel->kernel.run : run_transfer,
+                       is_kernel ? step.kernel->state : &step, this});
+  Launch& launch = launches_.back();
+  launch.threads = program_->threads;
+  launch.device = step.device->info().handle;
+  launch.allocate_output = allocate_output;
+}
+
+const od_operand* Frame::operand_for(const Value& value) {
+  Slot*& first = first_slots_[value.buffer];
+  if (first == nullptr || *first->value != value)
+    first = &slots_.emplace_back(Slot{operand_of(value), &value, first});
+  return &first->operand;
 }
 
 // Constants and arenas stay as they are from run to run, so only a new stream has to be told.
-void Frame::switch_stream(StreamRef stream) {
+void Frame::follow_stream() {
+  Device& device = *program_->device;
+  device.check_usable();
+  StreamRef stream = device.current_stream();
+  if (stream == stream_) return;
   for (const Buffer& buffer : program_->buffers) {
-    if (buffer.storage && buffer.device == program_->device)
-      buffer.storage->use(stream, Access::read);
+    if (buffer.storage && buffer.device == &device) buffer.storage->use(stream, Access::read);
   }
-  for (const StorageRef& arena : arenas_) {
-    if (&arena->device() == program_->device) arena->use(stream, Access::write);
+  for (HeldArena& arena : arenas_) {
+    if (arena.storage && &arena.storage->device() == &device)
+      arena.storage->use(stream, Access::write);
   }
   stream_ = std::move(stream);
   hand_out_stream();
 }
 
 void Frame::hand_out_stream() noexcept {
-  for (size_t i = 0; i < calls_.size(); ++i)
-    calls_[i].invocation.stream = handle_of(stream_on(*program_->steps[i].device));
+  for (Launch& launch : launches_) launch.stream = handle_of(stream_on(*step_of(launch).device));
 }
 
 void Frame::allocate_arenas() {
-  for (size_t next = arenas_.size(); next < program_->arenas.size(); ++next) {
-    const auto [device, bytes] = program_->arenas[next];
-    const od_memory memory =
-        arenas_.emplace_back(std::make_shared<Storage>(*device, bytes, stream_on(*device)))
-            ->memory();
-    for (uint32_t i = 0; i < slots_.size(); ++i) {
-      const Buffer& buffer = program_->buffers[i];
-      if (buffer.kind == Buffer::Kind::temporary && buffer.device == device)
-        bind(i, memory, buffer.offset);
+  holds_arenas_ = true;
+  try {
+    for (size_t i = 0; i < arenas_.size(); ++i) {
+      const auto [device, bytes] = program_->arenas[i];
+      const od_memory memory =
+          arenas_[i].storage.emplace(*device, bytes, stream_on(*device)).memory();
+      if (std::exchange(arenas_[i].bound, memory) != memory) bind_arena(*device, memory);
     }
-    for (size_t i = 0; i < calls_.size(); ++i) {
-      const Step& step = program_->steps[i];
-      if (step.workspace == no_buffer || step.device != device) continue;
-      calls_[i].invocation.workspace = memory;
-      calls_[i].invocation.workspace_offset = program_->buffers[step.workspace].offset;
-    }
+  } catch (...) {
+    release_arenas();
+    throw;
   }
 }
 
-void Frame::release_memory() noexcept {
-  arenas_.clear();
-  release_dynamic();
+void Frame::bind_arena(const Device& device, od_memory memory) {
+  for (uint32_t i = 0; i < first_slots_.size(); ++i) {
+    const Buffer& buffer = program_->buffers[i];
+    if (buffer.kind == Buffer::Kind::temporary && buffer.device == &device)
+      bind(i, memory, buffer.offset);
+  }
+  for (Launch& launch : launches_) {
+    const Step& step = step_of(launch);
+    if (step.workspace == no_buffer || step.device != &device) continue;
+    launch.workspace = memory;
+    launch.workspace_offset = program_->buffers[step.workspace].offset;
+  }
+}
+
+void Frame::release_arenas() noexcept {
+  for (HeldArena& arena : arenas_) arena.storage.reset();
+  holds_arenas_ = false;
 }
 
 void Frame::release_dynamic() noexcept {
-  for (const auto& [output, tensor] : dynamic_)
-    *slots_[output->buffer][0].operand = operand_of(*output);
+  for (size_t i = 0; i < dynamic_.size(); ++i) {
+    if (dynamic_[i].get() != nullptr)
+      first_slots_[i]->operand = operand_of(*first_slots_[i]->value);
+  }
   dynamic_.clear();
 }
 
@@ -117,24 +138,16 @@ TensorRef Frame::bind_new(const Value& result) {
   return tensor;
 }
 
-void Frame::run() {
-  if (trace::is_on()) return run_traced();
-  for (const Launch& launch : launches_) {
-    if (od_status* status = launch.run(launch.state, launch.call))
-      report(status, static_cast<size_t>(&launch - launches_.data()));
-  }
-}
-
 void Frame::run_on(od_stream_handle stream) {
-  for (BoxedCall& call : calls_) call.invocation.stream = stream;
+  for (Launch& launch : launches_) launch.stream = stream;
   const std::unique_ptr<Frame, void (*)(Frame*)> restore(
       this, [](Frame* self) { self->hand_out_stream(); });
   run();
 }
 
 void Frame::run_traced() {
-  for (size_t i = 0; i < launches_.size(); ++i) {
-    const Step& step = program_->steps[i];
+  for (const Launch& launch : launches_) {
+    const Step& step = step_of(launch);
     const Decision& decision = program_->decisions[step.decision];
     const bool is_kernel = step.kind == Step::Kind::kernel;
     trace::begin(
@@ -144,20 +157,21 @@ void Frame::run_traced() {
                                             : "upload",
         {{"device", step.device->name()},
          {"route", od_route_name(decision.route)},
-         {"signature", is_kernel ? decision.signature : step.call.outputs[0].layout.text()},
-         {"label", decision.label}});
-    od_status* status = launches_[i].run(launches_[i].state, launches_[i].call);
+         {"signature", is_kernel ? decision.signature.text() : step.call.outputs[0].layout.text()},
+         {"label", std::string(decision.label)}});
+    od_status* status = launch.run(launch.state, &launch);
     trace::end();
-    if (status != nullptr) report(status, i);
+    if (status != nullptr) report(status, launch);
   }
 }
 
-void Frame::report(od_status* status, size_t step) const {
-  const Decision& decision = program_->decisions[program_->steps[step].decision];
+void Frame::report(od_status* status, const Launch& launch) const {
+  const Step& step = step_of(launch);
+  const Decision& decision = program_->decisions[step.decision];
   try {
     throw_status(status,
                  fmt::format("{}{}{} on {}", decision.label, decision.label.empty() ? "" : ": ",
-                             decision.op->name, program_->steps[step].device->name()));
+                             decision.op->name, step.device->name()));
   } catch (const Error& error) {
     if (error.code() != OD_DECLINED) throw;
     fail(OD_INTERNAL, "{} (a kernel may decline in prepare only)", error.what());
@@ -166,9 +180,9 @@ void Frame::report(od_status* status, size_t step) const {
 
 od_status* Frame::allocate_output(const od_invocation* call, uint32_t index, const int64_t* shape) {
   return guard([&] {
-    Frame& self = *static_cast<Frame*>(static_cast<const BoxedCall::Invocation*>(call)->owner);
-    const auto launch = std::ranges::find(self.launches_, call, &Launch::call);
-    const Step& step = self.program_->steps[static_cast<size_t>(launch - self.launches_.begin())];
+    const auto& launch = *static_cast<const Launch*>(call);
+    Frame& self = *launch.frame;
+    const Step& step = self.step_of(launch);
     if (index >= step.call.outputs.size() || !step.call.outputs[index].layout.is_dynamic()) {
       fail(OD_INTERNAL, "output {} has a fixed size and is allocated already", index);
     }
@@ -181,23 +195,22 @@ od_status* Frame::allocate_output(const od_invocation* call, uint32_t index, con
       fail(OD_INTERNAL, "the shape {} does not fit the output {}", to_string(layout.shape()),
            output.layout.text());
     }
-    self.dynamic_.emplace_back(&output,
-                               make_tensor(*step.device, layout, self.stream_on(*step.device)));
-    *self.slots_[output.buffer][0].operand = self.dynamic_.back().second->operand();
+    self.dynamic_.resize(self.first_slots_.size());
+    TensorRef& made = self.dynamic_[output.buffer];
+    made = make_tensor(*step.device, layout, self.stream_on(*step.device));
+    self.first_slots_[output.buffer]->operand = made->operand();
   });
 }
 
 TensorRef Frame::take_dynamic(uint32_t buffer) {
-  const auto found = std::find_if(dynamic_.rbegin(), dynamic_.rend(),
-                                  [&](const auto& made) { return made.first->buffer == buffer; });
-  if (found == dynamic_.rend()) {
+  if (dynamic_.empty() || dynamic_[buffer].get() == nullptr) {
     const auto step = std::ranges::find_if(program_->steps, [&](const Step& each) {
       return std::ranges::count(each.call.outputs, buffer, &Value::buffer) != 0;
     });
     fail(OD_INTERNAL, "{}: the kernel did not allocate its output", step->call.op->name);
   }
-  return &found->second->device() == program_->device ? found->second
-                                                      : copy_to(*found->second, *program_->device);
+  const TensorRef& made = dynamic_[buffer];
+  return &made->device() == program_->device ? made : copy_to(*made, *program_->device);
 }
 
 }  // namespace opdock::core

@@ -6,14 +6,37 @@
 namespace opdock::core {
 namespace {
 
-/// The rule reads the call as it came, and its answers go into a copy.
+/// What a rule said about a call. It holds wherever the call's tensors lie.
+struct Answer {
+  /// Empty if the rule of a view declined.
+  Layouts results;
+  Layouts outputs;
+  /// Of a view, in bytes from its input.
+  uint64_t offset = 0;
+  std::vector<std::pair<size_t, Layout>> inputs;
+  std::vector<std::pair<size_t, schema::Attribute>> attributes;
+
+  void apply(Call& call) const {
+    call.outputs.clear();
+    if (call.op->kind == schema::Kind::view) {
+      call.outputs.push_back(call.inputs[0].value.viewed_as(outputs[0], offset));
+    } else {
+      for (const Layout& output : outputs) call.outputs.push_back({output});
+    }
+    for (const auto& [index, layout] : inputs) call.inputs[index].value.layout = layout;
+    for (const auto& [index, attribute] : attributes) call.attributes[index] = attribute;
+  }
+};
+
+struct Answers : SignatureCache<Answer> {
+  Answers() : SignatureCache(512) {}
+};
+
 class Inference : public od_inference {
  public:
   explicit Inference(const Call& call);
 
-  Call answered;
-  std::vector<std::optional<Layout>> results;
-  BoxedCall boxed;
+  Answer run() &&;
 
  private:
   template <auto method, class... Args>
@@ -22,7 +45,7 @@ class Inference : public od_inference {
   }
 
   void on_output(uint32_t index, uint32_t rank, const int64_t* shape, const int64_t* strides) {
-    if (index >= results.size() || call_.op->kind == schema::Kind::view) {
+    if (index >= is_set_.size() || call_.op->kind == schema::Kind::view) {
       fail(OD_INTERNAL, "its rule set output {}, which is a view or does not exist", index);
     }
     const Ints extents = listed(shape, rank, "a shape");
@@ -30,15 +53,15 @@ class Inference : public od_inference {
     const bool is_dynamic = std::ranges::count(extents, OD_DYNAMIC) != 0;
     Layout layout = is_dynamic ? Layout::dynamic(dtype, extents) : Layout(dtype, extents, strides);
     if (!is_dynamic && !layout.is_dense()) layout = layout.row_major();
-    answered.outputs[index].layout = layout;
-    results[index] = layout;
+    answer_.results[index] = answer_.outputs[index] = layout;
+    is_set_[index] = true;
   }
 
   void on_result_shape(uint32_t index, uint32_t rank, const int64_t* shape) {
-    if (index >= results.size() || !results[index])
+    if (index >= is_set_.size() || !is_set_[index])
       fail(OD_INTERNAL, "its rule has not set output {}", index);
-    results[index] =
-        answered.outputs[index].layout.with_units_as_in(listed(shape, rank, "a shape"));
+    answer_.results[index] =
+        answer_.outputs[index].with_units_as_in(listed(shape, rank, "a shape"));
   }
 
   void on_view(uint32_t rank, const int64_t* shape, const int64_t* strides, int64_t offset) {
@@ -47,38 +70,44 @@ class Inference : public od_inference {
     const DType dtype = call_.output_dtype(0);
     if (size_of(dtype) != size_of(call_.inputs[0].value.layout.dtype()))
       fail(OD_INTERNAL, "its rule made a view whose elements differ in size from its input's");
-    const Value view = view_of(0, rank, shape, strides, offset);
-    answered.outputs[0] = view.viewed_as(Layout(dtype, view.layout.shape(), strides));
-    results[0] = answered.outputs[0].layout;
+    const Layout layout(dtype, listed(shape, rank, "a shape"), strides);
+    answer_.offset = checked_offset(0, layout, offset);
+    answer_.results[0] = answer_.outputs[0] = layout;
+    is_set_[0] = true;
   }
 
   void on_input(const od_operand* input, uint32_t rank, const int64_t* shape,
                 const int64_t* strides) {
-    const std::optional<size_t> index = boxed.index_of(input);
+    const std::optional<size_t> index = boxed_.index_of(input);
     if (!index) fail(OD_INTERNAL, "its rule viewed an operand that is not of this call");
-    answered.inputs[*index].value = view_of(*index, rank, shape, strides, 0);
+    const Layout& given = call_.inputs[*index].value.layout;
+    const Layout layout(given.dtype(), listed(shape, rank, "a shape"), strides);
+    checked_offset(*index, layout, 0);
+    // A later word on an input replaces an earlier one, so only a first can be left out.
+    if (layout != given || !answer_.inputs.empty()) answer_.inputs.emplace_back(*index, layout);
   }
 
   void on_argument(uint32_t index, const od_value* value) {
     if (index >= call_.attributes.size())
       fail(OD_INTERNAL, "its rule set argument {}, which does not exist", index);
-    answered.attributes[index] = read_attribute(call_.op->args[index], required(value, "a value"));
+    answer_.attributes.emplace_back(
+        index, read_attribute(call_.op->args[index], required(value, "a value")));
   }
 
-  Value view_of(size_t input, uint32_t rank, const int64_t* shape, const int64_t* strides,
-                int64_t offset) const {
-    const Value& base = call_.inputs[input].value;
-    const Layout layout(base.layout.dtype(), listed(shape, rank, "a shape"), strides);
-    if (layout.reach() == 0) return base.viewed_as(layout);
-    const uint64_t size = size_of(layout.dtype());
-    if (layout.reach() > base.layout.reach() ||
-        static_cast<uint64_t>(offset) > (base.layout.reach() - layout.reach()) / size) {
+  /// In bytes, for a view that starts `offset` elements into an input.
+  uint64_t checked_offset(size_t input, const Layout& view, int64_t offset) const {
+    if (view.reach() == 0) return 0;
+    const uint64_t room = call_.inputs[input].value.layout.reach();
+    const uint64_t size = size_of(view.dtype());
+    if (view.reach() > room || static_cast<uint64_t>(offset) > (room - view.reach()) / size)
       fail(OD_INTERNAL, "its rule made a view that reaches outside its input");
-    }
-    return base.viewed_as(layout, static_cast<uint64_t>(offset) * size);
+    return static_cast<uint64_t>(offset) * size;
   }
 
   const Call& call_;
+  BoxedCall boxed_;
+  Answer answer_;
+  InlineVector<bool, schema::max_outputs> is_set_;
 };
 
 Inference::Inference(const Call& call)
@@ -88,33 +117,51 @@ Inference::Inference(const Call& call)
                    bind<&Inference::on_view>,
                    bind<&Inference::on_input>,
                    bind<&Inference::on_argument>},
-      answered(call),
-      results(call.op->outputs.size()),
-      boxed(call),
-      call_(call) {
-  answered.outputs.resize(results.size());
+      call_(call),
+      boxed_(call),
+      is_set_(call.op->outputs.size()) {
+  answer_.results.resize(is_set_.size());
+  answer_.outputs.resize(is_set_.size());
+  // The answer serves other calls too, so the rule sees nothing of where these tensors lie.
+  for (size_t i = 0; i < call.inputs.size(); ++i)
+    boxed_.operands[i] = call.inputs[i].value.layout.operand();
+}
+
+Answer Inference::run() && {
+  const Operator& op = *call_.op;
+  if (od_status* status = op.infer(&boxed_.invocation, this)) {
+    if (od_status_code(status) != OD_DECLINED) throw_status(status, op.name);
+    const std::string reason = reason_of(status);
+    if (op.kind == schema::Kind::view && !call_.inputs[0].value.layout.is_row_major()) return {};
+    fail(OD_UNSUPPORTED, "{}: {}", op.name, reason);
+  }
+  for (size_t i = 0; i < is_set_.size(); ++i) {
+    if (!is_set_[i]) fail(OD_INTERNAL, "{}: its rule left output {} unset", op.name, i);
+  }
+  return std::move(answer_);
+}
+
+const Answer& remembered_answer(const Call& call, Answers& answers) {
+  Signature signature;
+  signature.add_address(call.op);
+  signature.add(raw(call.type));
+  add_arguments(call, signature);
+  for (const Call::Input& input : call.inputs) input.value.layout.add_to(signature);
+  if (const Answer* known = answers.find(signature)) return *known;
+  return answers.insert(signature, Inference(call).run());
 }
 
 }  // namespace
 
-std::optional<std::vector<Layout>> infer(Call& call) {
-  const Operator& op = *call.op;
-  Inference inference(call);
-  try {
-    check(op.infer(&inference.boxed.invocation, &inference), op.name);
-  } catch (const Error& error) {
-    if (error.code() != OD_DECLINED) throw;
-    if (op.kind == schema::Kind::view && !call.inputs[0].value.layout.is_row_major())
-      return std::nullopt;
-    throw Error(OD_UNSUPPORTED, error.what());
-  }
-  std::vector<Layout> results;
-  for (const std::optional<Layout>& result : inference.results) {
-    if (!result) fail(OD_INTERNAL, "{}: its rule left output {} unset", op.name, results.size());
-    results.push_back(*result);
-  }
-  call = std::move(inference.answered);
-  return results;
+bool infer(Call& call, Layouts& results) {
+  const auto take = [&](const Answer& answer) {
+    if (answer.results.empty()) return false;
+    answer.apply(call);
+    results = answer.results;
+    return true;
+  };
+  Answers* answers = per_thread<Answers>();
+  return answers != nullptr ? take(remembered_answer(call, *answers)) : take(Inference(call).run());
 }
 
 }  // namespace opdock::core

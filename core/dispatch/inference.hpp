@@ -1,13 +1,17 @@
-// Asks an operator's rule, and checks its answers.
+// Asks an operator's rule, and checks its answers. Each thread remembers them, so a call that was
+// checked when it was recorded, or that recurs in a model, is not inferred again.
 #pragma once
 
 #include "dispatch/call.hpp"
 
 namespace opdock::core {
 
+/// One for each output of a call.
+using Layouts = InlineVector<Layout, 1>;
+
 /// Gives `call` its outputs (free ones, or the view) and its inputs and attributes as kernels see
-/// them, and returns the layouts that the caller sees. The inputs must have the schema's dtypes.
-/// Empty if the rule of a view declines.
-std::optional<std::vector<Layout>> infer(Call& call);
+/// them, and `results` the layouts that the caller sees. The inputs must have the schema's dtypes.
+/// False, with nothing changed, if the rule of a view declines.
+bool infer(Call& call, Layouts& results);
 
 }  // namespace opdock::core

@@ -13,7 +13,8 @@ Call inspect(const Operator& op, std::span<const od_value> args) {
     refuse("{}: a kernel would see a converted copy of '{}'; pass a tensor of {}", op.name,
            op.args[input.arg].name, name_of(call.input_dtype(input)));
   }
-  infer(call);
+  Layouts results;
+  infer(call, results);
   return call;
 }
 

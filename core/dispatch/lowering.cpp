@@ -12,32 +12,13 @@ namespace {
 /// Only decompositions that call each other in a circle get this deep.
 constexpr uint32_t max_depth = 32;
 
-std::string describe_inputs(const Call& call) {
-  std::vector<std::string> texts;
-  texts.reserve(call.inputs.size());
-  for (const Call::Input& input : call.inputs) texts.push_back(input.value.layout.text());
-  return fmt::to_string(fmt::join(texts, ", "));
-}
-
-std::string describe_results(std::span<const Layout> results) {
-  std::string text;
-  for (const Layout& result : results) text += (text.empty() ? " -> " : ", ") + result.text();
-  return text;
-}
-
-Call conversion_of(const Value& source, DType dtype) {
-  const bool casts = dtype != source.layout.dtype();
-  Call call{.op = &Registry::instance().with_role(casts ? schema::Role::cast : schema::Role::copy),
-            .type = source.layout.dtype(),
-            .attributes = {{}},
-            .inputs = {{0, source}}};
-  if (casts) call.attributes.emplace_back(dtype);
-  for (size_t i = call.attributes.size(); i < call.op->args.size(); ++i)
-    call.attributes.push_back(call.op->args[i].default_value);
-  return call;
-}
-
 }  // namespace
+
+void Lowering::reserve(size_t calls) {
+  program_.buffers.reserve(2 * calls);
+  program_.steps.reserve(calls);
+  program_.decisions.reserve(calls + calls / 4);
+}
 
 Value Lowering::add_buffer(Buffer buffer, const Layout& layout) {
   Value value{layout, static_cast<uint32_t>(program_.buffers.size()), 0,
@@ -79,14 +60,14 @@ void Lowering::add_fresh_result(Value value, bool row_major) {
 }
 
 Value Lowering::copy(const Value& source, const Value& target) {
-  const Value result = lower(conversion_of(source, target.layout.dtype()), {&target, 1})[0];
+  const Value result = lower(copying(source, target.layout.dtype()), {&target, 1})[0];
   if ((result.flags & OD_OPERAND_CONSTANT) == 0) bytes_moved_ += target.layout.byte_count();
   return result;
 }
 
 Value Lowering::copied(const Value& source, const Layout& layout) {
   if ((source.flags & OD_OPERAND_CONSTANT) != 0) {
-    if (const std::optional<Value> folded = fold(conversion_of(source, layout.dtype()), &layout))
+    if (const std::optional<Value> folded = fold(copying(source, layout.dtype()), &layout))
       return *folded;
   }
   return copy(source, add_temporary(layout, *device_));
@@ -115,23 +96,25 @@ void Lowering::convert_inputs(Call& call) {
           call.op->name, [&] { return tensor_of_values(*device_, input.value.layout, number); }));
       input.number.reset();
     }
-    input.value = converted(input.value, call.input_dtype(input));
+    if (const DType dtype = call.input_dtype(input); dtype != input.value.layout.dtype())
+      input.value = converted(input.value, dtype);
   }
 }
 
-size_t Lowering::open_decision(const Operator& op, std::string signature) {
+size_t Lowering::open_decision(const Operator& op, Synopsis signature) {
   if (depth_ > max_depth)
     fail(OD_INTERNAL, "{}: decompositions nest over {} deep; one calls itself", op.name, max_depth);
   program_.decisions.push_back({&op, depth_, label_, std::move(signature), device_});
   return program_.decisions.size() - 1;
 }
 
-std::vector<Value> Lowering::lower(Call call, std::span<const Value> targets,
-                                   bool targets_overlap) {
-  const size_t decision = open_decision(*call.op, describe_inputs(call));
+Values Lowering::lower(Call call, std::span<const Value> targets, bool targets_overlap) {
+  const size_t decision = open_decision(*call.op, {});
+  for (const Call::Input& input : call.inputs)
+    program_.decisions[decision].signature.add_input(input.value.layout);
   if (std::ranges::all_of(targets, &Value::is_free)) {
     if (const std::optional<Value> folded = fold(call, nullptr)) {
-      program_.decisions[decision].signature += describe_results({&folded->layout, 1});
+      program_.decisions[decision].signature.add_result(folded->layout);
       return {*folded};
     }
   }
@@ -139,20 +122,21 @@ std::vector<Value> Lowering::lower(Call call, std::span<const Value> targets,
   const uint64_t moved_before = bytes_moved_;
   if (call.op->kind != schema::Kind::view) align_inputs(call, decision);
   convert_inputs(call);
-  std::optional<std::vector<Layout>> results;
-  while (!(results = infer(call))) {
+  Layouts results;
+  while (!infer(call, results)) {
     Value& input = call.inputs[0].value;
     input = copied(input, input.layout.row_major());
     program_.decisions[decision].route = OD_ROUTE_ADAPTED;
     program_.decisions[decision].reasons.emplace_back("view: the strides allow none");
   }
-  if (call.narrowed_result) (*results)[0] = Layout(*call.narrowed_result, (*results)[0].shape());
-  program_.decisions[decision].signature += describe_results(*results);
-  compute(call, *results, targets, targets_overlap, decision);
+  if (call.narrowed_result) results[0] = Layout(*call.narrowed_result, results[0].shape());
+  for (const Layout& result : results) program_.decisions[decision].signature.add_result(result);
+  compute(call, results, targets, targets_overlap, decision);
   program_.decisions[decision].bytes_moved = bytes_moved_ - moved_before;
 
-  for (size_t i = 0; i < results->size(); ++i) {
-    call.outputs[i].layout = call.outputs[i].layout.with_units_as_in((*results)[i].shape());
+  for (size_t i = 0; i < results.size(); ++i) {
+    Layout& layout = call.outputs[i].layout;
+    if (layout.shape() != results[i].shape()) layout = layout.with_units_as_in(results[i].shape());
   }
   return std::move(call.outputs);
 }
@@ -160,7 +144,8 @@ std::vector<Value> Lowering::lower(Call call, std::span<const Value> targets,
 void Lowering::compute(Call& call, std::span<const Layout> results, std::span<const Value> targets,
                        bool targets_overlap, size_t decision) {
   const Operator& op = *call.op;
-  std::vector<Value> wanted = call.outputs;
+  if (op.kind == schema::Kind::view && targets.empty()) return;
+  Values wanted = call.outputs;
   if (call.narrowed_result) wanted[0].layout = results[0];
   for (size_t i = 0; i < targets.size(); ++i) {
     if (targets[i].is_free()) continue;
@@ -198,35 +183,40 @@ void Lowering::compute(Call& call, std::span<const Layout> results, std::span<co
   call.outputs = wanted;
 }
 
-bool Lowering::attempt(Call& call, size_t decision, std::string_view name,
-                       const std::function<void(Call&)>& body) {
+bool Lowering::attempt(Call& call, size_t decision, od_route route,
+                       const std::function<std::string()>& body) {
   const size_t buffers = program_.buffers.size();
   const size_t steps = program_.steps.size();
   const size_t decisions = program_.decisions.size();
   const uint64_t moved = bytes_moved_;
+  const Values outputs = call.outputs;
+  std::string refusal;
   try {
     const Override on_device_only(may_use_host_, false);
-    Call trial = call;
-    body(trial);
-    call.outputs = std::move(trial.outputs);
-    return true;
+    refusal = body();
+    if (refusal.empty()) {
+      program_.decisions[decision].route = route;
+      return true;
+    }
   } catch (const Error& error) {
     if (error.code() != OD_DECLINED) throw;
-    program_.buffers.resize(buffers);
-    program_.steps.resize(steps);
-    program_.decisions.resize(decisions);
-    bytes_moved_ = moved;
-    program_.decisions[decision].reasons.push_back(fmt::format("{}: {}", name, error.what()));
-    return false;
+    refusal = error.what();
   }
+  call.outputs = outputs;
+  program_.buffers.resize(buffers);
+  while (program_.steps.size() > steps) program_.steps.pop_back();
+  program_.decisions.resize(decisions);
+  bytes_moved_ = moved;
+  program_.decisions[decision].reasons.push_back(
+      fmt::format("{}: {}", od_route_name(route), refusal));
+  return false;
 }
 
 void Lowering::route(Call& call, size_t decision) {
   const Operator& op = *call.op;
-  const auto take = [&](od_route candidate, const std::function<void(Call&)>& body) {
-    const bool works = attempt(call, decision, od_route_name(candidate), body);
-    if (works) program_.decisions[decision].route = candidate;
-    return works;
+  // By reference, since a std::function would allocate for a copy.
+  const auto take = [&](od_route candidate, const auto& body) {
+    return attempt(call, decision, candidate, std::cref(body));
   };
   const auto pass_over = [&](const char* reason) {
     program_.decisions[decision].reasons.emplace_back(reason);
@@ -235,15 +225,14 @@ void Lowering::route(Call& call, size_t decision) {
   const std::span<const od_kernel> kernels = device_->kernels(op.name);
   if (kernels.empty()) pass_over("kernel: there is none");
   for (const od_kernel& kernel : kernels) {
-    if (take(OD_ROUTE_KERNEL, [&](Call& trial) { by_kernel(trial, kernel, decision); })) return;
+    if (take(OD_ROUTE_KERNEL, [&] { return by_kernel(call, kernel, decision); })) return;
   }
   for (const od_kernel& kernel : kernels) {
-    if (take(OD_ROUTE_ADAPTED, [&](Call& trial) { by_adapted_kernel(trial, kernel, decision); }))
-      return;
+    if (take(OD_ROUTE_ADAPTED, [&] { return by_adapted_kernel(call, kernel, decision); })) return;
   }
   if (op.decompose == nullptr) {
     pass_over("decomposition: there is none");
-  } else if (take(OD_ROUTE_DECOMPOSITION, [&](Call& trial) { by_decomposition(trial); })) {
+  } else if (take(OD_ROUTE_DECOMPOSITION, [&] { return by_decomposition(call); })) {
     return;
   }
 
@@ -254,15 +243,14 @@ void Lowering::route(Call& call, size_t decision) {
     fail(OD_DECLINED, "{} of {} has no route on {} ({})", op.name, name_of(call.type),
          device_->name(), reasons());
   for (Device* host : host_devices()) {
-    if (host == device_ ||
-        !take(OD_ROUTE_HOST, [&](Call& trial) { by_host(trial, *host, decision); }))
+    if (host == device_ || !take(OD_ROUTE_HOST, [&] { return by_host(call, *host, decision); }))
       continue;
     program_.decisions[decision].device = host;
     return;
   }
   fail(OD_UNSUPPORTED,
        "{}({}) can run neither on {} nor on the host ({}); install a backend that has it", op.name,
-       program_.decisions[decision].signature, device_->name(), reasons());
+       program_.decisions[decision].signature.text(), device_->name(), reasons());
 }
 
 }  // namespace opdock::core

@@ -25,12 +25,15 @@ class Lowering {
   /// From now on a call on constants alone adds no step. Not for a program that is finished within
   /// an eager call, since finishing then makes such calls itself.
   void fold_constants() { folds_constants_ = true; }
-  void set_label(std::string label) { label_ = std::move(label); }
+  /// The text must outlive the program.
+  void set_label(std::string_view label) { label_ = label; }
+  void set_label(std::string&& label) = delete;
+  /// Makes room for about this many calls.
+  void reserve(size_t calls);
 
   /// Gives the results as the caller sees them. Entries of `targets` that are not free are written
   /// to; `targets_overlap` says that doing so directly could spoil an input.
-  std::vector<Value> lower(Call call, std::span<const Value> targets = {},
-                           bool targets_overlap = false);
+  Values lower(Call call, std::span<const Value> targets = {}, bool targets_overlap = false);
 
   /// Makes `value` the next result, copying it unless it can be handed over as it is.
   void add_fresh_result(Value value, bool row_major);
@@ -48,22 +51,23 @@ class Lowering {
   void convert_inputs(Call& call);
   void compute(Call& call, std::span<const Layout> results, std::span<const Value> targets,
                bool targets_overlap, size_t decision);
-  size_t open_decision(const Operator& op, std::string signature);
+  size_t open_decision(const Operator& op, Synopsis signature);
   void route(Call& call, size_t decision);
-  /// On a copy of the call, of which success keeps the outputs. A decline goes into the reasons.
-  bool attempt(Call& call, size_t decision, std::string_view name,
-               const std::function<void(Call&)>& body);
+  /// `body` may change the call's outputs only. It declines by giving the reason, or by throwing.
+  /// Then all that it did is taken back, and the reason is noted.
+  bool attempt(Call& call, size_t decision, od_route route,
+               const std::function<std::string()>& body);
 
-  void by_kernel(Call& call, const od_kernel& kernel, size_t decision);
-  void by_adapted_kernel(Call& call, const od_kernel& kernel, size_t decision);
-  void widen(Call& call, const od_kernel& kernel);
+  std::string by_kernel(Call& call, const od_kernel& kernel, size_t decision);
+  std::string by_adapted_kernel(Call& call, const od_kernel& kernel, size_t decision);
+  bool widen(Call& call, const od_kernel& kernel);
   bool grant_wishes(Call& call, const PreparedKernel& prepared);
   bool make_row_major(Call& call);
   void add_kernel_step(Call& call, PreparedRef prepared, size_t decision);
 
-  void by_decomposition(Call& call);
+  std::string by_decomposition(Call& call);
 
-  void by_host(Call& call, Device& host, size_t decision);
+  std::string by_host(Call& call, Device& host, size_t decision);
   Value downloaded(const Value& value, Device& host, size_t decision);
   void add_transfer(Step::Kind kind, const Value& from, const Value& to, size_t decision);
 
@@ -85,7 +89,7 @@ class Lowering {
   Program program_;
   /// The program's device, or the host while a fallback is lowered.
   Device* device_;
-  std::string label_;
+  std::string_view label_;
   uint32_t depth_ = 0;
   bool may_use_host_ = true;
   bool folds_constants_ = false;

@@ -1,7 +1,5 @@
 #include "dispatch/prepared_kernel.hpp"
 
-#include <bit>
-
 namespace opdock::core {
 namespace {
 
@@ -20,10 +18,11 @@ std::string refusal_by_table(const od_kernel& kernel, const Call& call) {
     return fmt::format("it does not take {}", name_of(call.type));
   for (uint32_t i = 0; i < call.attributes.size(); ++i) {
     const schema::Argument& arg = call.op->args[i];
+    const uint32_t known = std::max(kernel.schema_version, call.op->since);
+    if (arg.since <= known && arg.type != schema::Type::choice) continue;
     const bool is_set = call.attributes[i] != arg.default_value ||
                         std::ranges::count(call.inputs, i, &Call::Input::arg) != 0;
     if (!is_set) continue;
-    const uint32_t known = std::max(kernel.schema_version, call.op->since);
     if (arg.since > known) return fmt::format("it is older than the argument '{}'", arg.name);
     if (arg.type != schema::Type::choice) continue;
     const auto choice = static_cast<size_t>(std::get<int64_t>(call.attributes[i]));
@@ -42,16 +41,13 @@ Signature signature_of(const Device& device, const od_kernel& kernel, const Call
   Signature signature;
   signature.add_address(&device);
   signature.add_address(&kernel);
-  signature.add(threads);
-  signature.add(static_cast<uint64_t>(outputs_are_free(call)));
-  for (const schema::Attribute& attribute : call.attributes)
-    add_to_signature(schema::box(attribute), signature);
-  signature.add(call.inputs.size());
-  for (const Call::Input& input : call.inputs) signature.add(input.arg);
+  signature.add(threads | static_cast<uint64_t>(outputs_are_free(call)) << 32);
+  add_arguments(call, signature);
   for (size_t i = 0; i < call.operand_count(); ++i) {
-    call.operand(i).layout.add_to(signature);
-    signature.add(call.operand(i).alignment());
-    signature.add(call.operand(i).flags);
+    const Value& operand = call.operand(i);
+    operand.layout.add_to(signature);
+    signature.add(static_cast<uint64_t>(std::countr_zero(operand.alignment())) |
+                  uint64_t{operand.flags} << 32);
   }
   return signature;
 }
@@ -73,12 +69,10 @@ class Preparation : public od_preparation {
   }
 
   void run() {
-    try {
-      check(answer_.kernel.prepare(&boxed_.invocation, this), "");
-    } catch (const Error& error) {
-      if (error.code() != OD_DECLINED)
-        fail(error.code(), "{} on {}: {}", call_.op->name, answer_.device.name(), error.what());
-      answer_.refusal = *error.what() != 0 ? error.what() : "it declined without a reason";
+    if (od_status* status = answer_.kernel.prepare(&boxed_.invocation, this)) {
+      if (od_status_code(status) != OD_DECLINED)
+        throw_status(status, fmt::format("{} on {}", call_.op->name, answer_.device.name()));
+      answer_.refusal = reason_of(status);
       return;
     }
     answer_.state = state;
@@ -142,21 +136,25 @@ class Preparation : public od_preparation {
 
 PreparedRef prepare(const Device& device, const od_kernel& kernel, const Call& call,
                     uint32_t threads) {
-  auto answer = std::make_shared<PreparedKernel>(device, kernel);
-  answer->refusal = refusal_by_table(kernel, call);
-  if (!answer->refusal.empty() || kernel.prepare == nullptr) return answer;
+  if (std::string refusal = refusal_by_table(kernel, call);
+      !refusal.empty() || kernel.prepare == nullptr) {
+    auto answer = std::make_shared<PreparedKernel>(device, kernel);
+    answer->refusal = std::move(refusal);
+    return answer;
+  }
 
-  Signature signature = signature_of(device, kernel, call, threads);
+  const Signature signature = signature_of(device, kernel, call, threads);
   Cache& cache = immortal<Cache>();
   std::unique_lock lock(cache.mutex);
   if (const PreparedRef* known = cache.kernels.find(signature)) return *known;
   // Preparing may compile code, so other threads go on meanwhile, at the risk of doing it twice.
   lock.unlock();
   device.check_usable();
+  auto answer = std::make_shared<PreparedKernel>(device, kernel);
   Preparation(*answer, call, threads).run();
   lock.lock();
   if (const PreparedRef* known = cache.kernels.find(signature)) return *known;
-  return cache.kernels.insert(std::move(signature), std::move(answer));
+  return cache.kernels.insert(signature, std::move(answer));
 }
 
 }  // namespace
@@ -180,25 +178,6 @@ PreparedRef offer(const Device& device, const od_kernel& kernel, Call& call, uin
   for (const PreparedKernel::Wish& wish : prepared->wishes)
     call.operand(wish.operand).layout = wish.layout;
   return prepared;
-}
-
-void add_to_signature(const od_value& value, Signature& signature) {
-  signature.add(value.kind);
-  switch (value.kind) {
-    case OD_VALUE_BOOL:
-    case OD_VALUE_INT: return signature.add(static_cast<uint64_t>(value.as.integer));
-    case OD_VALUE_FLOAT: return signature.add(std::bit_cast<uint64_t>(value.as.real));
-    case OD_VALUE_DTYPE: return signature.add(value.as.dtype);
-    case OD_VALUE_STRING:
-      return signature.add_bytes(value.as.string,
-                                 std::strlen(&required(value.as.string, "a string")));
-    case OD_VALUE_INTS:
-      return signature.add_list(listed(value.as.ints, value.count, "a list of ints"));
-    case OD_VALUE_FLOATS:
-      return signature.add_bytes(
-          value.as.floats, listed(value.as.floats, value.count, "a list of floats").size_bytes());
-    default: return;
-  }
 }
 
 }  // namespace opdock::core

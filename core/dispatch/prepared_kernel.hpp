@@ -20,6 +20,8 @@ struct PreparedKernel {
     size_t operand;
     std::string format;
     uint64_t bytes;
+
+    bool operator==(const Packing&) const = default;
   };
 
   PreparedKernel(const Device& for_device, const od_kernel& of_kernel)
@@ -45,8 +47,5 @@ bool kernel_takes(const od_kernel& kernel, DType dtype);
 
 /// Offers `call` to `kernel`. Free outputs get their final layouts if the kernel accepts.
 PreparedRef offer(const Device& device, const od_kernel& kernel, Call& call, uint32_t threads);
-
-/// Adds any kind of value but tensors and operands.
-void add_to_signature(const od_value& value, Signature& signature);
 
 }  // namespace opdock::core

@@ -8,8 +8,16 @@
 
 namespace opdock::core {
 
-std::vector<uint32_t> Step::buffers() const {
-  std::vector<uint32_t> used;
+Step::Step(Kind its_kind, Device* its_device, const Call& its_call, size_t its_decision,
+           PreparedRef its_kernel)
+    : kind(its_kind),
+      device(its_device),
+      call(its_call),
+      decision(its_decision),
+      kernel(std::move(its_kernel)) {}
+
+InlineVector<uint32_t, 8> Step::buffers() const {
+  InlineVector<uint32_t, 8> used;
   used.reserve(call.operand_count() + 1);
   for (size_t i = 0; i < call.operand_count(); ++i) used.push_back(call.operand(i).buffer);
   if (workspace != no_buffer) used.push_back(workspace);
@@ -20,9 +28,10 @@ void Program::apply(od_fallback policy) const {
   if (policy == OD_FALLBACK_ALLOW) return;
   for (const Decision& decision : decisions) {
     if (decision.route != OD_ROUTE_HOST) continue;
-    const std::string what = fmt::format(
-        "{}{}{}({}) cannot run on {} ({})", decision.label, decision.label.empty() ? "" : ": ",
-        decision.op->name, decision.signature, device->name(), fmt::join(decision.reasons, "; "));
+    const std::string what =
+        fmt::format("{}{}{}({}) cannot run on {} ({})", decision.label,
+                    decision.label.empty() ? "" : ": ", decision.op->name,
+                    decision.signature.text(), device->name(), fmt::join(decision.reasons, "; "));
     if (policy == OD_FALLBACK_ERROR) {
       fail(OD_UNSUPPORTED,
            "{}, and the fallback policy is 'error'; allow the fallback or choose another device",

@@ -4,11 +4,12 @@
 
 #include <opdock/c/settings.h>
 
-#include <deque>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "dispatch/prepared_kernel.hpp"
+#include "dispatch/synopsis.hpp"
 #include "tensor/storage.hpp"
 
 namespace opdock::core {
@@ -39,6 +40,9 @@ struct Buffer {
 struct Step {
   enum class Kind : uint8_t { kernel, download, upload };
 
+  Step(Kind its_kind, Device* its_device, const Call& its_call, size_t its_decision,
+       PreparedRef its_kernel = nullptr);
+
   Kind kind;
   /// For a transfer: the one that is not the host.
   Device* device;
@@ -47,16 +51,19 @@ struct Step {
   size_t decision;
   PreparedRef kernel;
   uint32_t workspace = no_buffer;
+  /// Whether its output may be the very same elements as an input.
+  bool may_overwrite_input = false;
 
-  std::vector<uint32_t> buffers() const;
+  InlineVector<uint32_t, 8> buffers() const;
 };
 
 /// See od_decision.
 struct Decision {
   const Operator* op;
   uint32_t depth;
-  std::string label;
-  std::string signature;
+  /// Whoever owns the program owns this text too.
+  std::string_view label;
+  Synopsis signature;
   const Device* device;
   od_route route = OD_ROUTE_NONE;
   std::vector<std::string> reasons;
@@ -72,7 +79,7 @@ struct Program {
   Device* device;
   uint32_t threads;
   std::vector<Buffer> buffers;
-  std::deque<Step> steps;
+  std::vector<Step> steps;
   std::vector<Decision> decisions;
   std::vector<Value> results;
   std::vector<Arena> arenas;

@@ -1,4 +1,5 @@
 // Route 3: the operator's decomposition, whose calls are lowered as it emits them.
+#include <deque>
 #include <set>
 #include <unordered_map>
 
@@ -15,7 +16,7 @@ class Lowering::Builder : public od_builder {
         lowering_(lowering),
         call_(call) {}
 
-  std::vector<Value> outputs;
+  Values outputs;
   BoxedCall boxed;
 
  private:
@@ -44,7 +45,7 @@ class Lowering::Builder : public od_builder {
     if (results.size() != op.outputs.size())
       refuse("{} has {} outputs, not {}", op.name, op.outputs.size(), results.size());
     Call call = bind_call(op, args, [&](const od_operand& operand) { return value_of(&operand); });
-    std::vector<Value> targets(results.size());
+    Values targets(results.size());
     bool overlap = false;
     for (size_t i = 0; i < results.size(); ++i) {
       if (results[i] == nullptr) continue;
@@ -61,7 +62,7 @@ class Lowering::Builder : public od_builder {
         overlap |= input.value.buffer == target.buffer && !in_place;
       }
     }
-    const std::vector<Value> values = lowering_.lower(std::move(call), targets, overlap);
+    const Values values = lowering_.lower(std::move(call), targets, overlap);
     for (size_t i = 0; i < results.size(); ++i) {
       if (values[i].layout.is_dynamic())
         fail(OD_DECLINED, "the size of {} depends on its data", op.name);
@@ -106,14 +107,13 @@ class Lowering::Builder : public od_builder {
   std::set<uint32_t> allocated_;
 };
 
-void Lowering::by_decomposition(Call& call) {
-  if (call.has_dynamic_output()) fail(OD_DECLINED, "the size of its result depends on the data");
+std::string Lowering::by_decomposition(Call& call) {
+  if (call.has_dynamic_output()) return "the size of its result depends on the data";
   const size_t first_own_buffer = program_.buffers.size();
   Builder builder(*this, call);
   if (od_status* status = call.op->decompose(&builder.boxed.invocation, &builder)) {
-    throw_status(status, od_status_code(status) == OD_DECLINED
-                             ? ""
-                             : "the decomposition of " + call.op->name);
+    if (od_status_code(status) == OD_DECLINED) return reason_of(status);
+    throw_status(status, "the decomposition of " + call.op->name);
   }
   // An output that is just an input is copied first, so that no delivery can spoil another's
   // source.
@@ -123,6 +123,7 @@ void Lowering::by_decomposition(Call& call) {
     if (output.buffer < first_own_buffer) output = copied(output, output.layout.row_major());
   }
   for (size_t i = 0; i < call.outputs.size(); ++i) deliver(builder.outputs[i], call.outputs[i]);
+  return {};
 }
 
 }  // namespace opdock::core

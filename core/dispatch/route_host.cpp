@@ -4,8 +4,8 @@
 namespace opdock::core {
 
 void Lowering::add_transfer(Step::Kind kind, const Value& from, const Value& to, size_t decision) {
-  program_.steps.push_back(
-      {kind, program_.device, Call{.inputs = {{0, from}}, .outputs = {to}}, decision});
+  program_.steps.emplace_back(kind, program_.device, Call{.inputs = {{0, from}}, .outputs = {to}},
+                              decision);
   bytes_moved_ += from.layout.byte_count();
 }
 
@@ -21,7 +21,7 @@ Value Lowering::downloaded(const Value& value, Device& host, size_t decision) {
   return copy.viewed_as(copy.layout.repeated_to(value.layout.shape()));
 }
 
-void Lowering::by_host(Call& call, Device& host, size_t decision) {
+std::string Lowering::by_host(Call& call, Device& host, size_t decision) {
   const bool needs_transfers = !device_->shares_memory_with(host);
   Call remote = call;
   for (Call::Input& input : remote.inputs) {
@@ -47,6 +47,7 @@ void Lowering::by_host(Call& call, Device& host, size_t decision) {
       add_transfer(Step::Kind::upload, remote.outputs[i], call.outputs[i], decision);
     }
   }
+  return {};
 }
 
 }  // namespace opdock::core

@@ -28,7 +28,9 @@ void Lowering::add_kernel_step(Call& call, PreparedRef prepared, size_t decision
   for (Value& output : call.outputs) {
     if (output.is_free()) output = add_temporary(output.layout, *device_);
   }
-  Step step{Step::Kind::kernel, device_, call, decision, std::move(prepared)};
+  Step& step =
+      program_.steps.emplace_back(Step::Kind::kernel, device_, call, decision, std::move(prepared));
+  step.may_overwrite_input = call.op->rule == schema::Rule::elementwise;
   for (const PreparedKernel::Packing& request : step.kernel->packings) {
     Value& value = step.call.operand(request.operand);
     const Buffer& source = program_.buffers[value.buffer];
@@ -43,25 +45,30 @@ void Lowering::add_kernel_step(Call& call, PreparedRef prepared, size_t decision
     step.workspace =
         add_temporary(Layout(DType::u8, {static_cast<int64_t>(bytes)}), *device_).buffer;
   }
-  program_.steps.push_back(std::move(step));
 }
 
-void Lowering::by_kernel(Call& call, const od_kernel& kernel, size_t decision) {
-  if ((kernel.flags & OD_KERNEL_UNALIGNED) != 0 && !call.inputs.empty())
+std::string Lowering::by_kernel(Call& call, const od_kernel& kernel, size_t decision) {
+  std::optional<Value> aligned;
+  if ((kernel.flags & OD_KERNEL_UNALIGNED) != 0 && !call.inputs.empty()) {
+    aligned = call.inputs[0].value;
     read_in_place(call.inputs[0].value);
+  }
   PreparedRef prepared = offer(*device_, kernel, call, program_.threads);
-  if (!prepared->refusal.empty()) throw Error(OD_DECLINED, prepared->refusal);
+  if (!prepared->refusal.empty()) {
+    if (aligned) call.inputs[0].value = *aligned;
+    return prepared->refusal;
+  }
   add_kernel_step(call, std::move(prepared), decision);
+  return {};
 }
 
-void Lowering::widen(Call& call, const od_kernel& kernel) {
+bool Lowering::widen(Call& call, const od_kernel& kernel) {
   const Operator& op = *call.op;
   const std::vector<DType> wider = wider_than(call.type);
   const auto wide = std::ranges::find_if(
       wider, [&](DType dtype) { return op.takes(dtype) && kernel_takes(kernel, dtype); });
-  if (wide == wider.end() || op.role == schema::Role::cast || call.has_dynamic_output()) {
-    fail(OD_DECLINED, "no wider dtype can stand in for {}", name_of(call.type));
-  }
+  if (wide == wider.end() || op.role == schema::Role::cast || call.has_dynamic_output())
+    return false;
   call.type = *wide;
   if (op.type_arg) call.attributes[*op.type_arg] = *wide;
   convert_inputs(call);
@@ -71,6 +78,7 @@ void Lowering::widen(Call& call, const od_kernel& kernel) {
     call.outputs[i] = Value{Layout(call.output_dtype(i), layout.shape(),
                                    layout.is_dense() ? layout.strides().data() : nullptr)};
   }
+  return true;
 }
 
 bool Lowering::grant_wishes(Call& call, const PreparedKernel& prepared) {
@@ -96,11 +104,11 @@ bool Lowering::make_row_major(Call& call) {
   return changed;
 }
 
-void Lowering::by_adapted_kernel(Call& call, const od_kernel& kernel, size_t decision) {
-  if (call.op->role == schema::Role::copy)
-    fail(OD_DECLINED, "adapting would take this very operator");
+std::string Lowering::by_adapted_kernel(Call& call, const od_kernel& kernel, size_t decision) {
+  if (call.op->role == schema::Role::copy) return "adapting would take this very operator";
   Call adapted = call;
-  if (!kernel_takes(kernel, call.type)) widen(adapted, kernel);
+  if (!kernel_takes(kernel, call.type) && !widen(adapted, kernel))
+    return fmt::format("no wider dtype can stand in for {}", name_of(call.type));
 
   // Each round changes one thing, the cheapest first. The bound ends wishes that go in circles.
   const bool is_strided = (kernel.flags & OD_KERNEL_STRIDED) != 0;
@@ -115,10 +123,10 @@ void Lowering::by_adapted_kernel(Call& call, const od_kernel& kernel, size_t dec
         round < 6 && (grant_wishes(adapted, *prepared) || (is_strided && free_outputs(adapted)) ||
                       (!std::exchange(tried_row_major, true) && make_row_major(adapted)) ||
                       free_outputs(adapted));
-    if (!changed)
-      throw Error(OD_DECLINED, round == 0 ? "no other layout is left to offer" : prepared->refusal);
+    if (!changed) return round == 0 ? "no other layout is left to offer" : prepared->refusal;
   }
   for (size_t i = 0; i < call.outputs.size(); ++i) deliver(adapted.outputs[i], call.outputs[i]);
+  return {};
 }
 
 }  // namespace opdock::core

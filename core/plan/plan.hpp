@@ -27,27 +27,46 @@ class Plan : public od_plan, public RefCounted<Plan> {
 
  private:
   struct Context {
+    /// The bytes that the tensor at `index` of `bound` reaches.
+    struct Extent {
+      uintptr_t space;
+      uint64_t start;
+      uint64_t stop;
+      size_t index;
+      const Tensor* tensor;
+    };
+
     explicit Context(std::shared_ptr<const Program> program) : frame(std::move(program)) {}
+    /// Fills `overlaps`, when `bound` holds just the inputs. Refuses an output that is given twice.
+    void find_overlaps(std::span<od_tensor*> outputs);
 
     Frame frame;
     Replay replay{frame};
+    bool has_run = false;
+    /// During a run: the inputs, and then the outputs, as the kernels get them.
+    std::vector<TensorRef> bound;
+    std::vector<bool> overlaps;
+    std::vector<Extent> extents;
   };
 
   void drop_dead_calls();
-  Program lower(Device& device, uint32_t threads) const;
+  Program lower(Device& device, uint32_t threads);
   void describe();
 
   bool can_bind(const Tensor& tensor) const;
-  TensorRef bindable_input(Tensor& tensor, size_t index) const;
-  void check_target(const Tensor& target, size_t index, std::span<od_tensor*> earlier) const;
+  void check_input(const Tensor& tensor, size_t index) const;
+  TensorRef bindable(Tensor& input) const;
+  void check_target(const Tensor& target, size_t index) const;
+  void bind_outputs(Context& context, std::span<od_tensor*> outputs) const;
   TensorRef copy(Tensor& source, Tensor* target) const;
   std::unique_ptr<Context> borrow_context();
 
   Recording recording_;
   std::vector<TensorRef> outputs_;
+  std::vector<std::string> output_labels_;
   od_fallback fallback_;
   std::shared_ptr<const Program> program_;
-  /// Each concurrent run takes one, with its arena and its graph.
+  /// Each concurrent run takes one.
   std::vector<std::unique_ptr<Context>> idle_contexts_;
 
   std::vector<od_tensor*> input_handles_;

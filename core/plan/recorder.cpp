@@ -3,6 +3,19 @@
 #include "dispatch/inference.hpp"
 
 namespace opdock::core {
+namespace {
+
+constexpr size_t words_for(size_t bytes) { return (bytes + 7) / 8; }
+
+/// Of the memory that a value borrows.
+size_t borrowed_words(const od_value& value) {
+  if (value.kind == OD_VALUE_STRING) return words_for(std::strlen(value.as.string) + 1);
+  const bool is_list = value.kind == OD_VALUE_INTS || value.kind == OD_VALUE_FLOATS ||
+                       value.kind == OD_VALUE_TENSORS;
+  return is_list ? value.count : 0;
+}
+
+}  // namespace
 
 std::vector<od_tensor*> handles_of(const std::vector<TensorRef>& tensors) {
   std::vector<od_tensor*> handles;
@@ -11,39 +24,53 @@ std::vector<od_tensor*> handles_of(const std::vector<TensorRef>& tensors) {
   return handles;
 }
 
-RecordedCall::RecordedCall(const Operator& op, std::string label, std::span<const od_value> args,
-                           std::vector<TensorRef> results)
-    : label_(std::move(label)),
-      attributes_(args.size()),
-      lists_(args.size()),
-      results_(std::move(results)),
-      result_handles_(handles_of(results_)) {
-  for (size_t i = 0; i < args.size(); ++i) {
-    const od_value& arg = args[i];
+template <class T>
+T* RecordedCall::keep(const T* items, size_t count) {
+  void* place = words_.extend(words_for(count * sizeof(T)));
+  return static_cast<T*>(count != 0 ? std::memcpy(place, items, count * sizeof(T)) : place);
+}
+
+RecordedCall::RecordedCall(const Operator& op, std::string_view label,
+                           std::span<const od_value> args, std::span<const TensorRef> results)
+    : label_size_(label.size()), tensors_(results) {
+  size_t words = words_for(label.size()) + 1 + words_for(args.size_bytes()) + results.size();
+  for (const od_value& arg : args) words += borrowed_words(arg);
+  words_.reserve(words);
+
+  od_value* kept = keep(args.data(), args.size());
+  for (od_value& arg : std::span(kept, args.size())) {
     if (arg.kind == OD_VALUE_TENSOR) {
-      lists_[i] = {arg.as.tensor};
-      args_.push_back(arg);
+      tensors_.push_back(share(*static_cast<Tensor*>(arg.as.tensor)));
     } else if (arg.kind == OD_VALUE_TENSORS) {
-      lists_[i].assign(arg.as.tensors, arg.as.tensors + arg.count);
-      args_.push_back(od_box_tensors(lists_[i].data(), arg.count));
-    } else {
-      attributes_[i] = schema::unbox(arg);
-      args_.push_back(schema::box(attributes_[i]));
+      arg.as.tensors = keep(arg.as.tensors, arg.count);
+      for (od_tensor* tensor : std::span(arg.as.tensors, arg.count))
+        tensors_.push_back(share(*static_cast<Tensor*>(tensor)));
+    } else if (arg.kind == OD_VALUE_INTS) {
+      arg.as.ints = keep(arg.as.ints, arg.count);
+    } else if (arg.kind == OD_VALUE_FLOATS) {
+      arg.as.floats = keep(arg.as.floats, arg.count);
+    } else if (arg.kind == OD_VALUE_STRING) {
+      arg.as.string = keep(arg.as.string, std::strlen(arg.as.string) + 1);
     }
-    for (od_tensor* tensor : lists_[i]) inputs_.push_back(share(*static_cast<Tensor*>(tensor)));
   }
-  view_ = {sizeof(od_recorded_call),
-           static_cast<uint32_t>(args_.size()),
-           static_cast<uint32_t>(results_.size()),
-           &op,
-           label_.c_str(),
-           args_.data(),
-           result_handles_.data()};
+  InlineVector<od_tensor*, schema::max_outputs> handles;
+  for (const TensorRef& result : results) handles.push_back(result.get());
+  view_ = {.struct_size = sizeof(od_recorded_call),
+           .arg_count = static_cast<uint32_t>(args.size()),
+           .result_count = static_cast<uint32_t>(results.size()),
+           .op = &op,
+           .args = kept,
+           .results = keep(handles.data(), handles.size())};
+  char* text = keep(label.data(), label.size());
+  words_.extend(1);
+  text[label.size()] = 0;
+  view_.label = text;
 }
 
 TensorRef Recorder::add_input(std::string name, const Layout& layout) {
   TensorRef input = make_ref<Tensor>(layout, weak_from_this());
-  recording_.inputs.reserve(recording_.inputs.size() + 1);
+  // A name left over by a failure in between is dropped.
+  recording_.input_names.resize(recording_.inputs.size());
   recording_.input_names.push_back(std::move(name));
   recording_.inputs.push_back(input);
   return input;
@@ -73,10 +100,15 @@ void Recorder::record(const Tensor& placeholder, const Operator& op, std::span<c
     return Value{tensor.layout()};
   });
   // Strides are settled only when the plan is prepared, and the shapes do not depend on them.
-  for (Call::Input& input : call.inputs)
-    input.value.layout = Layout(call.input_dtype(input), input.value.layout.shape());
-  std::vector<TensorRef> placeholders;
-  for (const Layout& result : infer(call).value_or(std::vector<Layout>())) {
+  for (Call::Input& input : call.inputs) {
+    Layout& layout = input.value.layout;
+    if (layout.dtype() != call.input_dtype(input) || !layout.is_row_major())
+      layout = Layout(call.input_dtype(input), layout.shape());
+  }
+  Layouts layouts;
+  infer(call, layouts);
+  InlineVector<TensorRef, schema::max_outputs> placeholders;
+  for (const Layout& result : layouts) {
     const DType dtype = call.narrowed_result.value_or(result.dtype());
     placeholders.push_back(
         make_ref<Tensor>(result.is_dynamic() ? result : Layout(dtype, result.shape()), self));

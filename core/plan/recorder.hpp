@@ -15,26 +15,32 @@ namespace opdock::core {
 /// Owns all that its od_recorded_call points to.
 class RecordedCall {
  public:
-  RecordedCall(const Operator& op, std::string label, std::span<const od_value> args,
-               std::vector<TensorRef> results);
+  RecordedCall(const Operator& op, std::string_view label, std::span<const od_value> args,
+               std::span<const TensorRef> results);
   RecordedCall(const RecordedCall&) = delete;
   RecordedCall& operator=(const RecordedCall&) = delete;
 
   const Operator& op() const { return *static_cast<const Operator*>(view_.op); }
-  const std::string& label() const { return label_; }
-  std::span<const od_value> args() const { return args_; }
-  const std::vector<TensorRef>& inputs() const { return inputs_; }
-  const std::vector<TensorRef>& results() const { return results_; }
+  std::string_view label() const { return {view_.label, label_size_}; }
+  std::span<const od_value> args() const { return {view_.args, view_.arg_count}; }
+  std::span<const TensorRef> inputs() const {
+    return std::span(tensors_).subspan(view_.result_count);
+  }
+  std::span<const TensorRef> results() const {
+    return std::span(tensors_).first(view_.result_count);
+  }
   const od_recorded_call& view() const { return view_; }
 
  private:
-  std::string label_;
-  std::vector<schema::Attribute> attributes_;
-  std::vector<std::vector<od_tensor*>> lists_;
-  std::vector<od_value> args_;
-  std::vector<TensorRef> inputs_;
-  std::vector<TensorRef> results_;
-  std::vector<od_tensor*> result_handles_;
+  /// Copies into `words_`, which has the room.
+  template <class T>
+  T* keep(const T* items, size_t count);
+
+  size_t label_size_;
+  /// The results, and then the inputs.
+  InlineVector<TensorRef, 4> tensors_;
+  /// The label, the arguments, the lists among them, and the handles of the results.
+  InlineVector<uint64_t, 24> words_;
   od_recorded_call view_{};
 };
 
@@ -47,7 +53,7 @@ struct Recording {
 class Recorder : public std::enable_shared_from_this<Recorder> {
  public:
   TensorRef add_input(std::string name, const Layout& layout);
-  void set_label(std::string label) { label_ = std::move(label); }
+  void set_label(std::string_view label) { label_ = label; }
   const Recording& recording() const { return recording_; }
 
   /// Refuses another recorder's placeholder.

@@ -183,7 +183,7 @@ Operator read_operator(const Field& unnamed, const std::string& source) {
   op.has_functor = entry.flag("functor");
   if (const auto role = entry.find("role")) {
     if (!op.domain().empty()) role->fail("only built-in operators have a role");
-    op.role = role->choice({"copy", "cast"}) == 0 ? Role::copy : Role::cast;
+    op.role = static_cast<Role>(1 + role->choice({"copy", "cast", "concat"}));
   }
   check_rule(entry, op);
   read_test_fields(entry, op);

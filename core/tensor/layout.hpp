@@ -1,4 +1,4 @@
-// A dtype, a shape and strides, stored inline.
+// A dtype, a shape and strides. Up to rank 5 they are stored inline.
 #pragma once
 
 #include <opdock/abi/types.h>
@@ -28,15 +28,15 @@ class Layout {
   static Layout dynamic(DType dtype, Ints shape);
 
   DType dtype() const { return dtype_; }
-  uint32_t rank() const { return rank_; }
-  Ints shape() const { return {shape_.data(), size_t{rank_}}; }
-  Ints strides() const { return {strides_.data(), size_t{rank_}}; }
+  uint32_t rank() const { return static_cast<uint32_t>(axes_.size() / 2); }
+  Ints shape() const { return {axes_.data(), size_t{rank()}}; }
+  Ints strides() const { return {axes_.data() + rank(), size_t{rank()}}; }
   int64_t element_count() const { return opdock::element_count(shape()); }
   uint64_t byte_count() const { return static_cast<uint64_t>(element_count()) * size_of(dtype_); }
   /// From the first element to the end of the last, in bytes.
   uint64_t reach() const { return reach_; }
 
-  bool is_dynamic() const;
+  bool is_dynamic() const { return is_dynamic_; }
   bool is_row_major() const { return opdock::is_row_major(shape(), strides()); }
   /// Errs towards true for exotic interleavings.
   bool overlaps_itself() const;
@@ -44,6 +44,7 @@ class Layout {
   bool is_dense() const { return reach_ == byte_count() && !overlaps_itself(); }
   /// Whether both name the same elements in the same order.
   bool walks_like(const Layout& other) const;
+  bool operator==(const Layout&) const = default;
 
   Layout row_major() const { return is_dynamic() ? *this : Layout(dtype_, shape()); }
   /// With an extent of 1 wherever the stride is 0.
@@ -55,16 +56,28 @@ class Layout {
 
   /// "f32[2, 3]"
   std::string text() const;
-  void add_to(Signature& signature) const;
+  void add_to(Signature& signature) const {
+    const std::span<const int64_t> axes = axes_;
+    uint64_t* word = signature.extend(1 + axes.size());
+    *word++ = raw(dtype_) | uint64_t{axes.size()} << 32;
+    for (size_t i = 0; i < axes.size(); i += 2) std::memcpy(word + i, &axes[i], 2 * sizeof(*word));
+  }
   /// Points into this layout.
-  od_operand operand() const;
+  od_operand operand() const {
+    return {.struct_size = sizeof(od_operand),
+            .dtype = raw(dtype_),
+            .rank = rank(),
+            .shape = shape().data(),
+            .strides = strides().data(),
+            .alignment = size_of(dtype_)};
+  }
 
  private:
   DType dtype_ = DType::f32;
-  uint32_t rank_ = 0;
+  bool is_dynamic_ = false;
   uint64_t reach_ = sizeof(float);
-  std::array<int64_t, max_rank> shape_{};
-  std::array<int64_t, max_rank> strides_{};
+  /// The extents, and then the strides.
+  InlineVector<int64_t, 10> axes_;
 };
 
 /// From what a C caller gave.

@@ -1,12 +1,10 @@
 #include "tensor/storage.hpp"
 
-#include "tensor/layout.hpp"
-
 namespace opdock::core {
 
 Storage::Storage(Device& device, uint64_t bytes, const StreamRef& stream)
     : device_(device), bytes_(bytes), uses_{stream, {}} {
-  device.check_usable();
+  if (!device.is_host()) device.check_usable();
   if (bytes != 0) memory_ = device.allocator().allocate(bytes, stream);
 }
 
@@ -20,11 +18,6 @@ Storage::~Storage() {
   } else if (bytes_ != 0) {
     device_.allocator().free(memory_, bytes_, uses_);
   }
-}
-
-uint64_t Storage::alignment_at(uint64_t offset) const {
-  const uint64_t base = device_.has_addresses() ? reinterpret_cast<uintptr_t>(memory_) : 0;
-  return alignment_of(base + offset, device_.info().alignment);
 }
 
 void Storage::add_use(const StreamRef& stream, Access access) {

@@ -5,8 +5,8 @@
 
 #include <memory>
 
-#include "base/signature.hpp"
 #include "device/device.hpp"
+#include "tensor/layout.hpp"
 
 namespace opdock::core {
 
@@ -36,7 +36,10 @@ class Storage {
   uint64_t bytes() const { return bytes_; }
   bool is_read_only() const { return read_only_; }
   /// Of the byte at `offset`, but no more than the device promises for its allocations.
-  uint64_t alignment_at(uint64_t offset) const;
+  uint64_t alignment_at(uint64_t offset) const {
+    const uint64_t base = device_.has_addresses() ? reinterpret_cast<uintptr_t>(memory_) : 0;
+    return alignment_of(base + offset, device_.info().alignment);
+  }
 
   /// Call before queueing work on this memory: it orders that work after what conflicts with it.
   void use(const StreamRef& stream, Access access) {

@@ -2,13 +2,6 @@
 
 namespace opdock::core {
 
-Tensor::Tensor(const Layout& layout, StorageRef storage, uint64_t offset)
-    : layout_(layout), operand_(layout_.operand()), storage_(std::move(storage)) {
-  operand_.memory = storage_->memory();
-  operand_.offset = offset;
-  operand_.alignment = storage_->alignment_at(offset);
-}
-
 Tensor::Tensor(const Layout& layout, std::weak_ptr<Recorder> recorder)
     : layout_(layout), operand_(layout_.operand()), recorder_(std::move(recorder)) {}
 
@@ -17,18 +10,11 @@ void Tensor::refuse_placeholder() const {
          layout_.text());
 }
 
-/// Comparable between two wraps of one array, which have storages of their own.
-uint64_t Tensor::position() const {
-  return (device().has_addresses() ? reinterpret_cast<uintptr_t>(operand_.memory) : 0) + offset();
-}
-
-bool Tensor::may_overlap(const Tensor& other) const {
-  const bool comparable = device().has_addresses() ? other.device().has_addresses()
-                                                   : &device() == &other.device() &&
-                                                         operand_.memory == other.operand_.memory;
-  return comparable && layout_.reach() != 0 && other.layout_.reach() != 0 &&
-         position() < other.position() + other.layout_.reach() &&
-         other.position() < position() + layout_.reach();
+bool Tensor::is_comparable_with(const Tensor& other) const {
+  if (layout_.reach() == 0 || other.layout_.reach() == 0) return false;
+  return device().has_addresses()
+             ? other.device().has_addresses()
+             : &device() == &other.device() && operand_.memory == other.operand_.memory;
 }
 
 bool Tensor::has_same_elements_as(const Tensor& other) const {

@@ -16,7 +16,12 @@ class Recorder;
 class Tensor : public od_tensor, public RefCounted<Tensor> {
  public:
   /// The layout must lie inside the storage.
-  Tensor(const Layout& layout, StorageRef storage, uint64_t offset);
+  Tensor(const Layout& layout, StorageRef storage, uint64_t offset)
+      : layout_(layout), operand_(layout_.operand()), storage_(std::move(storage)) {
+    operand_.memory = storage_->memory();
+    operand_.offset = offset;
+    operand_.alignment = storage_->alignment_at(offset);
+  }
   /// A placeholder.
   Tensor(const Layout& layout, std::weak_ptr<Recorder> recorder);
   Tensor(const Tensor&) = delete;
@@ -35,15 +40,24 @@ class Tensor : public od_tensor, public RefCounted<Tensor> {
   }
   Device& device() const { return storage()->device(); }
 
+  /// Its address where the device has such, so that two wraps of one array can be compared; else
+  /// its offset.
+  uint64_t position() const {
+    return (device().has_addresses() ? reinterpret_cast<uintptr_t>(operand_.memory) : 0) + offset();
+  }
   /// Whether the ranges of memory that the two reach meet.
-  bool may_overlap(const Tensor& other) const;
+  bool may_overlap(const Tensor& other) const {
+    return position() < other.position() + other.layout_.reach() &&
+           other.position() < position() + layout_.reach() && is_comparable_with(other);
+  }
   bool has_same_elements_as(const Tensor& other) const;
   /// Refuses a tensor that is read-only or overlaps itself.
   void check_writable(std::string_view what) const;
 
  private:
   [[noreturn]] void refuse_placeholder() const;
-  uint64_t position() const;
+  /// Whether both have elements, and their positions count from the same place.
+  bool is_comparable_with(const Tensor& other) const;
 
   Layout layout_;
   od_operand operand_;

@@ -33,6 +33,16 @@ TEST_CASE("out of memory empties the cache, and then is an error that leaves the
   }
 }
 
+TEST_CASE("a tensor that keeps growing does not fill the host's cache with its old sizes") {
+  constexpr int64_t mebibyte = int64_t{1} << 20;
+  const Device device = open("reference");
+  device.release_cache();
+  const uint64_t before = device.memory_usage().reserved_bytes;
+  for (int64_t size = 1; size <= 64; ++size) empty({size * mebibyte}, DType::u8, device);
+  CHECK(device.memory_usage().reserved_bytes - before <= 2 * 64 * mebibyte);
+  device.release_cache();
+}
+
 TEST_CASE("every size fits its block") {
   const Device device = open("bare");
   for (int64_t count = 1; count < 70000; count += count / 16 + 1) {

@@ -86,7 +86,7 @@ TEST_CASE("constants fold, dead calls go, views cost no step and temporaries sha
   const Plan plan = recorder.prepare({x}, {device});
   CHECK(plan.info().call_count == 40);
   CHECK(plan.info().step_count == 20);
-  CHECK(plan.info().arena_bytes == 2 * 4096);
+  CHECK(plan.info().arena_bytes == 4096);
   CHECK_VALUES(max(plan.run({zeros({1024}, DType::f32, device)})[0]), 40);
 }
 

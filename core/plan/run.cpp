@@ -1,0 +1,168 @@
+// Running a plan. Once a context exists, this allocates nothing but the outputs.
+#include <tuple>
+
+#include "dispatch/eager.hpp"
+#include "dispatch/move.hpp"
+#include "plan/plan.hpp"
+
+namespace opdock::core {
+namespace {
+
+/// One for all plans, because a ForkSafeMutex must be immortal. It is held for a push or a pop.
+struct ContextsMutex : ForkSafeMutex {};
+
+bool is_alike(const Layout& a, const Layout& b) {
+  return a.dtype() == b.dtype() && a.shape() == b.shape();
+}
+
+}  // namespace
+
+/// Whether the tensor is as the kernels were told at preparation.
+bool Plan::can_bind(const Tensor& tensor) const {
+  const Device& device = *program_->device;
+  return device.shares_memory_with(tensor.device()) && tensor.layout().is_row_major() &&
+         tensor.operand().alignment >= device.info().alignment;
+}
+
+TensorRef Plan::copy(Tensor& source, Tensor* target) const {
+  const od_value arg = od_box_tensor(&source);
+  od_tensor* result = target;
+  dispatch({Registry::instance().with_role(schema::Role::copy),
+            nullptr,
+            {&arg, 1},
+            {&result, 1},
+            program_->threads,
+            fallback_});
+  return target != nullptr ? share(*target) : TensorRef(static_cast<Tensor*>(result));
+}
+
+void Plan::check_input(const Tensor& tensor, size_t index) const {
+  const Layout& recorded = recording_.inputs[index]->layout();
+  if (is_alike(tensor.layout(), recorded)) return;
+  refuse("the plan's input '{}' must be {}, but is {}; prepare another plan for that",
+         recording_.input_names[index], recorded.text(), tensor.layout().text());
+}
+
+TensorRef Plan::bindable(Tensor& input) const {
+  if (can_bind(input)) return share(input);
+  return &input.device() == program_->device ? copy(input, nullptr)
+                                             : move_to(input, *program_->device);
+}
+
+void Plan::check_target(const Tensor& target, size_t index) const {
+  const Layout& wanted = program_->results[index].layout;
+  if (wanted.is_dynamic())
+    refuse("the size of the plan's output {} depends on the data; give no tensor for it", index);
+  if (!is_alike(target.layout(), wanted) || &target.device() != program_->device) {
+    refuse("the plan's output {} must be {} on {}, but the given tensor is {} on {}", index,
+           wanted.text(), program_->device->name(), target.layout().text(), target.device().name());
+  }
+  target.check_writable("the tensor given for an output of the plan");
+}
+
+std::unique_ptr<Plan::Context> Plan::borrow_context() {
+  const StreamRef stream = program_->device->current_stream();
+  std::unique_lock lock(immortal<ContextsMutex>());
+  if (idle_contexts_.empty()) {
+    lock.unlock();
+    return std::make_unique<Context>(program_);
+  }
+  // One that last ran on this stream has nothing to wait for, and keeps its graph.
+  const auto same = std::find_if(idle_contexts_.rbegin(), idle_contexts_.rend(),
+                                 [&](const auto& idle) { return idle->frame.stream() == stream; });
+  if (same != idle_contexts_.rend()) same->swap(idle_contexts_.back());
+  std::unique_ptr<Context> context = std::move(idle_contexts_.back());
+  idle_contexts_.pop_back();
+  return context;
+}
+
+void Plan::Context::find_overlaps(std::span<od_tensor*> outputs) {
+  const size_t input_count = bound.size();
+  extents.clear();
+  overlaps.assign(input_count + outputs.size(), false);
+  for (size_t i = 0; i < overlaps.size(); ++i) {
+    const Tensor* tensor =
+        i < input_count ? bound[i].get() : static_cast<Tensor*>(outputs[i - input_count]);
+    if (tensor == nullptr || tensor->layout().reach() == 0) continue;
+    const uintptr_t space = tensor->device().has_addresses()
+                                ? 0
+                                : reinterpret_cast<uintptr_t>(tensor->operand().memory);
+    const uint64_t start = tensor->position();
+    extents.push_back({space, start, start + tensor->layout().reach(), i, tensor});
+  }
+  std::sort(extents.begin(), extents.end(), [](const Extent& a, const Extent& b) {
+    return std::tie(a.space, a.start, a.index) < std::tie(b.space, b.start, b.index);
+  });
+  for (size_t i = 1, furthest = 0; i < extents.size(); ++i) {
+    const Extent& extent = extents[i];
+    const bool meets =
+        extent.space == extents[furthest].space && extent.start < extents[furthest].stop;
+    if (meets) overlaps[extent.index] = overlaps[extents[furthest].index] = true;
+    if (!meets || extent.stop > extents[furthest].stop) furthest = i;
+    for (size_t j = i; meets && j-- > 0;) {
+      if (extents[j].start != extent.start || extents[j].index < input_count) break;
+      if (extent.tensor->has_same_elements_as(*extents[j].tensor))
+        refuse("two outputs of the plan are the same tensor; give each its own");
+    }
+  }
+}
+
+void Plan::bind_outputs(Context& context, std::span<od_tensor*> outputs) const {
+  if (std::ranges::count(outputs, nullptr) != std::ssize(outputs)) context.find_overlaps(outputs);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    auto* target = static_cast<Tensor*>(outputs[i]);
+    if (target != nullptr) check_target(*target, i);
+    const Value& result = program_->results[i];
+    if (result.layout.is_dynamic()) {
+      context.bound.emplace_back();
+    } else if (target != nullptr && can_bind(*target) && !context.overlaps[context.bound.size()]) {
+      context.frame.bind(result.buffer, *target, Access::write);
+      context.bound.push_back(share(*target));
+    } else {
+      context.bound.push_back(context.frame.bind_new(result));
+    }
+  }
+}
+
+void Plan::run(std::span<od_tensor* const> inputs, std::span<od_tensor*> outputs) {
+  if (inputs.size() != info_.input_count || outputs.size() != info_.output_count) {
+    refuse("the plan has {} inputs and {} outputs, but {} and {} were given", info_.input_count,
+           info_.output_count, inputs.size(), outputs.size());
+  }
+  for (size_t i = 0; i < inputs.size(); ++i)
+    check_input(tensor_from(inputs[i], "an input of the plan"), i);
+
+  std::unique_ptr<Context> context = borrow_context();
+  Frame& frame = context->frame;
+  std::vector<TensorRef>& bound = context->bound;
+  bound.reserve(inputs.size() + outputs.size());
+  for (od_tensor* input : inputs) bound.push_back(bindable(*static_cast<Tensor*>(input)));
+  frame.begin();
+  for (uint32_t i = 0; i < inputs.size(); ++i) frame.bind(i, *bound[i], Access::read);
+  bind_outputs(*context, outputs);
+  context->replay.run();
+
+  const std::span<TensorRef> results = std::span(bound).last(outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (results[i].get() == nullptr) results[i] = frame.take_dynamic(program_->results[i].buffer);
+  }
+  // Plans take turns with one arena, so those that wait in a cache hold none. But on a device with
+  // streams, a plan that runs again keeps its own, which a graph relies on.
+  if (program_->device->has_streams() && std::exchange(context->has_run, true)) {
+    frame.release_dynamic();
+  } else {
+    frame.release_memory();
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i] != nullptr && outputs[i] != results[i].get())
+      copy(*results[i], static_cast<Tensor*>(outputs[i]));
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i] == nullptr) outputs[i] = results[i].detach();
+  }
+  bound.clear();
+  const std::lock_guard lock(immortal<ContextsMutex>());
+  idle_contexts_.push_back(std::move(context));
+}
+
+}  // namespace opdock::core
