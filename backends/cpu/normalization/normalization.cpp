@@ -2,6 +2,7 @@
 #include "kernels/normalization.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "layout/loop_nest.hpp"
 #include "layout/stage.hpp"
@@ -38,6 +39,9 @@ class LaneKernel : public sdk::Prepared {
     if (!stages_[x_operand].is_direct(tile) || !stages_[out_operand].is_direct(tile)) {
       tile_bytes_ = buffer_bytes(tile);
     }
+    const TileShape plane{rows_.extent, length_};
+    is_dense_ = outer_.size() == 1 && stages_[x_operand].is_direct(plane) &&
+                stages_[out_operand].is_direct(plane);
   }
 
   int64_t workspace_bytes() const { return affine_bytes_ + threads_ * tile_bytes_; }
@@ -46,6 +50,15 @@ class LaneKernel : public sdk::Prepared {
 
  protected:
   void normalize(const sdk::Invocation& call, const Affine& affine) const {
+    if (!is_dense_) return normalize_tiles(call, affine);
+    parallel_for(threads_, rows_.extent, [&](int64_t begin, int64_t end, int /*part*/) {
+      normalize_(call.output().data() + begin * rows_.strides[out_operand],
+                 call.operand(0).data() + begin * rows_.strides[x_operand], {end - begin, length_},
+                 affine);
+    });
+  }
+
+  void normalize_tiles(const sdk::Invocation& call, const Affine& affine) const {
     parallel_for(threads_, tile_count(), [&](int64_t begin, int64_t end, int part) {
       std::byte* buffer = call.workspace() + affine_bytes_ + part * tile_bytes_;
       for (int64_t tile = begin; tile < end; ++tile) {
@@ -90,6 +103,53 @@ class LaneKernel : public sdk::Prepared {
   int64_t tile_bytes_ = 0;
   int64_t affine_bytes_ = 0;
   int threads_ = 1;
+  bool is_dense_ = false;
+};
+
+/// An f32 softmax whose lanes lie side by side, as those along an image's channels do.
+class ColumnSoftmaxKernel final : public sdk::Prepared {
+ public:
+  ColumnSoftmaxKernel(const Axis& lane, LoopNest others, const sdk::Invocation& call)
+      : lane_(lane),
+        planes_(std::move(others)),
+        columns_(planes_.take_innermost()),
+        threads_(threads_for(4 * call.output().element_count(), call.threads())) {}
+
+  static bool suits(const LoopNest& others, sdk::Operand x) {
+    if (x.dtype() != DType::f32 || others.axes().empty()) return false;
+    const Axis& columns = others.axes().back();
+    return columns.extent >= strip && columns.strides[x_operand] == element &&
+           columns.strides[out_operand] == element;
+  }
+
+  void run(const sdk::Invocation& call) const override {
+    // The last strip of a plane takes the columns that are left over.
+    const int64_t strips = columns_.extent / strip;
+    parallel_for(threads_, planes_.size() * strips, [&](int64_t begin, int64_t end, int /*part*/) {
+      for (int64_t index = begin, count = 0; index < end; index += count) {
+        const int64_t first = index % strips;
+        count = std::min({most_softmax_columns / strip - 1, strips - first, end - index});
+        const int64_t width =
+            first + count == strips ? columns_.extent - first * strip : count * strip;
+        Offsets offsets = planes_.at(index / strips);
+        advance(offsets, columns_, first * strip);
+        softmax_(call.output().data<float>() + offsets[out_operand] / element,
+                 lane_.strides[out_operand] / element,
+                 call.operand(0).data<float>() + offsets[x_operand] / element,
+                 lane_.strides[x_operand] / element, {lane_.extent, width});
+      }
+    });
+  }
+
+ private:
+  static constexpr int64_t strip = fewest_softmax_columns;
+  static constexpr int64_t element = sizeof(float);
+
+  SoftmaxColumns softmax_ = find_softmax_columns();
+  Axis lane_;
+  LoopNest planes_;
+  Axis columns_;
+  int threads_;
 };
 
 sdk::Operand bias_of(const sdk::LayerNormArgs& args) { return args.bias(); }
@@ -117,7 +177,13 @@ std::unique_ptr<sdk::Prepared> along_one_axis(Normalization kind, const Args& ar
   Axes others = axes_of(args.x().shape(), {args.out(), args.x()});
   const Axis lane = others[args.axis()];
   others.erase(others.begin() + args.axis());
-  auto kernel = std::make_unique<LaneKernel>(kind, lane, others, args);
+  if (kind == Normalization::softmax && lane.strides[x_operand] > element_size(args.x())) {
+    sort_by_stride(others, x_operand);
+    LoopNest columns(others);
+    if (ColumnSoftmaxKernel::suits(columns, args.x()))
+      return std::make_unique<ColumnSoftmaxKernel>(lane, std::move(columns), args);
+  }
+  auto kernel = std::make_unique<LaneKernel>(kind, lane, std::move(others), args);
   preparation.request_workspace(kernel->workspace_bytes());
   return kernel;
 }

@@ -31,17 +31,35 @@ HWY_INLINE void map_row(T* out, int64_t count, Map map, Rows... rows) {
 }
 
 void exp_of_difference(float* out, const float* x, float largest, int64_t count) {
-  map_row(out, count, [=](F32 v) HWY_ATTR { return exp_of_bounded(v - F32(largest)); }, x);
+  map_row(out, count, [=](F32 v) HWY_ATTR { return exp(v - F32(largest)); }, x);
 }
 
 void exp_of_difference(double* out, const double* x, double largest, int64_t count) {
   for (int64_t i = 0; i < count; ++i) out[i] = std::exp(x[i] - largest);
 }
 
+/// Rows of one vector or less stay in a register. Whether Max passes NaN on does not matter, since
+/// the sum does.
+void softmax_short_rows(float* out, const float* x, TileShape shape) {
+  const int64_t count = shape.columns;
+  const bool is_whole = count == lanes<float>;
+  const Truths<float> is_element{hn::FirstN(Tag<float>(), count)};
+  for (int64_t row = 0; row < shape.rows; ++row, x += count, out += count) {
+    const F32 v = is_whole ? F32::load(x) : select(is_element, F32::load_first(x, count), F32(*x));
+    const F32 powers = zero_where(!is_element, exp(v - hn::MaxOfLanes(Tag<float>(), v.raw)));
+    const F32 result = powers / hn::SumOfLanes(Tag<float>(), powers.raw);
+    is_whole ? result.store(out) : result.store_first(out, count);
+  }
+}
+
 template <class T>
 void softmax_rows(void* results, const void* source, TileShape shape, const Affine& /*affine*/) {
   using V = Value<T>;
   const int64_t count = shape.columns;
+  if constexpr (std::is_same_v<T, float>) {
+    if (count <= lanes<T>)
+      return softmax_short_rows(static_cast<T*>(results), static_cast<const T*>(source), shape);
+  }
   for (int64_t row = 0; row < shape.rows; ++row) {
     const T* x = static_cast<const T*>(source) + row * count;
     T* out = static_cast<T*>(results) + row * count;
@@ -51,9 +69,51 @@ void softmax_rows(void* results, const void* source, TileShape shape, const Affi
   }
 }
 
+/// Walks whole rows, which is the order that prefetchers follow. Each vector of columns has its own
+/// slot for what is known of it, so the last may overlap the one before.
+void softmax_columns(float* out, int64_t out_stride, const float* x, int64_t x_stride,
+                     TileShape shape) {
+  constexpr int64_t step = lanes<float>;
+  const int64_t last = shape.columns - step;
+  HWY_ALIGN float largest[most_softmax_columns];
+  HWY_ALIGN float sums[most_softmax_columns];
+  HWY_ALIGN float lost[most_softmax_columns];
+  find_vector_folds(Fold::max, DType::f32).each_column(largest, x, x_stride, shape);
+  for (int64_t slot = 0; slot < shape.columns; slot += step) {
+    F32(0).store(sums + slot);
+    F32(0).store(lost + slot);
+  }
+  for (int64_t top = 0; top < shape.rows; top += 4) {
+    const int64_t bottom = std::min(top + 4, shape.rows);
+    for (int64_t slot = 0; slot < shape.columns; slot += step) {
+      const int64_t column = std::min(slot, last);
+      const F32 shift = F32::load(largest + column);
+      // Kahan's sum, whose error does not grow with the number of rows.
+      F32 term = F32::load(lost + slot);
+      for (int64_t row = top; row < bottom; ++row) {
+        const F32 power = exp(F32::load(x + row * x_stride + column) - shift);
+        power.store(out + row * out_stride + column);
+        term = term + power;
+      }
+      const F32 before = F32::load(sums + slot);
+      const F32 after = before + term;
+      after.store(sums + slot);
+      (term - (after - before)).store(lost + slot);
+    }
+  }
+  float* const scales = largest;
+  for (int64_t slot = 0; slot < shape.columns; slot += step) {
+    (F32(1) / F32::load(sums + slot)).store(scales + std::min(slot, last));
+  }
+  // The rows that were written last are still in the cache.
+  for (int64_t row = shape.rows; row-- > 0;) {
+    float* powers = out + row * out_stride;
+    map_row(powers, shape.columns, [](F32 v, F32 s) HWY_ATTR { return v * s; }, powers, scales);
+  }
+}
+
 float sum_of_powers(const float* x, float largest, int64_t count) {
-  return fold_row<Fold::sum>(x, count,
-                             [=](F32 v) HWY_ATTR { return exp_of_bounded(v - F32(largest)); });
+  return fold_row<Fold::sum>(x, count, [=](F32 v) HWY_ATTR { return exp(v - F32(largest)); });
 }
 
 double sum_of_powers(const double* x, double largest, int64_t count) {
@@ -82,25 +142,48 @@ void log_softmax_rows(void* results, const void* source, TileShape shape,
   }
 }
 
+struct Squared {
+  template <class V>
+  HWY_INLINE V operator()(V x) const {
+    return x * x;
+  }
+};
+
+/// Far from zero, the rounding of the mean is as large as the spread, so it is kept in two parts.
+template <class T>
+struct Moments {
+  T mean;
+  T rest;
+  T variance;
+};
+
+template <class T>
+HWY_INLINE Moments<T> moments_of(const T* x, int64_t count) {
+  using V = Value<T>;
+  const auto size = static_cast<T>(count);
+  const T mean = fold_row<Fold::sum>(x, count) / size;
+  const T mean_square = fold_row<Fold::sum>(x, count, Squared()) / size;
+  // Near zero the difference loses a bit at most, and neither sum has to wait for the other.
+  if (2 * mean * mean <= mean_square && std::isfinite(mean_square))
+    return {mean, 0, mean_square - mean * mean};
+  const T rest = fold_row<Fold::sum>(x, count, [=](V v) HWY_ATTR { return v - V(mean); }) / size;
+  const auto deviation = [=](V v) HWY_ATTR { return Squared()(v - V(mean) - V(rest)); };
+  return {mean, rest, fold_row<Fold::sum>(x, count, deviation) / size};
+}
+
 template <class T>
 void layer_norm_rows(void* results, const void* source, TileShape shape, const Affine& affine) {
   using V = Value<T>;
   const auto* weight = static_cast<const T*>(affine.weight);
   const auto* bias = static_cast<const T*>(affine.bias);
   const int64_t count = shape.columns;
-  const auto size = static_cast<T>(count);
   for (int64_t row = 0; row < shape.rows; ++row) {
     const T* x = static_cast<const T*>(source) + row * count;
     T* out = static_cast<T*>(results) + row * count;
-    // Far from zero, the rounding of the mean is as large as the spread, so it is kept in two
-    // parts.
-    const T mean = fold_row<Fold::sum>(x, count) / size;
-    const T rest = fold_row<Fold::sum>(x, count, [=](V v) HWY_ATTR { return v - V(mean); }) / size;
-    const auto centred = [=](V v) HWY_ATTR { return v - V(mean) - V(rest); };
-    const T squares =
-        fold_row<Fold::sum>(x, count, [=](V v) HWY_ATTR { return centred(v) * centred(v); });
-    const auto scale = static_cast<T>(1 / std::sqrt(squares / size + affine.epsilon));
-    const auto normal = [=](V v) HWY_ATTR { return centred(v) * V(scale); };
+    const Moments<T> moments = moments_of(x, count);
+    const auto scale = static_cast<T>(1 / std::sqrt(moments.variance + affine.epsilon));
+    const auto normal = [=](V v)
+                            HWY_ATTR { return (v - V(moments.mean) - V(moments.rest)) * V(scale); };
 
     if (weight != nullptr && bias != nullptr) {
       const auto both = [=](V v, V w, V b) HWY_ATTR { return mul_add(normal(v), w, b); };
@@ -123,7 +206,7 @@ void rms_norm_rows(void* results, const void* source, TileShape shape, const Aff
   for (int64_t row = 0; row < shape.rows; ++row) {
     const T* x = static_cast<const T*>(source) + row * count;
     T* out = static_cast<T*>(results) + row * count;
-    const T squares = fold_row<Fold::sum>(x, count, [](V v) HWY_ATTR { return v * v; });
+    const T squares = fold_row<Fold::sum>(x, count, Squared());
     const auto scale =
         static_cast<T>(1 / std::sqrt(squares / static_cast<T>(count) + affine.epsilon));
     if (weight != nullptr) {
@@ -151,6 +234,9 @@ HWY_AFTER_NAMESPACE();
 namespace opdock::cpu {
 
 HWY_EXPORT(normalize_rows_for);
+HWY_EXPORT(softmax_columns);
+
+SoftmaxColumns find_softmax_columns() { return OPDOCK_CPU_DISPATCH(softmax_columns); }
 
 NormalizeRows find_normalize_rows(Normalization kind, DType dtype) {
   return OPDOCK_CPU_DISPATCH(normalize_rows_for)(kind, dtype);

@@ -22,4 +22,13 @@ enum class Normalization : uint8_t { softmax, log_softmax, layer, rms };
 /// For f32 or f64.
 NormalizeRows find_normalize_rows(Normalization kind, DType dtype);
 
+inline constexpr int64_t fewest_softmax_columns = 16;
+inline constexpr int64_t most_softmax_columns = 1024 + fewest_softmax_columns;
+
+/// The softmax of each column of a tile whose rows are dense. Strides are in elements.
+using SoftmaxColumns = void (*)(float* out, int64_t out_stride, const float* x, int64_t x_stride,
+                                TileShape shape);
+
+SoftmaxColumns find_softmax_columns();
+
 }  // namespace opdock::cpu

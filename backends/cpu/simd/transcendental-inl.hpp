@@ -1,4 +1,4 @@
-// exp, log, erf and tanh for every f32: infinities, NaN and denormals included.
+// exp, log, erf, tanh and the factors of GELU for every f32: infinities, NaN and denormals too.
 //
 // Each polynomial is a minimax fit for the relative error of the final result, over the interval
 // named beside it, with its coefficients rounded to f32 one at a time.
@@ -65,17 +65,19 @@ HWY_INLINE Exponential split_exp(F32 x) {
           bits_of(shifted) - bits_of(rounder)};
 }
 
-/// For x of at most 89, or NaN.
-HWY_INLINE F32 exp_of_bounded(F32 x) {
+HWY_INLINE F32 exp(F32 x) {
+  // Both ways give the same bits, so a result does not depend on its neighbours.
+  if (HWY_LIKELY((abs(x) < F32(87)).all())) {
+    const Exponential e = split_exp(x);
+    return from_bits(bits_of(e.fraction) + I32(hn::ShiftLeft<mantissa_bits>(e.exponent.raw)));
+  }
   // Masked attention scores land here, and a product that underflows is slow on some processors.
   const Truths<float> vanishes = x < F32(-104);
-  const Exponential e = split_exp(zero_where(vanishes, x));
+  const Exponential e = split_exp(zero_where(vanishes, at_most(89, x)));
   // In two steps, since 2^exponent alone may be out of range when the result is not.
   const I32 half = hn::ShiftRight<1>(e.exponent.raw);
   return zero_where(vanishes, e.fraction * power_of_two(half) * power_of_two(e.exponent - half));
 }
-
-HWY_INLINE F32 exp(F32 x) { return exp_of_bounded(at_most(89, x)); }
 
 HWY_INLINE F32 log(F32 x) {
   using Limits = std::numeric_limits<float>;
@@ -119,6 +121,31 @@ HWY_INLINE F32 tanh(F32 x) {
   const Exponential e = split_exp(size + size);
   const F32 large = F32(1) - F32(2) / mul_add(e.fraction, power_of_two(e.exponent), F32(1));
   return with_sign_of(select(size < F32(0.625), mul_add(size * square, series, size), large), x);
+}
+
+/// A symmetric distribution function, from the eighth root of its tail beyond |x|. That root is
+/// gentle enough for a short polynomial, fitted for the absolute error of GELU. From 5.5 on the
+/// tail counts as 0. Signs and sizes are handled as integers, which leaves the multipliers free.
+template <class... Coefficients>
+HWY_INLINE F32 distribution(F32 x, Coefficients... root_of_tail) {
+  const F32 size = abs(x);
+  const F32 eighth = polynomial(size, root_of_tail...);
+  const F32 fourth = eighth * eighth;
+  const auto has_tail = hn::RebindMask(Tag<float>(), (bits_of(size) < bits_of(F32(5.5))).raw);
+  const auto root = hn::IfThenElseZero(has_tail, (fourth * fourth).raw);
+  const F32 is_negative = from_bits(hn::BroadcastSignBit(bits_of(x).raw));
+  const auto step = hn::AndNot(is_negative.raw, F32(1).raw);
+  return hn::NegMulAdd(root, hn::CopySignToAbs(root, x.raw), step);
+}
+
+HWY_INLINE F32 normal_distribution(F32 x) {
+  return distribution(x, 0.9170041F, -0.091461204F, -0.03190167F, -0.00074100867F, 0.0015914958F,
+                      -2.4309868e-05F, -3.8847666e-05F, 3.4892698e-06F);
+}
+
+HWY_INLINE F32 normal_distribution_by_tanh(F32 x) {
+  return distribution(x, 0.91700417F, -0.09146241F, -0.031903464F, -0.0006190162F, 0.0014942104F,
+                      0.00017344201F, -0.00020160466F, 4.577668e-05F, -3.5242406e-06F);
 }
 
 }  // namespace opdock::cpu::HWY_NAMESPACE

@@ -99,6 +99,10 @@ TEST_CASE("unary functors are right for every half, and across the whole range o
   });
 }
 
+TEST_CASE("GELU is right wherever it bends") {
+  check_unary("gelu", Array::random(DType::f32, {50000}, Layout::dense, {-7, 7}));
+}
+
 TEST_CASE("a number is an operand") {
   for (const DType dtype : {DType::f16, DType::f32, DType::f64, DType::i32}) {
     const Array x = Array::sprinkled(dtype, {5, 301}, Layout::dense, 10);

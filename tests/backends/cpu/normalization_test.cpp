@@ -49,6 +49,17 @@ TEST_CASE("normalisations take any axis of any layout") {
   });
 }
 
+TEST_CASE("softmax down columns is right at every width, and across strips and threads") {
+  for (int64_t width = 15; width <= 50; ++width) {
+    check_normalization("softmax", Array::random(DType::f32, {2, width % 7 + 2, width}), 1,
+                        {.output = Layout::padded_rows});
+  }
+  check_normalization("softmax", Array::random(DType::f32, {3, 2085}), 0);
+  check_normalization("softmax", Array::random(DType::f32, {2, 13, 1039}), 1);
+  const Array tall = Array::random(DType::f32, {2, 16}).viewed({5003, 16}, {0, 1});
+  check_normalization("softmax", tall, 0);
+}
+
 TEST_CASE("a special value spoils its own lane only") {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   normalizations.for_each([&](const std::string& op, DType dtype) {
@@ -58,15 +69,20 @@ TEST_CASE("a special value spoils its own lane only") {
       std::vector<double> values((length + 2) * length, 1);
       for (int64_t i = 0; i < length; ++i)
         values[i * length + i] = values[length * length + i] = special;
-      check_normalization(op, Array::of(dtype, {length + 2, length}, values), 1);
+      const Array x = Array::of(dtype, {length + 2, length}, values);
+      check_normalization(op, x, 1);
+      if (op == "softmax") check_normalization(op, x.viewed({length, length}, {length, 1}), 0);
     }
   });
 }
 
 TEST_CASE("normalisations are accurate far from zero") {
   normalizations.for_each([](const std::string& op, DType dtype) {
-    if (!is_half(dtype))
-      check_normalization(op, Array::random(dtype, {4, 77}, Layout::dense, {9999, 10001}), 1);
+    if (is_half(dtype)) return;
+    for (const double mean : {0.5, 0.6, 3.0, 30.0, 10000.0}) {
+      check_normalization(op, Array::random(dtype, {4, 77}, Layout::dense, {mean - 1, mean + 1}),
+                          1);
+    }
   });
 }
 

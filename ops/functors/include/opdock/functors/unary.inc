@@ -65,18 +65,26 @@ struct Relu {
   }
 };
 
+template <class V>
+OPDOCK_FUNCTOR V normal_distribution(V x) {
+  constexpr double root_of_half = 0.7071067811865476;
+  return V(0.5) * (V(1) + erf(V(root_of_half) * x));
+}
+
+template <class V>
+OPDOCK_FUNCTOR V normal_distribution_by_tanh(V x) {
+  constexpr double root_of_two_over_pi = 0.7978845608028654;
+  return V(0.5) * (V(1) + tanh(V(root_of_two_over_pi) * x * (V(1) + V(0.044715) * x * x)));
+}
+
+/// A vocabulary may overload the two functions above with something faster.
 struct Gelu {
   GeluApproximation approximation;
 
   template <class V>
   OPDOCK_FUNCTOR V operator()(V x) const {
-    const V half = V(0.5) * x;
-    if (approximation == GeluApproximation::tanh) {
-      constexpr double root_of_two_over_pi = 0.7978845608028654;
-      return half * (V(1) + tanh(V(root_of_two_over_pi) * x * (V(1) + V(0.044715) * x * x)));
-    }
-    constexpr double root_of_half = 0.7071067811865476;
-    return half * (V(1) + erf(V(root_of_half) * x));
+    if (approximation == GeluApproximation::tanh) return x * normal_distribution_by_tanh(x);
+    return x * normal_distribution(x);
   }
 };
 
