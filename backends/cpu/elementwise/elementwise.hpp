@@ -16,21 +16,19 @@ class Elementwise {
   Elementwise(Loop loop, Axes axes, List<DType> dtypes, int thread_budget);
 
   void run(void* out, const void* const* inputs, const od_invocation* call) const {
-    if (is_one_direct_tile_) {
-      loop_(out, inputs, tiling_.largest_tile().size(), call);
-    } else {
-      run_tiles(static_cast<std::byte*>(out), inputs, call);
-    }
+    (this->*walk_)(static_cast<std::byte*>(out), inputs, call);
   }
 
  private:
+  void run_dense(std::byte* out, const void* const* inputs, const od_invocation* call) const;
+  void run_one_tile(std::byte* out, const void* const* inputs, const od_invocation* call) const;
   void run_tiles(std::byte* out, const void* const* inputs, const od_invocation* call) const;
 
   Loop loop_;
   Tiling tiling_;
   size_t input_count_;
   int threads_;
-  bool is_one_direct_tile_;
+  decltype(&Elementwise::run_tiles) walk_ = &Elementwise::run_tiles;
   std::array<Stage, max_operands> stages_;
 };
 

@@ -20,6 +20,7 @@ class Tiling {
   }
   TileShape largest_tile() const { return tile_; }
   int64_t tile_count() const { return tile_count_; }
+  bool is_one_row() const { return planes_.size() == 1 && rows_.extent == 1; }
   int64_t element_count() const { return planes_.size() * rows_.extent * columns_.extent; }
 
   /// Calls `visit(offsets, shape)` for the tiles from `begin` up to `end`.

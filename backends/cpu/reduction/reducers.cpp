@@ -66,12 +66,26 @@ struct FirstLargest {
   static bool is_nan(T x) { return functors::scalar::is_nan(Value<T>(x)); }
   bool loses_to(T other) const { return other > value || (is_nan(other) && !is_nan(value)); }
 
+  /// Skips the groups of dense terms that are all smaller than `largest`.
+  static int64_t start_of_search(const T* x, int64_t count, T largest) {
+    constexpr int64_t group = 32;
+    int64_t start = 0;
+    for (; start + group <= count; start += group) {
+      int smaller = 0;
+#pragma omp simd reduction(+ : smaller)
+      for (int64_t i = 0; i < group; ++i) smaller += x[start + i] < largest ? 1 : 0;
+      if (smaller != group) break;
+    }
+    return start;
+  }
+
   /// Only a new largest element is looked for among its terms, which keeps the fold vectorised.
-  void absorb(T partial, const T* terms, int64_t stride, int64_t first_index) {
+  void absorb(T partial, const T* x, const Terms& terms) {
     if (!loses_to(partial)) return;
-    int64_t place = 0;
-    while (terms[place * stride] != partial && !is_nan(terms[place * stride])) ++place;
-    *this = {partial, first_index + place};
+    const int64_t stride = terms.term_stride;
+    int64_t place = stride == 1 ? start_of_search(x, terms.count, partial) : 0;
+    while (x[place * stride] != partial && !is_nan(x[place * stride])) ++place;
+    *this = {partial, terms.first_index + place};
   }
   void merge(const FirstLargest& later) {
     if (loses_to(later.value)) *this = later;
@@ -90,8 +104,7 @@ void absorb(void* states, const void* partials, int64_t count, const Terms& term
   const auto* partial = static_cast<const T*>(partials);
   if constexpr (std::is_same_v<State, FirstLargest<T>>) {
     for (int64_t i = 0; i < count; ++i) {
-      state[i].absorb(partial[i], static_cast<const T*>(terms.x) + i * terms.output_stride,
-                      terms.term_stride, terms.first_index);
+      state[i].absorb(partial[i], static_cast<const T*>(terms.x) + i * terms.output_stride, terms);
     }
   } else {
 #pragma omp simd

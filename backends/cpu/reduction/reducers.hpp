@@ -20,6 +20,7 @@ struct Terms {
   int64_t output_stride;
   int64_t term_stride;
   int64_t first_index;
+  int64_t count;
 };
 
 /// Each function serves `count` outputs, whose states lie side by side in a form of its own.

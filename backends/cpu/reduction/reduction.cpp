@@ -15,9 +15,11 @@ constexpr size_t out_operand = 0;
 constexpr size_t x_operand = 1;
 
 constexpr int64_t tile_capacity = 4096;
-constexpr int64_t max_block = 256;
-/// Also what bounds the rounding error of a column's partial sum.
-constexpr int64_t terms_per_column = tile_capacity / max_block;
+constexpr int64_t max_block = 1024;
+/// These also bound the rounding error of a column's partial sum. The second is for vectors of
+/// columns that are read where they lie, whose terms are added in fours.
+constexpr int64_t terms_per_column = 16;
+constexpr int64_t terms_per_wide_column = 64;
 
 using BlockStates = std::array<ReducerState, max_block>;
 
@@ -47,32 +49,50 @@ class ReductionKernel final : public sdk::Prepared {
     threads_ = threads_for(x.element_count(), call.threads());
     splits_terms_ = block_count() < threads_ && term_count_ >= threads_;
     if (splits_terms_) preparation.request_workspace(threads_ * sizeof(BlockStates));
+    is_one_fold_ = reduction != Reduction::mean && reduction != Reduction::argmax &&
+                   reads_in_place_ && !by_columns_ && term_count_ == tile_terms_ &&
+                   term_count_ == terms_.extent && outer_outputs_.size() == 1 &&
+                   target_.is_direct({1, outputs_.extent});
   }
 
   void run(const sdk::Invocation& call) const override {
+    if (!is_one_fold_) return reduce_blocks(call);
+    parallel_for(threads_, outputs_.extent, [&](int64_t begin, int64_t end, int /*part*/) {
+      reducer_.folds.each_row(call.output().data() + begin * outputs_.strides[out_operand],
+                              call.operand(0).data() + begin * outputs_.strides[x_operand],
+                              row_stride_, {end - begin, term_count_});
+    });
+  }
+
+ private:
+  void reduce_blocks(const sdk::Invocation& call) const {
     parallel_for(splits_terms_ ? 1 : threads_, block_count(), [&](int64_t begin, int64_t end, int) {
       for (int64_t block = begin; block < end; ++block) reduce_block(call, block);
     });
   }
 
- private:
   void plan_tiles(sdk::Operand x, sdk::Operand out) {
     const int64_t output_stride = outputs_.strides[x_operand];
     const int64_t term_stride = terms_.strides[x_operand];
     constexpr int64_t short_row = 8;
     by_columns_ =
         outputs_.extent >= short_row && (output_stride < term_stride || terms_.extent < short_row);
-    tile_terms_ =
-        by_columns_ ? terms_per_column : std::clamp<int64_t>(terms_.extent, 1, tile_capacity);
-    block_ = std::min({outputs_.extent, max_block, tile_capacity / tile_terms_});
-    blocks_per_row_ = ceil_div(outputs_.extent, block_);
-
     const TileStrides strides = by_columns_ ? TileStrides{term_stride, output_stride}
                                             : TileStrides{output_stride, term_stride};
     source_ = Stage(x.dtype(), strides);
     target_ = Stage(out.dtype(), {0, outputs_.strides[out_operand]});
     reads_in_place_ = !is_half(x.dtype()) && strides.column == element_size(x);
     row_stride_ = strides.row / element_size(x);
+
+    if (by_columns_ && reads_in_place_ && element_size(x) >= 4 && outputs_.extent >= 16) {
+      tile_terms_ = terms_per_wide_column;
+      block_ = ceil_div(ceil_div(outputs_.extent, ceil_div(outputs_.extent, max_block)), 16) * 16;
+    } else {
+      tile_terms_ =
+          by_columns_ ? terms_per_column : std::clamp<int64_t>(terms_.extent, 1, tile_capacity);
+      block_ = std::min({outputs_.extent, max_block, tile_capacity / tile_terms_});
+    }
+    blocks_per_row_ = ceil_div(outputs_.extent, block_);
   }
 
   int64_t block_count() const { return outer_outputs_.size() * blocks_per_row_; }
@@ -118,7 +138,7 @@ class ReductionKernel final : public sdk::Prepared {
       (by_columns_ ? reducer_.folds.each_column : reducer_.folds.each_row)(partials.bytes, rows,
                                                                            stride, shape);
       reducer_.absorb(states, partials.bytes, outputs,
-                      by_columns_ ? Terms{rows, 1, stride, index} : Terms{rows, stride, 1, index});
+                      {rows, by_columns_ ? 1 : stride, by_columns_ ? stride : 1, index, count});
     }
   }
 
@@ -138,6 +158,7 @@ class ReductionKernel final : public sdk::Prepared {
   bool by_columns_ = false;
   bool reads_in_place_ = false;
   bool splits_terms_ = false;  ///< With too few outputs to share out.
+  bool is_one_fold_ = false;   ///< Each output is the fold of one dense row, as it comes.
 };
 
 }  // namespace

@@ -53,21 +53,29 @@ HWY_INLINE void fill_row(T* target, const T* source, int64_t count) {
 template <class T>
 constexpr int64_t block_side = 16 / sizeof(T);
 
-/// Transposes a square whose rows have 128 bits, by interleaving its upper and lower half of rows
-/// once for each bit of a row's index.
-template <class T>
+/// Transposes one or two squares whose rows have 128 bits, by interleaving the upper and lower half
+/// of the rows once for each bit of a row's index. Two lie side by side in the target.
+template <class T, int squares>
 HWY_INLINE void transpose_block(std::byte* target, int64_t target_stride, const std::byte* source,
                                 int64_t source_stride) {
   constexpr int64_t side = block_side<T>;
-  const hn::Full128<T> tag;
-  hn::Vec<hn::Full128<T>> rows[side];
+  using Row = hn::FixedTag<T, squares * side>;
+  const Row tag;
+  const auto load = [&](int64_t i) HWY_ATTR {
+    return hn::LoadU(hn::Full128<T>(), reinterpret_cast<const T*>(source + i * source_stride));
+  };
+  hn::Vec<Row> rows[side];
 #pragma GCC unroll 16
   for (int64_t i = 0; i < side; ++i) {
-    rows[i] = hn::LoadU(tag, reinterpret_cast<const T*>(source + i * source_stride));
+    if constexpr (squares == 1) {
+      rows[i] = load(i);
+    } else {
+      rows[i] = hn::Combine(tag, load(side + i), load(i));
+    }
   }
 #pragma GCC unroll 4
   for (int64_t bit = 1; bit < side; bit *= 2) {
-    hn::Vec<hn::Full128<T>> mixed[side];
+    hn::Vec<Row> mixed[side];
 #pragma GCC unroll 8
     for (int64_t i = 0; i < side / 2; ++i) {
       mixed[2 * i] = hn::InterleaveLower(tag, rows[i], rows[i + side / 2]);
@@ -83,16 +91,20 @@ HWY_INLINE void transpose_block(std::byte* target, int64_t target_stride, const 
 }
 
 /// The target's rows and the source's columns are dense. The last blocks may overlap.
-template <class T>
+template <class T, int squares = 1>
 HWY_INLINE void transpose(std::byte* target, TileStrides to, const std::byte* source,
                           TileStrides from, TileShape shape) {
-  constexpr int64_t side = block_side<T>;
-  for (int64_t next_row = 0; next_row < shape.rows; next_row += side) {
-    const int64_t row = std::min(next_row, shape.rows - side);
-    for (int64_t next_column = 0; next_column < shape.columns; next_column += side) {
-      const int64_t column = std::min(next_column, shape.columns - side);
-      transpose_block<T>(target + row * to.row + column * to.column, to.row,
-                         source + row * from.row + column * from.column, from.column);
+  constexpr int64_t height = block_side<T>;
+  constexpr int64_t width = squares * height;
+  if constexpr (squares == 1 && sizeof(T) >= 4 && lanes<T> >= 2 * height) {
+    if (shape.columns >= 2 * height) return transpose<T, 2>(target, to, source, from, shape);
+  }
+  for (int64_t next_row = 0; next_row < shape.rows; next_row += height) {
+    const int64_t row = std::min(next_row, shape.rows - height);
+    for (int64_t next_column = 0; next_column < shape.columns; next_column += width) {
+      const int64_t column = std::min(next_column, shape.columns - width);
+      transpose_block<T, squares>(target + row * to.row + column * to.column, to.row,
+                                  source + row * from.row + column * from.column, from.column);
     }
   }
 }

@@ -21,25 +21,49 @@ void each_row(void* results, const void* x, int64_t row_stride, TileShape shape)
   }
 }
 
+/// Folds some rows of `x` into `results`, whose old values count if `continues`.
+template <Fold fold, int rows, class T>
+HWY_INLINE void fold_into(T* results, bool continues, const T* x, int64_t row_stride,
+                          int64_t columns) {
+  using V = Value<T>;
+  const auto folded = [&](int64_t column) HWY_ATTR {
+    const T* top = x + column;
+    V result = V::load(top);
+    if constexpr (rows == 4) {
+      const V lower = combine<fold>(V::load(top + 2 * row_stride), V::load(top + 3 * row_stride));
+      result = combine<fold>(combine<fold>(result, V::load(top + row_stride)), lower);
+    }
+    return continues ? combine<fold>(V::load(results + column), result) : result;
+  };
+  // The last vector may overlap the one before, so it is read before anything is written.
+  const int64_t last = columns - lanes<T>;
+  const V end = folded(last);
+  for (int64_t column = 0; column < last; column += lanes<T>)
+    folded(column).store(results + column);
+  end.store(results + last);
+}
+
+/// A few rows at a time are read from end to end, which is the order that prefetchers follow.
 template <Fold fold, class T>
 void each_column(void* results, const void* x, int64_t row_stride, TileShape shape) {
   using V = Value<T>;
   const T* source = static_cast<const T*>(x);
   T* target = static_cast<T*>(results);
-  int64_t left = shape.columns;
-  for (; left >= lanes<T>; left -= lanes<T>, source += lanes<T>, target += lanes<T>) {
-    V result = V::load(source);
-    for (int64_t row = 1; row < shape.rows; ++row) {
-      result = combine<fold>(result, V::load(source + row * row_stride));
+  if (shape.columns < lanes<T>) {
+    V result(identity_of<T>(fold));
+    for (int64_t row = 0; row < shape.rows; ++row) {
+      result = combine<fold>(result, V::load_first(source + row * row_stride, shape.columns));
     }
-    result.store(target);
+    result.store_first(target, shape.columns);
+    return;
   }
-  if (left == 0) return;
-  V result(identity_of<T>(fold));
-  for (int64_t row = 0; row < shape.rows; ++row) {
-    result = combine<fold>(result, V::load_first(source + row * row_stride, left));
+  int64_t row = 0;
+  for (; row + 4 <= shape.rows; row += 4) {
+    fold_into<fold, 4>(target, row != 0, source + row * row_stride, row_stride, shape.columns);
   }
-  result.store_first(target, left);
+  for (; row < shape.rows; ++row) {
+    fold_into<fold, 1>(target, row != 0, source + row * row_stride, row_stride, shape.columns);
+  }
 }
 
 template <class T>

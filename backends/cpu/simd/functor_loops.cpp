@@ -1,5 +1,4 @@
 // The functors, a vector at a time, compiled for each target.
-#include <cstring>
 #include <utility>
 
 #include "elementwise/functor.hpp"
@@ -31,17 +30,19 @@ struct Tail {
 /// Runs the loop again on padded copies, so that each functor is compiled once.
 HWY_NOINLINE void run_tail(Loop loop, void* out, const void* const* inputs, const Tail& tail,
                            const od_invocation* call) {
-  HWY_ALIGN uint8_t padded[max_operands][sizeof(Value<int64_t>)] = {};
+  using Bytes = Value<uint8_t>;
+  HWY_ALIGN uint8_t padded[max_operands][sizeof(Value<int64_t>)];
   const void* copies[max_operands - 1];
   for (size_t i = 1; i < max_operands; ++i) copies[i - 1] = padded[i];
   for (size_t i = 1; i < tail.sizes.size(); ++i) {
     const int64_t size = tail.sizes[i];
-    std::memcpy(padded[i], static_cast<const std::byte*>(inputs[i - 1]) + tail.start * size,
-                tail.count * size);
+    Bytes::load_first(static_cast<const uint8_t*>(inputs[i - 1]) + tail.start * size,
+                      tail.count * size)
+        .store(padded[i]);
   }
   loop(padded[0], copies, tail.padded_count, call);
-  std::memcpy(static_cast<std::byte*>(out) + tail.start * tail.sizes[0], padded[0],
-              tail.count * tail.sizes[0]);
+  Bytes::load(padded[0]).store_first(static_cast<uint8_t*>(out) + tail.start * tail.sizes[0],
+                                     tail.count * tail.sizes[0]);
 }
 
 template <class V>

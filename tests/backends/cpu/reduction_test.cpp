@@ -52,6 +52,7 @@ TEST_CASE("large reductions are shared by outputs, or by terms") {
     check_reduction(op, x, {0});
     check_reduction(op, x.viewed({143, 700}, {700, 1}), {0});
     check_reduction(op, x.viewed({143, 700}, {700, 1}), {1});
+    if (dtype == DType::f32) check_reduction(op, x.viewed({7, 2085}, {2085, 1}), {0});
     check_reduction(op, x.viewed({10010, 10}, {10, 1}), {0});
   });
 }
