@@ -24,6 +24,7 @@ endif()
 
 opdock_add_backend(cpu KERNELS kernels.json SOURCES
   plugin.cpp
+  attention/attention.cpp
   boxes/non_max_suppression.cpp
   boxes/roi_align.cpp
   convolution/conv.cpp
@@ -62,6 +63,7 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   reduction/reducers.cpp
   reduction/reduction.cpp
   resampling/resize.cpp
+  simd/attention_loops.cpp
   simd/copy_tile.cpp
   simd/folds.cpp
   simd/functor_loops.cpp
@@ -87,7 +89,7 @@ opdock_compile_in_units(opdock-cpu layout machine movement)
 opdock_compile_in_units(opdock-cpu matrix normalization)
 opdock_compile_in_units(opdock-cpu convolution)
 opdock_compile_in_units(opdock-cpu window)
-opdock_compile_in_units(opdock-cpu boxes resampling)
+opdock_compile_in_units(opdock-cpu attention boxes resampling)
 opdock_compile_in_units(opdock-cpu onednn reduction)
 set_source_files_properties(plugin.cpp PROPERTIES
   COMPILE_DEFINITIONS OPDOCK_CPU_VERSION="${PROJECT_VERSION}")
