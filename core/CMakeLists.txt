@@ -57,8 +57,10 @@ add_library(opdock_core OBJECT
   dispatch/route_kernel.cpp
   dispatch/synopsis.cpp
   interop/dlpack.cpp
+  plan/call_graph.cpp
   plan/plan.cpp
   plan/recorder.cpp
+  plan/repeats.cpp
   plan/replay.cpp
   plan/run.cpp
   plugins/catalog.cpp

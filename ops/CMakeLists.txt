@@ -18,10 +18,16 @@ target_compile_options(opdock_meanings PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O
 set_source_files_properties(${decompositions} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
 opdock_compile_in_units(opdock_meanings)
 
+file(GLOB rewrites CONFIGURE_DEPENDS rewrites/*.cpp)
+add_library(opdock_rewrites OBJECT ${rewrites})
+target_include_directories(opdock_rewrites PRIVATE .)
+target_link_libraries(opdock_rewrites PRIVATE opdock_core)
+opdock_compile_in_units(opdock_rewrites)
+
 add_library(opdock SHARED)
 add_library(opdock::opdock ALIAS opdock)
 target_include_directories(opdock PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_libraries(opdock PUBLIC opdock_runtime_api opdock_generated PRIVATE opdock_core opdock_meanings)
+target_link_libraries(opdock PUBLIC opdock_runtime_api opdock_generated PRIVATE opdock_core opdock_rewrites opdock_meanings)
 opdock_export_only(opdock od_*)
 # Plugins keep pointers into it, so it must stay when whoever loaded it lets go.
 target_link_options(opdock PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)

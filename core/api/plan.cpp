@@ -6,6 +6,7 @@
 #include "base/settings.hpp"
 #include "dispatch/explanation.hpp"
 #include "plugins/choice.hpp"
+#include "plugins/search.hpp"
 
 using namespace opdock::core;
 
@@ -17,6 +18,12 @@ struct od_recorder {
 namespace {
 
 Recorder& recorder_from(od_recorder* handle) { return *required(handle, "the recorder").recorder; }
+
+bool resolve_rewrites(uint32_t flags) {
+  if ((flags & ~uint32_t{OD_PLAN_NO_REWRITES}) != 0)
+    refuse("the plan's flags are {:#x}; pass OD_PLAN_ constants, or upgrade opdock", flags);
+  return (flags & OD_PLAN_NO_REWRITES) == 0 && plain_name(environment("OPDOCK_REWRITES")) != "off";
+}
 
 }  // namespace
 
@@ -53,10 +60,10 @@ od_status* od_plan_create(od_recorder* recorder, od_tensor* const* outputs, uint
     std::vector<TensorRef> wanted;
     for (od_tensor* output : listed(outputs, output_count, "outputs"))
       wanted.push_back(share(tensor_from(output, "an output")));
-    place =
-        make_ref<Plan>(recorder_from(recorder), std::move(wanted), device_or_default(chosen.device),
-                       resolve_threads(chosen.threads), resolve_fallback(chosen.fallback))
-            .detach();
+    place = make_ref<Plan>(recorder_from(recorder), std::move(wanted),
+                           device_or_default(chosen.device), resolve_threads(chosen.threads),
+                           resolve_fallback(chosen.fallback), resolve_rewrites(chosen.flags))
+                .detach();
   });
 }
 

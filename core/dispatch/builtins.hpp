@@ -7,6 +7,10 @@
 
 #include "schema/schema.hpp"
 
+namespace opdock::core {
+class CallGraph;
+}
+
 namespace opdock::builtins {
 
 using Infer = od_status* (*)(const od_invocation*, od_inference*);
@@ -15,5 +19,7 @@ using Infer = od_status* (*)(const od_invocation*, od_inference*);
 std::span<const od_operator_def* const> operators(const od_host* host);
 /// For any rule but `custom`.
 Infer stock_rule(schema::Rule rule);
+/// Replaces calls of a plan by cheaper ones with the same meaning.
+void rewrite(core::CallGraph& graph);
 
 }  // namespace opdock::builtins

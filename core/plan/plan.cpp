@@ -3,14 +3,16 @@
 #include "base/pointer_map.hpp"
 #include "dispatch/joining.hpp"
 #include "dispatch/lowering.hpp"
+#include "plan/call_graph.hpp"
 
 namespace opdock::core {
 
 Plan::Plan(const Recorder& recorder, std::vector<TensorRef> outputs, Device& device,
-           uint32_t threads, od_fallback fallback)
+           uint32_t threads, od_fallback fallback, bool rewrites)
     : recording_(recorder.recording()), outputs_(std::move(outputs)), fallback_(fallback) {
   for (const TensorRef& output : outputs_) recorder.check_own(*output);
   drop_dead_calls();
+  if (rewrites) recording_.calls = rewritten(recording_.calls, outputs_, device);
   auto program = std::make_shared<Program>(lower(device, threads));
   program->apply(fallback);
   join_in_place(*program);

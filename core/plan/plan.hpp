@@ -14,9 +14,9 @@ namespace opdock::core {
 
 class Plan : public od_plan, public RefCounted<Plan> {
  public:
-  /// `threads` and `fallback` have been resolved.
+  /// `threads`, `fallback` and `rewrites` have been resolved.
   Plan(const Recorder& recorder, std::vector<TensorRef> outputs, Device& device, uint32_t threads,
-       od_fallback fallback);
+       od_fallback fallback, bool rewrites);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 

@@ -83,7 +83,7 @@ TEST_CASE("constants fold, dead calls go, views cost no step and temporaries sha
   const Tensor two = sqrt(tensor({4.F}, device));
   exp(x);
   for (int i = 0; i < 20; ++i) x = reshape(x + two, {-1});
-  const Plan plan = recorder.prepare({x}, {device});
+  const Plan plan = recorder.prepare({x}, {.device = device, .rewrites = false});
   CHECK(plan.info().call_count == 40);
   CHECK(plan.info().step_count == 20);
   CHECK(plan.info().arena_bytes == 4096);

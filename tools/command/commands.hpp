@@ -28,6 +28,7 @@ struct Options {
   std::string probe;
   uint32_t threads = 0;
   Fallback fallback = Fallback::warn;
+  bool no_rewrites = false;
   bool explain = false;
   bool onnx = false;
   bool json = false;

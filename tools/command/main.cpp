@@ -48,6 +48,11 @@ CLI::Option* add_shape(CLI::App* command, Options& options) {
       ->allow_extra_args(false);
 }
 
+CLI::Option* add_no_rewrites(CLI::App* command, Options& options) {
+  return command->add_flag("--no-rewrites", options.no_rewrites,
+                           "Run the model's operators one by one, with none fused");
+}
+
 void add_model_options(CLI::App* command, Options& options) {
   command->add_option("model", options.subject, "The .onnx file")->required();
   add_input(command, options);
@@ -64,6 +69,7 @@ void add_model_options(CLI::App* command, Options& options) {
       ->add_option_function<std::string>("--fallback", set_policy,
                                          "What to do when an operator needs the host [warn]")
       ->transform(CLI::IsMember({"allow", "warn", "error"}, CLI::ignore_case));
+  add_no_rewrites(command, options);
   command->add_flag("--explain", options.explain, "Show where each operator runs, and why");
   command->add_option("--trace", options.trace, "Write a Chrome trace of the kernels and transfers")
       ->type_name("FILE")
@@ -103,6 +109,7 @@ int run(int argc, char** argv) {
       ->excludes(model);
   add_input(ops, options)->needs(model);
   add_shape(ops, options)->needs(model);
+  add_no_rewrites(ops, options)->needs(model);
   CLI::App* call = add("call", "Run one operator", call_operator);
   call->add_option("operator", options.subject, "As `opdock ops` lists it")->required();
   call->add_option("arguments", options.assignments,

@@ -32,7 +32,8 @@ class Session {
   Session(const Options& options, Missing missing)
       : options_(options),
         start_(Clock::now()),
-        model_(options.subject, {Device(options.device), options.threads, options.fallback}) {
+        model_(options.subject,
+               {Device(options.device), options.threads, options.fallback, !options.no_rewrites}) {
     load_ms_ = milliseconds_since(start_);
     // Before any work, so that a misspelt name costs no run and leaves no results.
     if (!options.compare.empty()) rival_ = Device(options.compare);

@@ -146,7 +146,8 @@ void print(const Ranking& ranking, double total_ms) {
 }  // namespace
 
 int check_model(const Options& options) {
-  const Model model(options.subject, {Device(options.device), 0, Fallback::allow});
+  const Model model(options.subject,
+                    {Device(options.device), 0, Fallback::allow, !options.no_rewrites});
   NamedTensors inputs = read_inputs(model, options.assignments);
   make_up_inputs(model, options.shapes, inputs);
   const Outlook outlook = outlook_of(model, inputs);

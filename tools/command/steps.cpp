@@ -112,7 +112,8 @@ Steps::Alone Steps::prepare(Device device) const {
     recorder.label(calls_[position]->label);
     results = replay(*calls_[position], stand_ins);
   }
-  return {recorder.prepare(results, {device, 0, Fallback::allow}), std::move(inputs)};
+  // The call has been through the rewrites, and must be the same one on any device.
+  return {recorder.prepare(results, {device, 0, Fallback::allow, false}), std::move(inputs)};
 }
 
 void Steps::advance(const std::vector<Tensor>& results) {

@@ -1,0 +1,43 @@
+#include "rewrites/matching.hpp"
+
+#include <cmath>
+
+namespace opdock::rewrites {
+
+const core::Operator* operator_named(const char* name) {
+  return &core::Registry::instance().find(name);
+}
+
+bool is_near(double value, double wanted, DType dtype) {
+  const double epsilon = dtype == DType::f64   ? 0x1p-52
+                         : dtype == DType::f32 ? 0x1p-23
+                         : dtype == DType::f16 ? 0x1p-10
+                                               : 0x1p-7;
+  return std::abs(value - wanted) <= 2 * epsilon * std::abs(wanted);
+}
+
+Node* beside(const Node* call, double value) {
+  if (holds(call->input(1), value)) return call->input(0);
+  return holds(call->input(0), value) ? call->input(1) : nullptr;
+}
+
+Node* base_of_square(const Node* node) {
+  const bool is_square = (is(node, ops().mul) && node->input(0) == node->input(1)) ||
+                         (is(node, ops().pow) && holds(node->input(1), 2));
+  return is_square && is_like(node->input(0), node) ? node->input(0) : nullptr;
+}
+
+Node* reshaped(CallGraph& graph, Node* x, Ints shape) {
+  if (x->shape() == shape) return x;
+  if (is(x, ops().reshape) && x->input(0)->shape() == shape) return x->input(0);
+  return graph.add(ops().reshape, {x, graph.keep(shape)}, x->dtype(), shape);
+}
+
+void redefine_in_shape(CallGraph& graph, Node& node, Operators::Op op, CallGraph::Arguments args,
+                       Ints shape) {
+  if (node.shape() == shape) return graph.redefine(op, args);
+  Node* result = graph.add(op, args, node.dtype(), shape);
+  graph.redefine(ops().reshape, {result, graph.keep(node.shape())});
+}
+
+}  // namespace opdock::rewrites

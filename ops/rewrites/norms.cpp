@@ -1,0 +1,92 @@
+// Layer norm and RMS norm. The quotient is recognised first, and then takes in its weight and bias.
+#include <cmath>
+
+#include "rewrites/matching.hpp"
+
+namespace opdock::rewrites {
+namespace {
+
+/// The first axis of a mean over the last ones that keeps them; else -1.
+int64_t first_axis_of_lanes(const Node* mean) {
+  if (!is_inner(mean, ops().mean) || !mean->attribute<bool>(2)) return -1;
+  const auto rank = static_cast<int64_t>(mean->rank());
+  const auto axes = mean->attribute<std::vector<int64_t>>(1);
+  if (axes.empty()) return rank == 0 ? -1 : 0;
+  const int64_t first = rank - std::ssize(axes);
+  const auto is_in_lane = [&](int64_t axis) { return (axis < 0 ? axis + rank : axis) >= first; };
+  return std::ranges::all_of(axes, is_in_lane) ? first : -1;
+}
+
+/// v, for sqrt(v).
+Node* under_root(const Node* node) { return is_inner(node, ops().sqrt) ? node->input(0) : nullptr; }
+
+/// v, for 1 / sqrt(v) and pow(v, -0.5).
+Node* under_inverse_root(const Node* node) {
+  if (is_inner(node, ops().div) && holds(node->input(0), 1)) return under_root(node->input(1));
+  return is_inner(node, ops().pow) && holds(node->input(1), -0.5) ? node->input(0) : nullptr;
+}
+
+/// `node` is x / sqrt(radicand).
+bool recognise_quotient(CallGraph& graph, const Node& node, Node* x, const Node* radicand) {
+  if (!is_inner(radicand, ops().add) || !is_like(x, &node) || is_empty(x)) return false;
+  const size_t side = radicand->input(1)->scalar() ? 0 : 1;
+  const Node* mean = radicand->input(side);
+  const double epsilon = radicand->input(1 - side)->scalar().value_or(-1);
+  const int64_t axis = first_axis_of_lanes(mean);
+  if (axis < 0 || !(epsilon >= 0) || std::isinf(epsilon)) return false;
+  const Node* square = mean->input(0);
+  if (square->uses() != 1 || base_of_square(square) != x) return false;
+
+  const uint32_t uses_within = is(square, ops().mul) ? 3 : 2;
+  const bool is_centred = is(x, ops().sub) && x->uses() == uses_within &&
+                          first_axis_of_lanes(x->input(1)) == axis &&
+                          x->input(1)->input(0) == x->input(0) && is_like(x->input(0), x);
+  if (is_centred && graph.has_kernel(ops().layer_norm, node.dtype())) {
+    graph.redefine(ops().layer_norm,
+                   {x->input(0), {}, {}, od_box_int(axis), od_box_float(epsilon)});
+  } else if (graph.has_kernel(ops().rms_norm, node.dtype())) {
+    graph.redefine(ops().rms_norm, {x, {}, od_box_int(axis), od_box_float(epsilon)});
+  }
+  return true;
+}
+
+/// `node` is norm * parameter, or norm + parameter.
+bool take_parameter(CallGraph& graph, const Node& node, const Node* norm, Node* parameter) {
+  constexpr size_t weight = 1;
+  constexpr size_t bias = 2;
+  const size_t slot = is(&node, ops().mul) ? weight : bias;
+  const bool has_room = is_inner(norm, ops().layer_norm)
+                            ? norm->input(bias) == nullptr
+                            : is_inner(norm, ops().rms_norm) && slot == weight;
+  if (!has_room || norm->input(slot) != nullptr || !is_like(norm, &node)) return false;
+  const auto axis = norm->attribute<int64_t>(norm->args().size() - 2);
+  const Ints lane = axis < 0 ? node.shape().last(static_cast<size_t>(-axis))
+                             : node.shape().subspan(static_cast<size_t>(axis));
+  if (parameter->shape() != lane || parameter->dtype() != node.dtype() ||
+      !graph.has_kernel(norm->op(), node.dtype()))
+    return false;
+  std::vector<Node::Argument> args(norm->args().begin(), norm->args().end());
+  args[slot] = parameter;
+  graph.redefine(norm->op(), args);
+  return true;
+}
+
+}  // namespace
+
+void recognise_norm(CallGraph& graph, Node& node) {
+  if (is(&node, ops().div)) {
+    recognise_quotient(graph, node, node.input(0), under_root(node.input(1)));
+    return;
+  }
+  const bool is_product = is(&node, ops().mul);
+  if (!is_product && !is(&node, ops().add)) return;
+  for (const size_t side : {0U, 1U}) {
+    Node* x = node.input(side);
+    Node* other = node.input(1 - side);
+    if (take_parameter(graph, node, x, other) ||
+        (is_product && recognise_quotient(graph, node, x, under_inverse_root(other))))
+      return;
+  }
+}
+
+}  // namespace opdock::rewrites

@@ -1,0 +1,271 @@
+// What plans fuse, and the near misses that they leave alone.
+#include <limits>
+#include <numbers>
+
+#include "mocks/mock_devices.hpp"
+#include "ops/rewriting.hpp"
+
+using namespace opdock;
+using test::check_fuses;
+using test::check_stays;
+using test::Scene;
+
+namespace {
+
+constexpr double unseen = -std::numeric_limits<double>::infinity();
+
+Tensor fixed(Ints shape, DType dtype = DType::f32) { return Scene::constant(shape, dtype); }
+Tensor projected(Scene& s) { return matmul(s.input({2, 3, 4}), fixed({4, 5})); }
+Tensor filtered(Scene& s, const Tensor& bias = {}) {
+  return conv(s.input({2, 4, 5, 5}), fixed({6, 2, 3, 3}), bias, {2, 1}, {1, 0, 1, 0}, {1, 1}, 2);
+}
+
+Tensor gelu_by_erf(const Tensor& x, double root = std::numbers::sqrt2, double half = 0.5) {
+  return x * (erf(x / root) + 1) * half;
+}
+Tensor gelu_by_tanh(const Tensor& x, double cubic = 0.044715) {
+  return x * 0.5 * (tanh((x + pow(x, 3) * cubic) * 0.7978845608028654) + 1);
+}
+
+Tensor standardised(const Tensor& x, Ints centre_axes, Ints spread_axes, bool keep = true) {
+  const Tensor centred = x - mean(x, centre_axes, keep);
+  return centred / sqrt(mean(pow(centred, 2), spread_axes, keep) + 1e-3);
+}
+
+Tensor scores_of(Scene& s) { return matmul(s.input({2, 2, 3, 4}), s.input({2, 2, 4, 3})); }
+Tensor guarded(const Tensor& weights, double instead = 0) {
+  return where(is_nan(weights), instead, weights);
+}
+Tensor attended(Scene& s, const Tensor& weights) { return matmul(weights, s.input({2, 2, 3, 5})); }
+/// The second query sees no key.
+Tensor sparse_mask() {
+  return reshape(
+      tensor({true, false, true, false, false, false, true, true, true}, test::open("reference")),
+      {3, 3});
+}
+
+}  // namespace
+
+TEST_CASE("bias, residual and activation go into a matrix product") {
+  check_fuses([](Scene& s) { return fixed({5}) + projected(s); }, "fused_matmul");
+  check_fuses([](Scene& s) { return relu(projected(s) + s.input({2, 3, 5}) + fixed({5})); },
+              "fused_matmul");
+  check_fuses([](Scene& s) { return projected(s) + fixed({5}) + s.input({3, 1}) + s.input({5}); },
+              "fused_matmul add");
+  check_fuses([](Scene& s) { return projected(s) + projected(s); }, "matmul fused_matmul");
+  const auto between_reshapes = [](Scene& s) {
+    return reshape(gemm(s.input({6, 4}), fixed({4, 5}), fixed({5})), {2, 3, 5});
+  };
+  check_fuses([&](Scene& s) { return between_reshapes(s) + s.input({2, 3, 5}); },
+              "reshape fused_matmul reshape");
+  check_fuses([&](Scene& s) { return gelu_by_tanh(between_reshapes(s)); }, "fused_matmul reshape");
+
+  check_stays([&](Scene& s) { return between_reshapes(s) + s.input({3, 5}); });
+  check_stays([](Scene& s) { return reshape(projected(s), {2, 5, 3}) + fixed({3}); });
+  check_stays([](Scene& s) { return projected(s) + s.input({2, 2, 3, 5}); });
+  check_stays([](Scene& s) { return projected(s) + fixed({5}, DType::f64); });
+  check_stays([](Scene& s) { return relu(gemm(s.input({3, 4}), fixed({4, 5}), {}, 2)); });
+  check_stays(
+      [](Scene& s) { return relu(gemm(s.input({3, 4}), fixed({4, 5}), fixed({5}), 1, 0)); });
+  check_stays([](Scene& s) { return relu(matmul(s.input({4}), fixed({4, 5}))); });
+  check_stays([](Scene& s) {
+    return matmul(s.input({3, 4}, DType::i32), fixed({4, 5}, DType::i32)) + fixed({5}, DType::i32);
+  });
+}
+
+TEST_CASE("a residual and an activation go into a convolution") {
+  check_fuses([](Scene& s) { return relu(filtered(s, fixed({6})) + s.input({2, 6, 3, 3})); },
+              "fused_conv");
+  check_fuses([](Scene& s) { return filtered(s) + s.input({1, 6, 1, 1}); }, "fused_conv");
+  check_fuses([](Scene& s) { return minimum(maximum(filtered(s), 0), 6); }, "fused_conv");
+  check_fuses([](Scene& s) { return maximum(minimum(filtered(s), 6), 0); }, "fused_conv");
+  check_fuses([](Scene& s) { return minimum(relu(filtered(s)), 5); }, "fused_conv minimum");
+  check_stays([](Scene& s) { return maximum(filtered(s), 0.1); });
+  check_stays([](Scene& s) {
+    return maximum(filtered(s),
+                   zeros({}, DType::f64, test::open("reference")) + s.input({1}, DType::f64));
+  });
+}
+
+TEST_CASE("an activation is recognised in its formula, alone and after a product") {
+  using Activation = Tensor (*)(const Tensor&);
+  const std::pair<const char*, Activation> formulas[] = {
+      {"gelu", [](const Tensor& x) { return gelu_by_erf(x); }},
+      {"gelu", [](const Tensor& x) { return x * (0.5 * (1 + erf(x * 0.70710678))); }},
+      {"gelu", [](const Tensor& x) { return gelu_by_tanh(x); }},
+      {"gelu",
+       [](const Tensor& x) {
+         return 0.5 * x * (1 + tanh(x * 0.7978845608 * (1 + 0.044715 * x * x)));
+       }},
+      {"gelu", [](const Tensor& x) { return gelu(x, GeluApproximation::tanh); }},
+      {"silu", [](const Tensor& x) { return sigmoid(x) * x; }},
+      {"hard_swish", [](const Tensor& x) { return x * hard_sigmoid(x, 1.0F / 6, 0.5); }},
+      {"hard_swish", [](const Tensor& x) { return x * minimum(maximum(x + 3, 0), 6) / 6; }}};
+  for (const auto& formula : formulas) {
+    check_fuses([&](Scene& s) { return formula.second(s.input({3, 7})); }, formula.first);
+    check_fuses([&](Scene& s) { return formula.second(projected(s)); }, "fused_matmul");
+  }
+  check_fuses([](Scene& s) { return gelu_by_erf(s.input({9}, DType::f16)); }, "gelu");
+  check_fuses([](Scene& s) { return gelu_by_erf(s.input({9}, DType::f64)); }, "gelu");
+
+  check_stays([](Scene& s) { return gelu_by_erf(s.input({9}), 1.414); });
+  check_stays([](Scene& s) { return gelu_by_erf(s.input({9}), std::numbers::sqrt2, 0.51); });
+  check_stays([](Scene& s) { return gelu_by_erf(s.input({9}, DType::f64), 1.4142135F); });
+  check_stays([](Scene& s) { return gelu_by_erf(s.input({9}, DType::i32)); });
+  check_stays([](Scene& s) { return gelu_by_tanh(s.input({9}), 0.045); });
+  check_stays([](Scene& s) { return s.input({9}) * sigmoid(s.input({9})); });
+  check_stays([](Scene& s) {
+    const Tensor x = s.input({9});
+    return x * sigmoid(x * 1.702) + x * hard_sigmoid(x);
+  });
+}
+
+TEST_CASE("constants for each channel go into the weights") {
+  const auto normalised = [](const Tensor& x) {
+    const Tensor like = fixed({x.shape()[1]});
+    return batch_norm(x, fixed(like.shape()), abs(like) + 0.5, fixed(like.shape()), like, 0.1);
+  };
+  check_fuses([&](Scene& s) { return normalised(filtered(s)); }, "conv");
+  check_fuses([&](Scene& s) { return relu(normalised(filtered(s, fixed({6})))); }, "fused_conv");
+  check_fuses([](Scene& s) { return batch_norm(filtered(s), fixed({6}), abs(fixed({6})) + 1); },
+              "conv");
+  check_fuses(
+      [&](Scene& s) {
+        return normalised(gemm(s.input({3, 4}), transpose(fixed({5, 4})), fixed({1, 5})));
+      },
+      "fused_matmul");
+  check_fuses(
+      [](Scene& s) {
+        const Tensor quotient = (filtered(s) - fixed({6, 1, 1})) / (abs(fixed({1, 6, 1, 1})) + 1);
+        return expand(fixed({6, 1, 1}), quotient.shape()) * quotient + fixed({6, 1, 1});
+      },
+      "conv");
+  check_fuses(
+      [](Scene& s) { return (projected(s) + fixed({5})) * fixed({5}) + s.input({2, 3, 5}); },
+      "fused_matmul");
+
+  check_stays([](Scene& s) { return filtered(s) * fixed({3}); });
+  check_stays([](Scene& s) { return filtered(s) * fixed({6, 3, 1}); });
+  check_stays([](Scene& s) { return filtered(s) * s.input({6, 1, 1}); });
+  check_stays([](Scene& s) { return fixed({6, 1, 1}) / filtered(s); });
+  check_stays([](Scene& s) { return filtered(s) / (fixed({6, 1, 1}) * 0); });
+  check_stays([](Scene& s) { return projected(s) * fixed({3, 1}); });
+  check_stays([&](Scene& s) { return normalised(projected(s)); });
+  check_stays([](Scene& s) { return matmul(s.input({3, 4}), s.input({4, 5})) * fixed({5}); });
+  check_stays([](Scene& s) {
+    const Tensor shared = fixed({4, 4});
+    return matmul(matmul(s.input({3, 4}), shared), shared) * fixed({4});
+  });
+}
+
+TEST_CASE("layer norm and RMS norm are recognised, with their weight and bias") {
+  check_fuses(
+      [](Scene& s) {
+        return standardised(s.input({2, 3, 4}), {-1}, {2}) * fixed({4}) + fixed({4});
+      },
+      "layer_norm");
+  check_fuses(
+      [](Scene& s) { return standardised(s.input({2, 3, 4}), {2, 1}, {-2, -1}) + fixed({3, 4}); },
+      "layer_norm");
+  check_fuses(
+      [](Scene& s) {
+        const Tensor x = s.input({3, 4});
+        return s.input({4}) * (x * (1 / sqrt(mean(x * x, {-1}, true) + 0.5))) + fixed({4});
+      },
+      "rms_norm add");
+  check_fuses([](Scene& s) { return standardised(s.input({4, 4}), {0}, {1}) * fixed({4, 1}); },
+              "mean sub rms_norm mul");
+
+  Scene s;
+  const Tensor x = s.input({4, 4});
+  const std::string apart = "mean sub mul mean add sqrt div";
+  CHECK(s.rewritten({standardised(x, {0}, {0})}) == apart);
+  CHECK(s.rewritten({standardised(x, {1}, {1}, false)}) == apart);
+  CHECK(s.rewritten({x / sqrt(mean(x * x, {1}, true) + -1e-3)}) == "mul mean add sqrt div");
+  CHECK(s.rewritten({x / sqrt(mean(pow(x, 4), {1}, true) + 1)}) == "pow mean add sqrt div");
+  CHECK(s.rewritten({(layer_norm(x) + fixed({4})) * fixed({4})}) == "layer_norm mul");
+}
+
+TEST_CASE("attention is recognised as the exporters write it") {
+  check_fuses(
+      [](Scene& s) {
+        return attended(s, softmax(scores_of(s) / 2 + (1 - s.input({2, 1, 1, 3})) * -9));
+      },
+      "sub mul transpose attention");
+  check_fuses(
+      [](Scene& s) {
+        const Tensor joined = reshape(s.input({2, 2, 3, 4}), {4, 3, 4});
+        const Tensor keys = reshape(permute(joined, {0, 2, 1}), {2, 2, 4, 3});
+        const Tensor scores = matmul(s.input({2, 2, 3, 4}) * 0.7, keys * 0.7);
+        return attended(s, guarded(softmax(scores + where(s.input(sparse_mask()), 0.0, unseen))));
+      },
+      "where attention");
+  check_fuses(
+      [](Scene& s) {
+        const Tensor bias =
+            where(s.input(sparse_mask()), 0.0, std::numeric_limits<float>::lowest());
+        return attended(s, softmax(bias + scores_of(s)));
+      },
+      "where transpose attention");
+  check_fuses(
+      [](Scene& s) {
+        return attended(s, guarded(softmax(where(s.input(sparse_mask()), scores_of(s), unseen))));
+      },
+      "transpose attention");
+  check_fuses(
+      [](Scene& s) {
+        const Tensor future = greater(triangle(abs(fixed({3, 3})) + 1, true, 1), 0);
+        return attended(s, softmax(where(future, unseen, scores_of(s))));
+      },
+      "transpose attention");
+  check_fuses(
+      [](Scene& s) {
+        const Tensor scores = matmul(s.input({2, 3, 4}), transpose(s.input({6, 4}) * 0.5));
+        return matmul(softmax(scores + fixed({3, 6}) * 0), s.input({6, 2}));
+      },
+      "reshape reshape reshape attention reshape");
+}
+
+TEST_CASE("attention is left alone where its meaning would differ") {
+  const auto is_recognised = [](const test::Formula& formula) {
+    Scene s;
+    return s.rewritten({formula(s)}).find("attention") != std::string::npos;
+  };
+  const test::Formula misses[] = {
+      [](Scene& s) { return attended(s, softmax(scores_of(s), 2)); },
+      [](Scene& s) { return attended(s, guarded(softmax(scores_of(s)), 1)); },
+      [](Scene& s) { return attended(s, softmax(scores_of(s) * 0)); },
+      [](Scene& s) { return attended(s, softmax((scores_of(s) + s.input({3})) * 2)); },
+      [](Scene& s) {
+        return attended(s, softmax(where(s.input(sparse_mask()), scores_of(s), -9)));
+      },
+      // Without a guard, a row that sees no key is NaN.
+      [](Scene& s) { return attended(s, softmax(where(sparse_mask(), scores_of(s), unseen))); },
+      [](Scene& s) {
+        return attended(s, softmax(scores_of(s) + where(sparse_mask(), 0.0, unseen)));
+      },
+      [](Scene& s) {
+        return attended(s, softmax(scores_of(s) + where(s.input(sparse_mask()), 0.0, unseen)));
+      },
+      [](Scene& s) { return attended(s, softmax(scores_of(s) + log(s.input(sparse_mask())))); },
+      // Broadcasts that `attention` does not make.
+      [](Scene& s) { return matmul(softmax(scores_of(s)), s.input({3, 5})); },
+      [](Scene& s) { return attended(s, softmax(matmul(s.input({3, 4}), s.input({2, 2, 4, 3})))); },
+      [](Scene& s) {
+        return attended(s,
+                        softmax(matmul(s.input({3, 4}), s.input({4, 3})) + s.input({2, 2, 3, 3})));
+      }};
+  for (const test::Formula& miss : misses) {
+    INFO("miss " << &miss - misses);
+    CHECK(!is_recognised(miss));
+  }
+}
+
+TEST_CASE("a device that lacks the fused kernels keeps the calls that it has kernels for") {
+  check_stays([](Scene& s) { return gelu_by_erf(projected(s) + fixed({5})); }, "plain");
+  check_stays([](Scene& s) { return relu(filtered(s)); }, "plain");
+  check_stays([](Scene& s) { return attended(s, softmax(scores_of(s))); }, "plain");
+  Scene s;
+  CHECK(s.rewritten({standardised(s.input({3, 4}), {1}, {1})}, "plain") ==
+        "mean sub mul mean add sqrt div");
+}
