@@ -4,6 +4,7 @@
 #include "dispatch/builtins.hpp"
 #include "plugins/catalog.hpp"
 #include "plugins/host_table.hpp"
+#include "schema/parse_builtin.hpp"
 #include "schema/suggest.hpp"
 
 namespace opdock::core {
@@ -19,7 +20,11 @@ Operator read_definition(const od_operator_def* entry, const std::string& origin
   }
   const char* text = &required(definition.schema, "od_operator_def.schema");
   Operator op{
-      {}, schema::parse_entry(text, "schema"), definition.infer, definition.decompose, origin};
+      {},
+      origin.empty() ? schema::parse_builtin_entry(text) : schema::parse_entry(text, "schema"),
+      definition.infer,
+      definition.decompose,
+      origin};
   if (!origin.empty() && op.domain().empty())
     refuse("operator '{0}' needs a domain; name it {1}::{0}", op.name, origin);
   if (op.rule != schema::Rule::custom) op.infer = builtins::stock_rule(op.rule);
@@ -47,8 +52,10 @@ Registry::Registry() {
 void Registry::add(std::span<const od_operator_def* const> definitions, const std::string& origin) {
   decltype(operators_) added;
   for (const od_operator_def* definition : definitions) {
-    const Operator op = read_definition(definition, origin);
-    if (!added.emplace(op.name, op).second) refuse("it defines the operator '{}' twice", op.name);
+    Operator op = read_definition(definition, origin);
+    const std::string name = op.name;
+    if (!added.emplace(name, std::move(op)).second)
+      refuse("it defines the operator '{}' twice", name);
   }
   const std::lock_guard lock(mutex_);
   for (const auto& [name, op] : added) {

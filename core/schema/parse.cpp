@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "schema/json_field.hpp"
+#include "schema/parse_builtin.hpp"
 #include "schema/parse_test_fields.hpp"
 #include "schema/schema.hpp"
 
@@ -151,18 +152,7 @@ void check_rule(const Field& entry, const Operator& op) {
   }
 }
 
-Operator read_operator(const Field& unnamed, const std::string& source) {
-  Operator op;
-  op.name = unnamed.at("name").string();
-  if (!is_identifier(op.short_name()) ||
-      (op.name != op.short_name() && !is_identifier(op.domain()))) {
-    unnamed.at("name").fail(fmt::format(
-        "wanted name or domain::name, in snake_case and no reserved word, found '{}'", op.name));
-  }
-  const Field entry(unnamed.json(), fmt::format("{}: operator '{}'", source, op.name));
-  entry.allow_only({"name", "since", "kind", "doc", "dtypes", "promote_to", "args", "outputs",
-                    "rule", "functor", "role", "tolerance", "either_zero", "example", "forms"});
-  op.json = entry.json().dump();
+void read_meaning(const Field& entry, Operator& op) {
   op.since = read_since(entry.at("since"), 1);
   op.kind = read_enum<Kind>(entry.at("kind"), kind_names);
   op.doc = entry.at("doc").string();
@@ -185,6 +175,21 @@ Operator read_operator(const Field& unnamed, const std::string& source) {
     if (!op.domain().empty()) role->fail("only built-in operators have a role");
     op.role = static_cast<Role>(1 + role->choice({"copy", "cast", "concat"}));
   }
+}
+
+Operator read_operator(const Field& unnamed, const std::string& source) {
+  Operator op;
+  op.name = unnamed.at("name").string();
+  if (!is_identifier(op.short_name()) ||
+      (op.name != op.short_name() && !is_identifier(op.domain()))) {
+    unnamed.at("name").fail(fmt::format(
+        "wanted name or domain::name, in snake_case and no reserved word, found '{}'", op.name));
+  }
+  const Field entry(unnamed.json(), fmt::format("{}: operator '{}'", source, op.name));
+  entry.allow_only({"name", "since", "kind", "doc", "dtypes", "promote_to", "args", "outputs",
+                    "rule", "functor", "role", "tolerance", "either_zero", "example", "forms"});
+  op.json = entry.json().dump();
+  read_meaning(entry, op);
   check_rule(entry, op);
   read_test_fields(entry, op);
   return op;
@@ -213,6 +218,16 @@ Attribute read_attribute(const Field& field, const Argument& arg) {
 Operator parse_entry(std::string_view json, const std::string& source) {
   const Json parsed = parse_json(json, source);
   return read_operator(Field(parsed, source), source);
+}
+
+Operator parse_builtin_entry(std::string_view json) {
+  const Json parsed = Json::parse(json);
+  const Field entry(parsed, "schema");
+  Operator op;
+  op.name = entry.at("name").string();
+  op.json = json;
+  read_meaning(entry, op);
+  return op;
 }
 
 std::vector<Operator> parse_file(std::string_view json, const std::string& source) {

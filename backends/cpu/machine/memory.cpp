@@ -16,6 +16,8 @@
 #ifndef OPDOCK_CPU_HEAP_ONLY
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include <ctime>
 #endif
 
 namespace opdock::cpu {
@@ -45,12 +47,45 @@ constexpr size_t slab_bytes = size_t{64} << 20;
 /// Whoever cuts takes it out meanwhile, so there is no lock that a fork could leave held.
 std::atomic<std::byte*> slab_rest = nullptr;
 
+/// A huge page faults in a fifth of this, and its 512 small ones in about as much. It takes several
+/// times longer where memory must first be compacted, or fetched back from a hypervisor. Then so
+/// many huge pages' worth of small ones are taken before the next try.
+constexpr int64_t slow_fault_nanoseconds = 1'000'000;
+constexpr int pages_between_tries = 32;
+std::atomic<int> pages_until_try = 0;
+
 size_t gap_to_multiple(const std::byte* address, size_t alignment) {
   return (alignment - reinterpret_cast<uintptr_t>(address) % alignment) % alignment;
 }
 
 void unmap_pages(std::byte* start, size_t bytes) {
   if (bytes != 0) munmap(start, bytes);
+}
+
+int64_t thread_nanoseconds() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
+}
+
+/// Makes the untouched huge page at `page` resident, and tells whether that was quick.
+bool try_huge_page(std::byte* page) {
+  const int64_t start = thread_nanoseconds();
+  *static_cast<volatile std::byte*>(page) = std::byte{};
+  return thread_nanoseconds() - start < slow_fault_nanoseconds;
+}
+
+void make_resident(std::byte* page) {
+  if (pages_until_try <= 0) {
+    if (!try_huge_page(page)) pages_until_try = pages_between_tries;
+    return;
+  }
+  --pages_until_try;
+  madvise(page, huge_page, MADV_NOHUGEPAGE);
+#ifdef MADV_POPULATE_WRITE
+  // Once they are there, the system may join them at its leisure.
+  if (madvise(page, huge_page, MADV_POPULATE_WRITE) == 0) madvise(page, huge_page, MADV_HUGEPAGE);
+#endif
 }
 
 std::byte* map_huge_pages(size_t bytes, size_t alignment) {
@@ -74,7 +109,17 @@ std::byte* cut_from_slab(size_t bytes) {
     discard(block);
     block = map_huge_pages(slab_bytes, slab_bytes);
   }
-  if (block != nullptr) discard(slab_rest.exchange(block + bytes));
+  if (block == nullptr) return nullptr;
+  for (size_t offset = gap_to_multiple(block, huge_page); offset < bytes; offset += huge_page)
+    make_resident(block + offset);
+  discard(slab_rest.exchange(block + bytes));
+  return block;
+}
+
+/// Its end may never be used, so its pages are left to whoever touches them.
+std::byte* map_alone(size_t bytes) {
+  std::byte* block = map_huge_pages(bytes, huge_page);
+  if (block != nullptr && !try_huge_page(block)) madvise(block, bytes, MADV_NOHUGEPAGE);
   return block;
 }
 
@@ -88,8 +133,7 @@ od_status* allocate_block(od_device_handle device, uint64_t bytes, od_memory* me
   if (bytes >= least_paged_block) {
     const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
     paged_bytes = (block_header + bytes + page - 1) / page * page;
-    block = paged_bytes <= slab_bytes / 4 ? cut_from_slab(paged_bytes)
-                                          : map_huge_pages(paged_bytes, huge_page);
+    block = paged_bytes <= slab_bytes / 4 ? cut_from_slab(paged_bytes) : map_alone(paged_bytes);
   }
   if (block == nullptr) {
     paged_bytes = 0;

@@ -1,5 +1,6 @@
 // The device's memory. On Linux, large blocks lie side by side in huge pages: weights then take one
-// fault for 2 MiB instead of 512, and a run through them hardly misses the TLB.
+// fault for 2 MiB instead of 512, and a run through them hardly misses the TLB. While huge
+// pages are slow to come by, small ones are taken, many in one call.
 #pragma once
 
 #include <opdock/plugin.h>

@@ -4,7 +4,8 @@ opdock_add_test(cpu
   SOURCES
     agreement.cpp coverage.cpp target_check.cpp
     attention_test.cpp
-    elementwise_test.cpp faults_test.cpp matrix_test.cpp movement_test.cpp normalization_test.cpp
+    elementwise_test.cpp faults_test.cpp matrix_test.cpp memory_test.cpp
+    movement_test.cpp normalization_test.cpp
     order_test.cpp reduction_test.cpp threads_test.cpp vision_test.cpp window_test.cpp
   LIBRARIES opdock_test_arrays nlohmann_json::nlohmann_json Threads::Threads
   PLUGINS opdock-cpu)
