@@ -24,6 +24,7 @@ endif()
 
 opdock_add_backend(cpu KERNELS kernels.json SOURCES
   plugin.cpp
+  attention/attender.cpp
   attention/attention.cpp
   boxes/non_max_suppression.cpp
   boxes/roi_align.cpp

@@ -185,9 +185,35 @@ void weigh(float* scores, int64_t keys, float* largest, float* totals) {
   }
 }
 
+template <int64_t width>
+void scale(float* panel, int64_t rows, const float* factors) {
+  const F32 low = width == 1 ? F32(*factors) : F32::load(factors);
+  const F32 high = width == 1 ? low : F32::load(factors + step);
+  for (int64_t i = 0; i < rows * width; i += panel_width) {
+    (F32::load(panel + i) * low).store(panel + i);
+    (F32::load(panel + i + step) * high).store(panel + i + step);
+  }
+}
+
+template <int64_t width>
+void accumulate(double* sums, int64_t rows, const double* factors, const float* terms) {
+  using F64 = Value<double>;
+  const hn::Rebind<float, Tag<double>> narrow;
+  for (int64_t i = 0; i < rows * width; i += lanes<double>) {
+    const F64 factor = width == 1 ? F64(*factors) : F64::load(factors + (i & (width - 1)));
+    const F64 term = hn::PromoteTo(Tag<double>(), hn::LoadU(narrow, terms + i));
+    mul_add(F64::load(sums + i), factor, term).store(sums + i);
+  }
+}
+
+template <int64_t width>
+AttentionLoops loops_of_width(decltype(AttentionLoops::multiply) multiply) {
+  return {width, multiply, change<width>, weigh<width>, scale<width>, accumulate<width>};
+}
+
 AttentionLoops attention_loops(bool for_lone_query) {
-  if (for_lone_query) return {1, multiply_vector, change<1>, weigh<1>};
-  return {panel_width, multiply_panel, change<panel_width>, weigh<panel_width>};
+  return for_lone_query ? loops_of_width<1>(multiply_vector)
+                        : loops_of_width<panel_width>(multiply_panel);
 }
 
 }  // namespace

@@ -12,8 +12,8 @@
 namespace opdock::cpu {
 
 inline constexpr int64_t widest_query_panel = 32;
-/// Scores are processed in multiples of this, and their buffers must leave room for that.
-inline constexpr int64_t score_padding = 2 * widest_query_panel;
+/// Also what bounds the rounding error of a sum over keys, since blocks are added in f64.
+inline constexpr int64_t keys_per_block = 128;
 
 /// Strides are in elements.
 struct StridedMatrix {
@@ -31,6 +31,8 @@ struct ScoreChanges {
   const uint8_t* mask;
 };
 
+/// These work in whole vectors. So even a lone query's panels need the room of full ones, and
+/// scores that of a whole block.
 struct AttentionLoops {
   int64_t width;
   /// out = matrix * panel
@@ -40,6 +42,10 @@ struct AttentionLoops {
   /// For each query: raises `largest` to its largest score, replaces each score by
   /// exp(score - largest), and writes the sum of those to `totals`.
   void (*weigh)(float* scores, int64_t keys, float* largest, float* totals);
+  /// Multiplies each column by a factor of its own.
+  void (*scale)(float* panel, int64_t rows, const float* factors);
+  /// sums = sums * factors + terms, likewise.
+  void (*accumulate)(double* sums, int64_t rows, const double* factors, const float* terms);
 };
 
 AttentionLoops find_attention_loops(bool for_lone_query);

@@ -72,6 +72,26 @@ TEST_CASE("causal attention hides the future, across blocks of keys and threads"
   }
 }
 
+TEST_CASE("masks and biases that heads share may differ between samples, or change nothing") {
+  constexpr int64_t queries = 131;
+  constexpr int64_t keys = 133;
+  Attention call(1, 1, 1, 1);
+  call.query = Array::random(DType::f32, {2, 2, queries, 2}, Layout::dense, {-1, 1});
+  call.key = Array::random(DType::f32, {2, 1, keys, 2}, Layout::padded_rows, {-1, 1});
+  call.value = Array::random(DType::f32, {2, 1, keys, 3}, Layout::transposed, {-1, 1});
+  for (const int64_t rows : {int64_t{1}, queries}) {
+    // Only two elements of each have an effect, one in each sample.
+    const int64_t count = rows * keys;
+    std::vector<double> bias(2 * count, 0);
+    std::vector<double> mask(2 * count, 1);
+    bias[count / 2] = bias[2 * count - 1] = 3;
+    mask[count - 2] = mask[count + 127] = 0;
+    call.bias = Array::of(DType::f32, {2, 1, rows, keys}, bias);
+    call.mask = Array::of(DType::boolean, {2, 1, rows, keys}, mask);
+    call.check();
+  }
+}
+
 TEST_CASE("attention treats extreme biases and queries as the reference does") {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   constexpr double lowest = std::numeric_limits<float>::lowest();

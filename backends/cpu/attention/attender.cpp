@@ -1,0 +1,157 @@
+#include "attention/attender.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace opdock::cpu {
+namespace {
+
+constexpr float hidden_score = -std::numeric_limits<float>::infinity();
+constexpr int64_t float_bytes = sizeof(float);
+
+/// A copy of a group's keys or values pays if several panels read it, and the cache can hold it.
+int64_t bytes_to_copy(sdk::Operand rows, int64_t queries, int64_t width) {
+  constexpr int64_t most_elements = int64_t{1} << 17;
+  const int64_t size = rows.extent(3);
+  const bool is_dense = rows.stride(3) == 1 && rows.stride(2) == size;
+  if (is_dense || queries < 4 * width || size == 0 || rows.extent(2) > most_elements / size)
+    return 0;
+  return rows.extent(2) * size * float_bytes;
+}
+
+template <class T>
+int64_t bytes_of_panels(sdk::Operand operand, int64_t width) {
+  if (!operand) return 0;
+  const int64_t panels = std::max<int64_t>(ScorePanels<T>::kept_panels(operand, width), 1);
+  return panels * keys_per_block * width * int64_t{sizeof(T)};
+}
+
+}  // namespace
+
+AttenderRoom::AttenderRoom(const sdk::AttentionArgs& args, int64_t width) : width_(width) {
+  const int64_t row = width * float_bytes;
+  const int64_t query_count = args.query().extent(2);
+  const int64_t sizes[part_count] = {args.query().extent(3) * row,
+                                     keys_per_block * row,
+                                     args.value().extent(3) * row,
+                                     2 * args.value().extent(3) * row,
+                                     bytes_of_panels<float>(args.bias(), width),
+                                     bytes_of_panels<uint8_t>(args.mask(), width),
+                                     bytes_to_copy(args.key(), query_count, width),
+                                     bytes_to_copy(args.value(), query_count, width)};
+  for (int part = 0; part < part_count; ++part) {
+    starts_[part + 1] = starts_[part] + ceil_div(sizes[part], 64) * 64;
+  }
+}
+
+Attender::Attender(const sdk::AttentionArgs& args, const AttenderRoom& room, std::byte* workspace)
+    : args_(args),
+      query_(args.query()),
+      out_(args.out()),
+      key_(args.key(), room.find<float>(AttenderRoom::keys, workspace)),
+      value_(args.value(), room.find<float>(AttenderRoom::values, workspace)),
+      bias_(args.bias(), 0, room.width(), room.find<float>(AttenderRoom::bias, workspace)),
+      mask_(args.mask(), 1, room.width(), room.find<uint8_t>(AttenderRoom::mask, workspace)),
+      size_(args.query().extent(3)),
+      value_size_(args.value().extent(3)),
+      heads_per_group_(args.query().extent(1) / args.key().extent(1)),
+      elements_(room.find<float>(AttenderRoom::queries, workspace)),
+      scores_(room.find<float>(AttenderRoom::scores, workspace)),
+      sums_(room.find<float>(AttenderRoom::sums, workspace)),
+      long_sums_(room.find<double>(AttenderRoom::long_sums, workspace)) {
+  scales_.fill(static_cast<float>(args.scale()));
+}
+
+void Attender::attend(const Queries& queries, const AttentionLoops& loops) {
+  if (size_ != 0) load_queries(queries, loops);
+  // With this in place of -inf, a query that has seen no key yet has weights of 0.
+  largest_.fill(std::numeric_limits<float>::lowest());
+  const int64_t keys = keys_before_future(queries.first + queries.count - 1);
+  if (keys <= keys_per_block) {
+    attend_block(queries, 0, keys, loops);
+  } else {
+    attend_blocks(queries, keys, loops);
+  }
+  store_results(queries, loops);
+}
+
+int64_t Attender::keys_before_future(int64_t query) const {
+  const int64_t keys = args_.key().extent(2);
+  return args_.causal() ? std::clamp<int64_t>(query + args_.offset() + 1, 0, keys) : keys;
+}
+
+bool Attender::sees_any_key(const Queries& queries, int64_t lane) const {
+  const int64_t keys = keys_before_future(queries.first + lane);
+  for (int64_t key = 0; key < keys; ++key) {
+    if (!mask_.holds(0, queries, lane, key) && !bias_.holds(hidden_score, queries, lane, key))
+      return true;
+  }
+  return false;
+}
+
+void Attender::load_queries(const Queries& queries, const AttentionLoops& loops) {
+  if (queries.count < loops.width) std::fill_n(elements_, size_ * loops.width, 0.0F);
+  const float* source = query_.row(queries.sample, queries.head, queries.first);
+  copy_tile_(reinterpret_cast<std::byte*>(elements_), {loops.width * float_bytes, float_bytes},
+             reinterpret_cast<const std::byte*>(source), query_.transposed(),
+             {size_, queries.count});
+  loops.scale(elements_, size_, scales_.data());
+}
+
+void Attender::attend_block(const Queries& queries, int64_t first, int64_t keys,
+                            const AttentionLoops& loops) {
+  const int64_t width = loops.width;
+  const int64_t group = queries.head / heads_per_group_;
+  loops.multiply(scores_, key_.rows(queries.sample, group, first, keys), elements_);
+  loops.change(scores_, keys,
+               {static_cast<float>(args_.softcap()), bias_.load(queries, first, keys, width),
+                mask_.load(queries, first, keys, width)});
+  for (int64_t key = std::max(first, keys_before_future(queries.first)); key < first + keys;
+       ++key) {
+    const int64_t earlier_queries = key - args_.offset() - queries.first;
+    std::fill_n(scores_ + (key - first) * width, earlier_queries, hidden_score);
+  }
+  loops.weigh(scores_, keys, largest_.data(), totals_.data());
+  const StridedMatrix values = value_.rows(queries.sample, group, first, keys);
+  loops.multiply(sums_, {values.data, value_size_, keys, values.column_stride, values.row_stride},
+                 scores_);
+}
+
+void Attender::attend_blocks(const Queries& queries, int64_t keys, const AttentionLoops& loops) {
+  const int64_t count = value_size_ * loops.width;
+  PerQuery<double> long_totals{};
+  PerQuery<double> fadings{};
+  std::fill_n(long_sums_, count, 0.0);
+  for (int64_t first = 0; first < keys; first += keys_per_block) {
+    const PerQuery<float> before = largest_;
+    attend_block(queries, first, std::min(keys_per_block, keys - first), loops);
+    // What earlier blocks gave fades whenever a later one has a larger score.
+    for (int64_t lane = 0; lane < queries.count; ++lane) {
+      const double rise = static_cast<double>(largest_[lane]) - before[lane];
+      fadings[lane] = first == 0 || rise == 0 ? 1 : std::exp(-rise);
+      long_totals[lane] = long_totals[lane] * fadings[lane] + totals_[lane];
+    }
+    loops.accumulate(long_sums_, value_size_, fadings.data(), sums_);
+  }
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) sums_[i] = static_cast<float>(long_sums_[i]);
+  for (int64_t lane = 0; lane < queries.count; ++lane) {
+    totals_[lane] = static_cast<float>(long_totals[lane]);
+  }
+}
+
+void Attender::store_results(const Queries& queries, const AttentionLoops& loops) {
+  PerQuery<float> factors{};
+  for (int64_t lane = 0; lane < queries.count; ++lane) {
+    // A query that sees only scores of -inf gives NaN, as a softmax does.
+    if (totals_[lane] != 0 || sees_any_key(queries, lane)) factors[lane] = 1 / totals_[lane];
+  }
+  loops.scale(sums_, value_size_, factors.data());
+  float* target = out_.row(queries.sample, queries.head, queries.first);
+  copy_tile_(reinterpret_cast<std::byte*>(target), out_.transposed(),
+             reinterpret_cast<const std::byte*>(sums_), {loops.width * float_bytes, float_bytes},
+             {value_size_, queries.count});
+}
+
+}  // namespace opdock::cpu
