@@ -53,6 +53,8 @@ HWY_INLINE void fill_row(T* target, const T* source, int64_t count) {
 template <class T>
 constexpr int64_t block_side = 16 / sizeof(T);
 
+constexpr int64_t most_gathered = 4096;
+
 /// Transposes one or two squares whose rows have 128 bits, by interleaving the upper and lower half
 /// of the rows once for each bit of a row's index. Two lie side by side in the target.
 template <class T, int squares>
@@ -108,6 +110,33 @@ HWY_INLINE void transpose(std::byte* target, TileStrides to, const std::byte* so
     }
   }
 }
+
+/// Dense columns that lie a multiple of 2 KiB apart share a set of the cache, and would evict each
+/// other before a transpose had used their lines. So they are gathered first.
+template <class T>
+HWY_NOINLINE void transpose_gathered(std::byte* target, TileStrides to, const std::byte* source,
+                                     TileStrides from, TileShape shape) {
+  HWY_ALIGN T gathered[most_gathered];
+  for (int64_t column = 0; column < shape.columns; ++column) {
+    copy_row(gathered + column * shape.rows,
+             reinterpret_cast<const T*>(source + column * from.column), shape.rows);
+  }
+  transpose<T>(target, to, reinterpret_cast<const std::byte*>(gathered),
+               {from.row, shape.rows * from.row}, shape);
+}
+
+/// Three planes into pixels, which is how an image enters a convolutional model.
+template <class T>
+HWY_INLINE void interleave_three(T* target, const std::byte* source, int64_t plane_stride,
+                                 int64_t count) {
+  for (int64_t next = 0; next < count; next += lanes<T>) {
+    const int64_t i = std::min(next, count - lanes<T>);
+    const auto plane = [&](int64_t index) HWY_ATTR {
+      return hn::LoadU(Tag<T>(), reinterpret_cast<const T*>(source + index * plane_stride) + i);
+    };
+    hn::StoreInterleaved3(plane(0), plane(1), plane(2), Tag<T>(), target + 3 * i);
+  }
+}
 #endif
 
 template <class T>
@@ -132,8 +161,20 @@ void copy_tile(std::byte* target, TileStrides to, const std::byte* source, TileS
 #if HWY_TARGET != HWY_SCALAR
   if (to.column == size && from.row == size &&
       std::min(shape.rows, shape.columns) >= block_side<T>) {
-    transpose<T>(target, to, source, from, shape);
+    if (from.column % 2048 == 0 && shape.columns > 16 && shape.rows >= lanes<T> &&
+        shape.size() <= most_gathered) {
+      transpose_gathered<T>(target, to, source, from, shape);
+    } else {
+      transpose<T>(target, to, source, from, shape);
+    }
     return;
+  }
+  if constexpr (size == 4) {
+    if (shape.columns == 3 && to.column == size && to.row == 3 * size && from.row == size &&
+        shape.rows >= lanes<T>) {
+      interleave_three(reinterpret_cast<T*>(target), source, from.column, shape.rows);
+      return;
+    }
   }
 #endif
   copy_elements<T>(target, to, source, from, shape);

@@ -15,6 +15,13 @@ namespace opdock::cpu::HWY_NAMESPACE {
 template <Fold fold, class T>
 HWY_INLINE Value<T> combine(Value<T> a, Value<T> b) {
   if constexpr (fold == Fold::sum) return a + b;
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+  if constexpr (fold != Fold::sum && std::is_floating_point_v<T>) {
+    // x86 gives the second operand if either is NaN, and a lane of ones is NaN.
+    const auto extreme = fold == Fold::max ? hn::Max(b.raw, a.raw) : hn::Min(b.raw, a.raw);
+    return hn::Or(extreme, hn::VecFromMask(Tag<T>(), is_nan(b).raw));
+  }
+#endif
   return fold == Fold::max ? max(a, b) : min(a, b);
 }
 

@@ -66,6 +66,44 @@ void each_column(void* results, const void* x, int64_t row_stride, TileShape sha
   }
 }
 
+/// The last vectors of a row may overlap those before.
+template <Fold fold, int vectors>
+HWY_INLINE void fold_shifted_row(float* out, const std::byte* x, Ints shifts, int64_t columns) {
+  using V = Value<float>;
+  constexpr int64_t width = vectors * lanes<float>;
+  for (int64_t next = 0; next < columns; next += width) {
+    const int64_t column = std::min(next, columns - width);
+    V::Raw results[vectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < vectors; ++v) results[v] = V(identity_of<float>(fold)).raw;
+    for (const int64_t shift : shifts) {
+      const float* terms = reinterpret_cast<const float*>(x + shift) + column;
+#pragma GCC unroll 4
+      for (int v = 0; v < vectors; ++v) {
+        results[v] = combine<fold>(V(results[v]), V::load(terms + v * lanes<float>)).raw;
+      }
+    }
+#pragma GCC unroll 4
+    for (int v = 0; v < vectors; ++v) V(results[v]).store(out + column + v * lanes<float>);
+  }
+}
+
+template <Fold fold>
+void fold_shifted(float* out, const std::byte* x, int64_t row_stride, Ints shifts,
+                  TileShape shape) {
+  for (int64_t row = 0; row < shape.rows; ++row, out += shape.columns) {
+    if (shape.columns >= 4 * lanes<float>) {
+      fold_shifted_row<fold, 4>(out, x + row * row_stride, shifts, shape.columns);
+    } else {
+      fold_shifted_row<fold, 1>(out, x + row * row_stride, shifts, shape.columns);
+    }
+  }
+}
+
+ShiftedFold shifted_fold(Fold fold) {
+  return fold == Fold::sum ? fold_shifted<Fold::sum> : fold_shifted<Fold::max>;
+}
+
 template <class T>
 FoldLoops loops_of(Fold fold) {
   switch (fold) {
@@ -94,6 +132,9 @@ HWY_AFTER_NAMESPACE();
 namespace opdock::cpu {
 
 HWY_EXPORT(vector_folds);
+HWY_EXPORT(shifted_fold);
+
+ShiftedFold find_shifted_fold(Fold fold) { return OPDOCK_CPU_DISPATCH(shifted_fold)(fold); }
 
 FoldLoops find_vector_folds(Fold fold, DType dtype) {
   return OPDOCK_CPU_DISPATCH(vector_folds)(fold, dtype);

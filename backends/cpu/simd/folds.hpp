@@ -1,8 +1,10 @@
 // The inner loops of reductions, which fold a tile along one of its two directions.
 #pragma once
 
+#include <cstddef>
 #include <limits>
 #include <opdock/dtype.hpp>
+#include <opdock/shape.hpp>
 
 #include "layout/tile.hpp"
 
@@ -31,5 +33,15 @@ struct FoldLoops {
 
 /// Null for a dtype that is left to scalar loops.
 FoldLoops find_vector_folds(Fold fold, DType dtype);
+
+inline constexpr int64_t fewest_shifted_columns = 16;
+
+/// Folds the f32 tiles that start at each of `shifts` from `x` into a dense one. Their rows are
+/// dense. The stride and the shifts are in bytes.
+using ShiftedFold = void (*)(float* out, const std::byte* x, int64_t row_stride, Ints shifts,
+                             TileShape shape);
+
+/// For a sum or a maximum.
+ShiftedFold find_shifted_fold(Fold fold);
 
 }  // namespace opdock::cpu

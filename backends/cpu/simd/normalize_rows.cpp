@@ -46,7 +46,14 @@ void softmax_short_rows(float* out, const float* x, TileShape shape) {
   const Truths<float> is_element{hn::FirstN(Tag<float>(), count)};
   for (int64_t row = 0; row < shape.rows; ++row, x += count, out += count) {
     const F32 v = is_whole ? F32::load(x) : select(is_element, F32::load_first(x, count), F32(*x));
-    const F32 powers = zero_where(!is_element, exp(v - hn::MaxOfLanes(Tag<float>(), v.raw)));
+    F32 powers = v;
+    // Moderate numbers need not wait for their largest.
+    if (HWY_LIKELY((abs(v) < F32(40)).all())) {
+      powers = exp_of_moderate(v);
+    } else {
+      powers = exp(v - hn::MaxOfLanes(Tag<float>(), v.raw));
+    }
+    powers = zero_where(!is_element, powers);
     const F32 result = powers / hn::SumOfLanes(Tag<float>(), powers.raw);
     is_whole ? result.store(out) : result.store_first(out, count);
   }

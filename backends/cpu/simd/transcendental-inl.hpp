@@ -65,12 +65,15 @@ HWY_INLINE Exponential split_exp(F32 x) {
           bits_of(shifted) - bits_of(rounder)};
 }
 
+/// For |x| below 87.
+HWY_INLINE F32 exp_of_moderate(F32 x) {
+  const Exponential e = split_exp(x);
+  return from_bits(bits_of(e.fraction) + I32(hn::ShiftLeft<mantissa_bits>(e.exponent.raw)));
+}
+
 HWY_INLINE F32 exp(F32 x) {
   // Both ways give the same bits, so a result does not depend on its neighbours.
-  if (HWY_LIKELY((abs(x) < F32(87)).all())) {
-    const Exponential e = split_exp(x);
-    return from_bits(bits_of(e.fraction) + I32(hn::ShiftLeft<mantissa_bits>(e.exponent.raw)));
-  }
+  if (HWY_LIKELY((abs(x) < F32(87)).all())) return exp_of_moderate(x);
   // Masked attention scores land here, and a product that underflows is slow on some processors.
   const Truths<float> vanishes = x < F32(-104);
   const Exponential e = split_exp(zero_where(vanishes, at_most(89, x)));

@@ -8,6 +8,7 @@
 #include "layout/stage.hpp"
 #include "layout/tiling.hpp"
 #include "machine/threads.hpp"
+#include "simd/folds.hpp"
 #include "window/window.hpp"
 
 namespace opdock::cpu {
@@ -97,7 +98,8 @@ class PoolKernel final : public sdk::Prepared {
       : is_mean_(pooling != Pooling::max),
         computed_(computed_dtype(args.output().dtype())),
         combine_(find_functor_loop(is_mean_ ? FunctorId::add : FunctorId::maximum,
-                                   args.output().dtype())) {
+                                   args.output().dtype())),
+        fold_(find_shifted_fold(is_mean_ ? Fold::sum : Fold::max)) {
     const sdk::Operand out = args.output();
     const sdk::Operand x = args.operand(0);
     Axes axes = axes_of(out.shape(), {out, x});
@@ -107,10 +109,14 @@ class PoolKernel final : public sdk::Prepared {
     for (const Box& box : boxes_of(window, pooling, axes)) {
       const Tiling tiling(box.outputs, tile_capacity);
       const LoopNest taps(box.taps);
-      regions_.push_back({tiling, taps, box.origin, box.counted,
-                          Stage(out.dtype(), tiling.strides(out_operand)),
-                          Stage(out.dtype(), tiling.strides(x_operand)),
-                          threads_for(tiling.element_count() * taps.size(), args.threads())});
+      std::vector<int64_t> shifts(taps.size());
+      for (int64_t tap = 0; tap < taps.size(); ++tap) shifts[tap] = taps.at(tap)[x_operand];
+      regions_.push_back(
+          {tiling, std::move(shifts), box.origin, box.counted,
+           Stage(out.dtype(), tiling.strides(out_operand)),
+           Stage(out.dtype(), tiling.strides(x_operand)),
+           threads_for(tiling.element_count() * taps.size(), args.threads()),
+           out.dtype() == DType::f32 && tiling.strides(x_operand).column == sizeof(float)});
     }
   }
 
@@ -130,25 +136,34 @@ class PoolKernel final : public sdk::Prepared {
  private:
   struct Region {
     Tiling tiling;
-    LoopNest taps;
+    std::vector<int64_t> shifts;
     Offsets origin;
     int64_t counted;
     Stage target;
     Stage source;
     int threads;
+    bool has_rows_of_floats;
   };
+
+  void combine_staged(const Region& region, void* pooled, const std::byte* x,
+                      TileShape shape) const {
+    StageBuffer<tile_capacity> shifted;
+    if (is_mean_) std::memset(pooled, 0, shape.size() * size_of(computed_));
+    for (size_t tap = 0; tap < region.shifts.size(); ++tap) {
+      const void* next = region.source.read(x + region.shifts[tap], shape, shifted.bytes);
+      const void* const inputs[] = {tap == 0 && !is_mean_ ? next : pooled, next};
+      combine_(pooled, inputs, shape.size(), nullptr);
+    }
+  }
 
   void pool_tile(const Region& region, std::byte* out, const std::byte* x, TileShape shape) const {
     StageBuffer<tile_capacity> results;
-    StageBuffer<tile_capacity> shifted;
     void* pooled = region.target.place_for(out, shape, results.bytes);
-    if (is_mean_) std::memset(pooled, 0, shape.size() * size_of(computed_));
-    const int64_t taps = region.taps.size();
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      const void* next =
-          region.source.read(x + region.taps.at(tap)[x_operand], shape, shifted.bytes);
-      const void* const inputs[] = {tap == 0 && !is_mean_ ? next : pooled, next};
-      combine_(pooled, inputs, shape.size(), nullptr);
+    if (region.has_rows_of_floats && shape.columns >= fewest_shifted_columns) {
+      fold_(static_cast<float*>(pooled), x, region.tiling.strides(x_operand).row, region.shifts,
+            shape);
+    } else {
+      combine_staged(region, pooled, x, shape);
     }
     if (is_mean_)
       (computed_ == DType::f32 ? divide<float> : divide<double>)(pooled, shape.size(),
@@ -159,6 +174,7 @@ class PoolKernel final : public sdk::Prepared {
   bool is_mean_;
   DType computed_;
   Loop combine_;
+  ShiftedFold fold_;
   std::vector<Region> regions_;
 };
 

@@ -30,6 +30,8 @@ TEST_CASE("copy goes between any two layouts") {
     check_agreement(op, {Array::random(dtype, {})});
     check_agreement(op, {Array::random(dtype, {331, 301}, Layout::transposed, {-100, 100})});
     check_agreement(op, {Array::random(dtype, {100003})});
+    check_agreement(op, {Array::random(dtype, {2, 3, 5, 7})}, {.output = Layout::channels_last});
+    check_agreement(op, {Array::random(dtype, {19, 2048}).viewed({70, 19}, {1, 2048})});
   });
 }
 

@@ -65,13 +65,14 @@ TEST_CASE("a special value spoils its own lane only") {
   normalizations.for_each([&](const std::string& op, DType dtype) {
     for (const double special :
          {infinity, -infinity, std::numeric_limits<double>::quiet_NaN(), -60000.0}) {
-      constexpr int64_t length = 43;
-      std::vector<double> values((length + 2) * length, 1);
-      for (int64_t i = 0; i < length; ++i)
-        values[i * length + i] = values[length * length + i] = special;
-      const Array x = Array::of(dtype, {length + 2, length}, values);
-      check_normalization(op, x, 1);
-      if (op == "softmax") check_normalization(op, x.viewed({length, length}, {length, 1}), 0);
+      for (const int64_t length : {3, 8, 43}) {
+        std::vector<double> values((length + 2) * length, 1);
+        for (int64_t i = 0; i < length; ++i)
+          values[i * length + i] = values[length * length + i] = special;
+        const Array x = Array::of(dtype, {length + 2, length}, values);
+        check_normalization(op, x, 1);
+        if (op == "softmax") check_normalization(op, x.viewed({length, length}, {length, 1}), 0);
+      }
     }
   });
 }

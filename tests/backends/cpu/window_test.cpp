@@ -142,7 +142,8 @@ TEST_CASE("max_pool takes any geometry and layouts, and keeps NaN") {
   poolings.for_each([](const std::string& /*op*/, DType dtype) {
     for (int i = 0; i < 60; ++i) {
       const Geometry geometry = random_geometry(false);
-      const Shape shape = image(random_integer(1, 2), random_choice({1, 3, 17}), geometry.inputs);
+      const Shape shape =
+          image(random_integer(1, 2), random_choice({1, 3, 17, 37}), geometry.inputs);
       check_pool(Array::sprinkled(dtype, shape, random_choice(input_layouts), 3), geometry,
                  random_manner());
     }
@@ -168,6 +169,11 @@ TEST_CASE("avg_pool takes any geometry and layouts, and windows of nothing but c
                        Value(geometry.taps), Value(geometry.strides), Value(geometry.pads),
                        Value(geometry.dilations), Value(i % 4 < 2), Value(count_pads)},
                       random_manner());
+    }
+    for (const int64_t channels : {19, 67}) {
+      check_agreement(
+          op, {Array::random(dtype, {1, channels, 4, 5}, Layout::channels_last), Value(Shape{2, 3}),
+               Value(Shape{1, 2}), Value(Shape{2, 1, 0, 1}), Value(), Value(false), Value(true)});
     }
   });
 }
