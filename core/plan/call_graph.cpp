@@ -23,6 +23,10 @@ std::optional<double> if_exact(double value, bool is_integral) {
   return is_integral && std::abs(value) >= 0x1p53 ? std::nullopt : std::optional(value);
 }
 
+bool is_among(CallGraph::Operators operators, const Operator* op) {
+  return std::ranges::find(operators, op) != operators.end();
+}
+
 }  // namespace
 
 std::vector<double> read_numbers(const Tensor& tensor) {
@@ -33,11 +37,6 @@ std::vector<double> read_numbers(const Tensor& tensor) {
   for (size_t i = 0; i < numbers.size(); ++i)
     numbers[i] = number_at(&bytes[i * size_of(dtype)], dtype);
   return numbers;
-}
-
-const Layout& Node::layout() const {
-  static const Layout of_number;
-  return is_number() ? of_number : tensor_->layout();
 }
 
 schema::Attribute Node::read(size_t arg) const {
@@ -59,9 +58,8 @@ CallGraph::CallGraph(const Calls& recorded, std::span<const TensorRef> outputs,
   };
   for (uint32_t position = 0; position < recorded.size(); ++position) {
     const RecordedCall& call = *recorded[position];
-    Node& node = nodes_.emplace_back();
+    Node& node = add_node(call.results()[0].get());
     node.op_ = &call.op();
-    node.tensor_ = call.results()[0].get();
     node.position_ = position;
     node.is_as_recorded_ = true;
     node.args_.resize(call.op().args.size());
@@ -90,9 +88,18 @@ CallGraph::CallGraph(const Calls& recorded, std::span<const TensorRef> outputs,
   for (const TensorRef& output : outputs) use(output.get())->is_output_ = true;
 }
 
+Node& CallGraph::add_node(Tensor* tensor) {
+  constexpr size_t block_size = 128;
+  if (blocks_.empty() || blocks_.back().size() == block_size)
+    blocks_.emplace_back().reserve(block_size);
+  Node& node = blocks_.back().emplace_back();
+  node.tensor_ = tensor;
+  node.layout_ = tensor != nullptr ? &tensor->layout() : &number_layout_;
+  return node;
+}
+
 Node* CallGraph::add_leaf(Tensor& tensor) {
-  Node& node = nodes_.emplace_back();
-  node.tensor_ = &tensor;
+  Node& node = add_node(&tensor);
   node.is_constant_ = !tensor.is_placeholder();
   if (node.is_constant_ && tensor.layout().element_count() == 1) {
     std::array<std::byte, sizeof(double)> bytes{};
@@ -103,7 +110,7 @@ Node* CallGraph::add_leaf(Tensor& tensor) {
 }
 
 Node* CallGraph::add_leaf(const od_value& number) {
-  Node& node = nodes_.emplace_back();
+  Node& node = add_node(nullptr);
   node.number_ = number;
   node.is_constant_ = true;
   node.scalar_ = number.kind == OD_VALUE_FLOAT
@@ -118,26 +125,24 @@ bool CallGraph::has_kernel(const Operator* op, DType dtype) const {
                              [&](const od_kernel& kernel) { return kernel_takes(kernel, dtype); });
 }
 
-bool CallGraph::enter(Node& node) {
-  if (node.uses_ == 0) return false;
+void CallGraph::read_substitutes(Node& node) {
   for (Node::Argument& arg : node.args_) {
     if (arg.node == nullptr || arg.node->substitute_ == nullptr) continue;
     arg.node = arg.node->substitute_;
     node.is_as_recorded_ = false;
   }
-  current_ = &node;
-  return node.op_->outputs.size() == 1;
 }
 
-void CallGraph::visit(Rule* rule) {
+void CallGraph::visit(Operators operators, Rule* rule) {
   for (Node* node = end_.next_; node != &end_; node = node->next_) {
-    if (enter(*node)) rule(*this, *node);
+    if (enter(*node) && is_among(operators, node->op_)) rule(*this, *node);
   }
+  has_substitutes_ = false;
 }
 
-void CallGraph::visit_backwards(Rule* rule) {
+void CallGraph::visit_backwards(Operators operators, Rule* rule) {
   for (Node* node = end_.previous_; node != &end_; node = node->previous_) {
-    if (enter(*node)) rule(*this, *node);
+    if (enter(*node) && is_among(operators, node->op_)) rule(*this, *node);
   }
 }
 
@@ -177,8 +182,7 @@ void CallGraph::set_call(Node& node, const Operator* op, Arguments args) {
 
 Node* CallGraph::add(const Operator* op, Arguments args, DType dtype, Ints shape) {
   made_.push_back(make_ref<Tensor>(Layout(dtype, shape), std::weak_ptr<Recorder>()));
-  Node& node = nodes_.emplace_back();
-  node.tensor_ = made_.back().get();
+  Node& node = add_node(made_.back().get());
   node.position_ = current_->position_;
   set_call(node, op, args);
   insert(node, *current_);
@@ -192,8 +196,10 @@ Node* CallGraph::add_view(const Tensor& constant, const Layout& layout) {
 
 Node* CallGraph::add_number(double value) { return add_leaf(od_box_float(value)); }
 
-od_value CallGraph::keep(Ints values) {
-  return od_box_ints(lists_.emplace_back(values.to_vector()).data(), values.count());
+Node* CallGraph::add_shaping(const Operator* op, Node* x, Ints shape) {
+  Node* node = add(op, {x}, x->dtype(), shape);
+  node->args_[1] = od_box_ints(node->shape().data(), shape.count());
+  return node;
 }
 
 void CallGraph::redefine(const Operator* op, Arguments args) { set_call(*current_, op, args); }
@@ -201,6 +207,7 @@ void CallGraph::redefine(const Operator* op, Arguments args) { set_call(*current
 void CallGraph::substitute(Node& same) {
   if (current_->is_output_) return;
   current_->substitute_ = &same;
+  has_substitutes_ = true;
   same.uses_ += std::exchange(current_->uses_, 1);
   release(*current_);
 }

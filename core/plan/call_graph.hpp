@@ -1,7 +1,6 @@
 // A plan's recorded calls as a graph, on which the operator set's rewrites work.
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <optional>
 #include <span>
@@ -25,6 +24,9 @@ class Node {
     Node* node = nullptr;
   };
 
+  /// Leaves the room for arguments as it is, where a defaulted one would have it zeroed.
+  Node() noexcept {}
+
   /// The call that makes it, if any.
   const Operator* op() const { return op_; }
   /// One for each of the operator's, and then the members of its lists of tensors. A result of a
@@ -45,7 +47,7 @@ class Node {
   uint32_t position() const { return position_; }
 
   /// A number counts as an f32 of rank 0.
-  const Layout& layout() const;
+  const Layout& layout() const { return *layout_; }
   DType dtype() const { return layout().dtype(); }
   Ints shape() const { return layout().shape(); }
   size_t rank() const { return layout().rank(); }
@@ -62,7 +64,7 @@ class Node {
 
  private:
   friend class CallGraph;
-  using Arguments = InlineVector<Argument, 3>;
+  using Arguments = InlineVector<Argument, 5>;
 
   schema::Attribute read(size_t arg) const;
   od_value boxed() const { return is_number() ? number_ : od_box_tensor(tensor_); }
@@ -70,6 +72,7 @@ class Node {
   const Operator* op_ = nullptr;
   Arguments args_;
   Tensor* tensor_ = nullptr;
+  const Layout* layout_ = nullptr;
   od_value number_{};
   std::optional<double> scalar_;
   uint32_t uses_ = 0;
@@ -90,28 +93,30 @@ class CallGraph {
  public:
   using Calls = decltype(Recording::calls);
   using Arguments = List<Node::Argument>;
+  using Operators = List<const Operator*>;
   using Rule = void(CallGraph&, Node&);
 
-  /// Some output needs each of `recorded`. They must outlive the graph.
+  /// Some output needs each of `recorded`. They must outlive the graph, and the attributes of new
+  /// calls may point only into them or into the shapes of nodes.
   CallGraph(const Calls& recorded, std::span<const TensorRef> outputs, const Device& device);
   CallGraph(const CallGraph&) = delete;
   CallGraph& operator=(const CallGraph&) = delete;
 
   bool has_kernel(const Operator* op, DType dtype) const;
 
-  /// Both show `rule` each call with one result that is still needed.
-  void visit(Rule* rule);
-  void visit_backwards(Rule* rule);
+  /// Both show `rule` each call that is still needed of these operators, which have one result.
+  void visit(Operators operators, Rule* rule);
+  void visit_backwards(Operators operators, Rule* rule);
   /// Makes the readers of a call read an earlier one with the same arguments.
   void merge_repeats();
 
   /// A new call, just before the one being visited, and with its label.
   Node* add(const Operator* op, Arguments args, DType dtype, Ints shape);
+  /// The same for an operator whose arguments are `x` and the shape of its result.
+  Node* add_shaping(const Operator* op, Node* x, Ints shape);
   /// Another view of the memory of a stored constant.
   Node* add_view(const Tensor& constant, const Layout& layout);
   Node* add_number(double value);
-  /// An attribute that lasts as long as the graph.
-  od_value keep(Ints values);
   /// Computes the node being visited in another way. Calls that only it needed are dropped.
   void redefine(const Operator* op, Arguments args);
   /// The call being visited, and those added for it from now on, take the label of `other`.
@@ -122,23 +127,35 @@ class CallGraph {
   Calls calls() const;
 
  private:
+  /// Of a number, without `tensor`.
+  Node& add_node(Tensor* tensor);
   Node* add_leaf(Tensor& tensor);
   Node* add_leaf(const od_value& number);
   void set_call(Node& node, const Operator* op, Arguments args);
   void insert(Node& node, Node& before);
   void release(Node& node);
-  /// False if rules are not to see it.
-  bool enter(Node& node);
+  /// Makes it the node being visited, with the inputs that were substituted on the way. False if it
+  /// is not needed.
+  bool enter(Node& node) {
+    if (node.uses_ == 0) return false;
+    if (has_substitutes_) read_substitutes(node);
+    current_ = &node;
+    return true;
+  }
+  static void read_substitutes(Node& node);
   std::shared_ptr<const RecordedCall> record(const Node& node) const;
 
   const Calls& calls_;
   const Device& device_;
-  std::deque<Node> nodes_;
+  /// No block outgrows its room, so nodes stay where they are.
+  std::vector<std::vector<Node>> blocks_;
+  Layout number_layout_;
   std::vector<TensorRef> made_;
-  std::vector<std::vector<int64_t>> lists_;
   /// Closes the ring of calls.
   Node end_;
   Node* current_ = nullptr;
+  /// In this visit.
+  bool has_substitutes_ = false;
   std::vector<Node*> unneeded_;
 };
 

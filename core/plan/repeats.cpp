@@ -30,6 +30,7 @@ uint64_t identity_of(const Node& input) {
 uint64_t hash_of_call(const Node& call) {
   uint64_t hash = reinterpret_cast<uintptr_t>(call.op());
   for (const Node::Argument& arg : call.args()) {
+    if (arg.node == nullptr && arg.value.kind == OD_VALUE_NONE) continue;
     hash ^= arg.node != nullptr ? identity_of(*arg.node)
                                 : std::hash<std::string_view>()(contents_of(arg.value));
     hash = (hash ^ (hash >> 32)) * 0x9e3779b97f4a7c15;
@@ -50,10 +51,12 @@ void CallGraph::merge_repeats() {
             a.node->boxed().kind == b.node->boxed().kind && a.node->dtype() == b.node->dtype() &&
             a.node->rank() == b.node->rank());
   };
+  size_t count = 0;
+  for (const Node* node = end_.next_; node != &end_; node = node->next_) ++count;
   // Open addressing, at most half full.
-  std::vector<Node*> seen(std::bit_ceil(2 * nodes_.size() + 1));
+  std::vector<Node*> seen(std::bit_ceil(2 * count + 1));
   for (Node* node = end_.next_; node != &end_; node = node->next_) {
-    if (!enter(*node)) continue;
+    if (!enter(*node) || node->op_->outputs.size() != 1) continue;
     for (uint64_t place = hash_of_call(*node);; ++place) {
       Node*& other = seen[place & (seen.size() - 1)];
       if (other == nullptr) {
@@ -66,6 +69,7 @@ void CallGraph::merge_repeats() {
       }
     }
   }
+  has_substitutes_ = false;
 }
 
 }  // namespace opdock::core

@@ -190,7 +190,6 @@ bool adds_nothing(const Node* bias) {
 }  // namespace
 
 void recognise_attention(CallGraph& graph, Node& node) {
-  if (!is(&node, ops().matmul)) return;
   Node* value = node.input(1);
   const Node* guarded = under_nan_guard(node.input(0));
   const Node* weights = guarded != nullptr ? guarded : node.input(0);

@@ -30,14 +30,17 @@ Node* base_of_square(const Node* node) {
 Node* reshaped(CallGraph& graph, Node* x, Ints shape) {
   if (x->shape() == shape) return x;
   if (is(x, ops().reshape) && x->input(0)->shape() == shape) return x->input(0);
-  return graph.add(ops().reshape, {x, graph.keep(shape)}, x->dtype(), shape);
+  return graph.add_shaping(ops().reshape, x, shape);
+}
+
+void redefine_as_reshape(CallGraph& graph, const Node& node, Node* x) {
+  graph.redefine(ops().reshape, {x, od_box_ints(node.shape().data(), node.shape().count())});
 }
 
 void redefine_in_shape(CallGraph& graph, Node& node, Operators::Op op, CallGraph::Arguments args,
                        Ints shape) {
   if (node.shape() == shape) return graph.redefine(op, args);
-  Node* result = graph.add(op, args, node.dtype(), shape);
-  graph.redefine(ops().reshape, {result, graph.keep(node.shape())});
+  redefine_as_reshape(graph, node, graph.add(op, args, node.dtype(), shape));
 }
 
 }  // namespace opdock::rewrites

@@ -81,6 +81,7 @@ Node* base_of_square(const Node* node);
 
 /// `x` itself if it has that shape.
 Node* reshaped(CallGraph& graph, Node* x, Ints shape);
+void redefine_as_reshape(CallGraph& graph, const Node& node, Node* x);
 /// Makes the node being visited a call whose result has its elements in another `shape`.
 void redefine_in_shape(CallGraph& graph, Node& node, Operators::Op op, CallGraph::Arguments args,
                        Ints shape);

@@ -79,7 +79,6 @@ void recognise_norm(CallGraph& graph, Node& node) {
     return;
   }
   const bool is_product = is(&node, ops().mul);
-  if (!is_product && !is(&node, ops().add)) return;
   for (const size_t side : {0U, 1U}) {
     Node* x = node.input(side);
     Node* other = node.input(1 - side);

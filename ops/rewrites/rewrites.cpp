@@ -1,21 +1,24 @@
-#include "rewrites/rewrites.hpp"
-
 #include "dispatch/builtins.hpp"
+#include "rewrites/matching.hpp"
 
 namespace opdock::builtins {
 
 // The order matters. Uses are counted truly only once repeats are merged, and an epilogue must not
 // take the mask of an attention or the shift of a batch norm.
 void rewrite(core::CallGraph& graph) {
-  graph.visit(rewrites::drop_identity);
+  using namespace rewrites;
+  const Operators& op = ops();
+  graph.visit({op.reshape, op.expand, op.cast, op.concat, op.mul, op.div}, drop_identity);
   graph.merge_repeats();
-  graph.visit(rewrites::recognise_norm);
-  graph.visit(rewrites::recognise_attention);
-  graph.visit(rewrites::fold_into_weights);
-  graph.visit_backwards(rewrites::fuse_epilogue);
+  graph.visit({op.add, op.mul, op.div}, recognise_norm);
+  graph.visit({op.matmul}, recognise_attention);
+  graph.visit({op.add, op.sub, op.mul, op.div, op.batch_norm}, fold_into_weights);
+  graph.visit_backwards(
+      {op.add, op.mul, op.div, op.minimum, op.maximum, op.relu, op.gelu, op.silu, op.hard_swish},
+      fuse_epilogue);
   // Fusing across a reshape leaves others behind.
-  graph.visit(rewrites::drop_identity);
-  graph.visit(rewrites::multiply_out_square);
+  graph.visit({op.reshape}, drop_identity);
+  graph.visit({op.pow}, multiply_out_square);
 }
 
 }  // namespace opdock::builtins

@@ -1,5 +1,6 @@
 // The rules, each of which looks at one call and at a bounded number of those before it.
-// docs/rewrites.md says what they match and what they preserve.
+// rewrites.cpp says which calls each is shown, and docs/rewrites.md says what they match and what
+// they preserve.
 #pragma once
 
 #include "plan/call_graph.hpp"

@@ -21,13 +21,12 @@ void drop_identity(CallGraph& graph, Node& node) {
     // A reshape may copy, so one that stays for another reader is not made a second time.
     Node* source = node.input(0)->input(0);
     if (node.input(0)->uses() == 1 || is_like(source, &node))
-      graph.redefine(ops().reshape, {source, graph.keep(node.shape())});
+      redefine_as_reshape(graph, node, source);
   }
   if (Node* x = handed_on(node); is_like(x, &node)) graph.substitute(*x);
 }
 
 void multiply_out_square(CallGraph& graph, Node& node) {
-  if (!is(&node, ops().pow)) return;
   Node* x = base_of_square(&node);
   if (x != nullptr && graph.has_kernel(ops().mul, node.dtype())) graph.redefine(ops().mul, {x, x});
 }

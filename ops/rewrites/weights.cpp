@@ -151,7 +151,6 @@ bool keeps_weights_finite(const Node& node, const core::Tensor& factors) {
 void fold_into_weights(CallGraph& graph, Node& node) {
   if (is(&node, ops().batch_norm)) return fold_batch_norm(graph, node);
   const bool scales = is(&node, ops().mul) || is(&node, ops().div);
-  if (!scales && !is(&node, ops().add) && !is(&node, ops().sub)) return;
   const bool commutes = is(&node, ops().mul) || is(&node, ops().add);
   const size_t side = commutes && node.input(0)->is_constant() ? 1 : 0;
   Node* constant = node.input(1 - side);

@@ -143,3 +143,30 @@ def test_without_a_device_the_model_is_judged_but_not_run(opdock, saved_model, w
 def test_a_model_that_cannot_run_is_told_so(opdock, saved_model):
     model = saved_model([make_node("MatMul", ["x", "x"], ["y"])], {"x": [2, 3]})
     assert "inner sizes differ" in opdock("ops", "--model", model, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("kernels", "options", "operators"),
+    [
+        (["gemm", "fused_matmul"], [], ["fused_matmul"]),
+        (["gemm"], [], ["gemm", "relu"]),
+        ([], [], ["matmul", "add", "relu"]),
+        (["gemm", "fused_matmul"], ["--no-rewrites"], ["matmul", "add", "relu"]),
+    ],
+)
+def test_a_layer_is_fused_as_far_as_the_device_has_kernels(
+    opdock, with_kernels, saved_model, kernels, options, operators
+):
+    nodes = [
+        make_node("MatMul", ["x", "x"], ["product"]),
+        make_node("Add", ["product", "x"], ["sum"]),
+        make_node("Relu", ["sum"], ["y"]),
+    ]
+    model = saved_model(nodes, {"x": SHAPE})
+    env = with_kernels("copy", "matmul", "add", "relu", *kernels)
+    line = ["--device", "plain", *options]
+    report = json.loads(opdock("ops", "--model", model, "--json", *line, env=env).stdout)
+    assert (report["steps"], report["kernels"]) == (len(operators), [])
+    text = opdock("bench", model, "--explain", "--compare", "reference", *line, env=env).stdout
+    assert re.findall(r"^(\w+) +plain\S* +kernel", text, re.MULTILINE) == operators
+    assert f"0 of {len(operators)} steps disagree" in text
