@@ -16,6 +16,7 @@ REFUSED = {
     "null_kernels": "od_plugin.kernels",
     "null_run": "od_kernel.run is NULL",
     "null_peer_copy": "od_peer_copy_extension.copy is NULL",
+    "null_interop": "od_interop_extension.identify is NULL",
     "null_graphs": "od_graphs_extension.begin_capture is NULL",
     "lone_graphs": "the graphs extension needs the streams and peer_copy extensions",
 } | {

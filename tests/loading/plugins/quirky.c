@@ -2,6 +2,7 @@
 #define _GNU_SOURCE /* For dladdr. */
 #include <dlfcn.h>
 #include <opdock/abi/graphs.h>
+#include <opdock/abi/interop.h>
 #include <opdock/abi/peer_copy.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,7 +58,9 @@ static void vary_devices(void) {
 
 static const void* broken_extension(const char* name) {
   static const od_peer_copy_extension peer_copy = {sizeof(peer_copy)};
+  static const od_interop_extension interop = {sizeof(interop)};
   static od_graphs_extension graphs;
+  if (is_named("null_interop") && strcmp(name, OD_EXTENSION_INTEROP) == 0) return &interop;
   if (is_named("null_peer_copy") && strcmp(name, OD_EXTENSION_PEER_COPY) == 0) return &peer_copy;
   if (strcmp(name, OD_EXTENSION_GRAPHS) != 0) return NULL;
   /* Its functions are then not NULL, and are never called. */
