@@ -115,10 +115,11 @@ def test_it_needs_only_the_systems_c_and_cpp_libraries(wheel, tmp_path):
 
 def test_it_carries_the_licence_and_the_notices(wheel):
     archive = zipfile.ZipFile(wheel)
-    names = [name for name in archive.namelist() if re.search("licen[cs]e|notice", name, re.I)]
-    text = "".join(name + archive.read(name).decode(errors="replace") for name in names)
-    for word in ("Apache License", "oneDNN", "Highway", "fmt", "libgomp", "nanobind"):
-        assert word in text
+    folder = "opdock/share/doc/opdock"
+    assert b"Apache License" in archive.read(f"{folder}/LICENSE")
+    assert b"oneDNN" in archive.read(f"{folder}/NOTICE.md")
+    for name in ("libdnnl", "libfmt", "libgcc-s1", "libhwy", "nanobind", "robin-map"):
+        assert b"copyright" in archive.read(f"{folder}/notices/{name}.txt").lower()
 
 
 def test_a_type_checker_sees_the_operators(from_wheel, source_dir, tmp_path):
