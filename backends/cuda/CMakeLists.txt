@@ -39,12 +39,13 @@ get_directory_property(host_options COMPILE_OPTIONS)
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:CXX>:${host_options}>")
 
 include(sources.cmake)
-list(FILTER OPDOCK_GPU_SOURCES EXCLUDE REGEX "runtime/device_scope\\.cpp$")
+list(FILTER OPDOCK_GPU_SOURCES EXCLUDE REGEX "runtime/(device_scope|profiler_range)\\.cpp$")
 opdock_add_backend(cuda KERNELS kernels.json SOURCES
   ${OPDOCK_GPU_SOURCES}
   libraries/shared_library.cpp
   nvidia/context_scope.cpp
   nvidia/diagnosis.cpp
+  nvidia/nvtx_range.cpp
   nvidia/platform.cpp)
 
 target_link_libraries(opdock-cuda PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "kernel_table.hpp"
+#include "kernels/product/fusion.hpp"
 #include "runtime/copies.hpp"
 #include "runtime/graphs.hpp"
 #include "runtime/interop.hpp"
@@ -21,7 +22,10 @@ struct Kernels {
     const auto add = [&](const od_kernel* kernel) {
       table.push_back(&entries.emplace_back(scoped(*kernel)));
     };
-    for (const od_kernel* kernel : platform::library_kernels()) add(kernel);
+    for (const od_kernel* kernel : platform::library_kernels()) {
+      add(kernel);
+      if (const auto fused = fused_through(*kernel)) add(&entries.emplace_back(*fused));
+    }
     for (const od_kernel* kernel : kernel_table()) add(kernel);
   }
 

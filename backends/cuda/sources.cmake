@@ -35,6 +35,10 @@ set(OPDOCK_GPU_SOURCES
   planning/lanes.hpp
   planning/planned.hpp
   planning/walk.hpp
+  product/activation.cuh
+  product/finish.cu
+  product/fusion.cpp
+  product/fusion.hpp
   product/operands.cuh
   product/product.cpp
   product/product.hpp

@@ -1,5 +1,9 @@
 #include "runtime/platform.hpp"
 
+#include <cstdlib>
+#include <string_view>
+
+#include "kernel_table.hpp"
 #include "runtime/launch.hpp"
 
 namespace opdock::gpu::platform {
@@ -16,6 +20,16 @@ std::string driver_version() { return "gpusim " OPDOCK_GPUSIM_VERSION; }
 
 std::string missing_code(const cudaDeviceProp& /*card*/) { return {}; }
 
-std::vector<const od_kernel*> library_kernels() { return {}; }
+// On request the portable products stand in for the libraries, so that what is built on those runs.
+std::vector<const od_kernel*> library_kernels() {
+  const char* setting = std::getenv("OPDOCK_FAST_PATHS");
+  std::vector<const od_kernel*> kernels;
+  if (setting == nullptr || std::string_view(setting) != "always") return kernels;
+  for (const od_kernel* kernel : kernel_table()) {
+    const std::string_view name = kernel->operator_name;
+    if (name == "gemm" || name == "conv") kernels.push_back(kernel);
+  }
+  return kernels;
+}
 
 }  // namespace opdock::gpu::platform

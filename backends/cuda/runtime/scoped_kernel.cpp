@@ -4,6 +4,7 @@
 
 #include "runtime/cards.hpp"
 #include "runtime/errors.hpp"
+#include "runtime/profiler_range.hpp"
 
 namespace opdock::gpu {
 namespace {
@@ -24,6 +25,7 @@ od_status* forward(od_device_handle device, Call call) {
 
 od_status* run_direct(const void* state, const od_invocation* call) {
   const auto& inner = *static_cast<const od_kernel*>(state);
+  const ProfilerRange range(inner.operator_name);
   return forward(call->device, [&] { return inner.run(inner.data, call); });
 }
 
@@ -41,6 +43,7 @@ od_status* prepare(const od_invocation* signature, od_preparation* preparation) 
 
 od_status* run_prepared(const void* state, const od_invocation* call) {
   const auto& own = *static_cast<const State*>(state);
+  const ProfilerRange range(own.inner.operator_name);
   return forward(call->device, [&] { return own.inner.run(own.inner_state, call); });
 }
 

@@ -11,6 +11,7 @@ foreach(file IN ITEMS
     launch.hpp
     pinned.cpp pinned.hpp
     platform.hpp
+    profiler_range.cpp profiler_range.hpp
     scoped_kernel.cpp scoped_kernel.hpp
     streams.cpp streams.hpp)
   list(APPEND OPDOCK_GPU_SOURCES ${CMAKE_CURRENT_LIST_DIR}/${file})

@@ -49,8 +49,11 @@ opdock_compile_quickly(opdock_without_gpu)
 add_library(opdock_stand_in_driver SHARED stand_ins/driver.cpp)
 set_target_properties(opdock_stand_in_driver PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY driver CXX_VISIBILITY_PRESET default)
+add_library(opdock_stand_in_profiler SHARED stand_ins/profiler.cpp)
+set_target_properties(opdock_stand_in_profiler PROPERTIES LIBRARY_OUTPUT_DIRECTORY profiler CXX_VISIBILITY_PRESET default)
 opdock_add_test(gpu-nvidia SOURCES nvidia_test.cpp ${source}/nvidia/context_scope.cpp ${source}/nvidia/diagnosis.cpp
-  LIBRARIES opdock_without_gpu opdock_stand_in_driver)
+  ${source}/nvidia/nvtx_range.cpp LIBRARIES opdock_without_gpu opdock_stand_in_driver opdock_stand_in_profiler)
+set_tests_properties(gpu-nvidia PROPERTIES ENVIRONMENT NVTX_INJECTION64_PATH=$<TARGET_FILE:opdock_stand_in_profiler>)
 
 # cuDNN plans for a card that is only described from 9.11 on.
 find_library(OPDOCK_CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR})

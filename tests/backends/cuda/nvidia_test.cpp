@@ -1,10 +1,14 @@
-// What only the NVIDIA build has: its reasons for having no device, and its way of selecting one.
+// What only the NVIDIA build has: its reasons for having no device, its way of selecting one, and
+// its ranges for profilers.
 #include <cuda.h>
 #include <doctest/doctest.h>
 #include <opdock/runtime.h>
 
 #include "nvidia/diagnosis.hpp"
 #include "runtime/device_scope.hpp"
+#include "runtime/profiler_range.hpp"
+
+extern "C" const char* seen_ranges();
 
 namespace {
 
@@ -84,4 +88,11 @@ TEST_CASE("each way of having no device has its own cure") {
   CHECK(reason(cudaErrorNoDevice, 13000) == Contains("CUDA_VISIBLE_DEVICES"));
   CHECK(reason(cudaErrorStubLibrary, 0) == Contains("stub"));
   CHECK(reason(cudaErrorSystemDriverMismatch, 13000) == Contains("words"));
+}
+
+TEST_CASE("a profiler that NVTX has loaded sees each range begin and end") {
+  for (const char* name : {"conv", "relu"}) {
+    const ProfilerRange range(name);
+  }
+  CHECK(String(seen_ranges()) == "conv()relu()");
 }

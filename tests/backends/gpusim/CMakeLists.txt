@@ -31,6 +31,9 @@ foreach(device RANGE 1)
   set_tests_properties(gpusim-conform-${width} PROPERTIES COST 200 ENVIRONMENT OPDOCK_GPUSIM_ORDER=${order})
 endforeach()
 
+add_test(NAME gpusim-library-fusion COMMAND opdock-command conform --device gpusim --case fused_* --jobs 1)
+set_tests_properties(gpusim-library-fusion PROPERTIES ENVIRONMENT OPDOCK_FAST_PATHS=always)
+
 opdock_add_pytest(gpusim-plugin test_gpusim_plugin.py)
 # A library built with a sanitizer does not load into a plain Python.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

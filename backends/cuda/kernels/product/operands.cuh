@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/device/element.cuh"
-#include "kernels/product/product.hpp"
+#include "kernels/product/activation.cuh"
 
 namespace opdock::gpu {
 
@@ -13,7 +13,8 @@ struct ProductOperands {
       : out(call.output().data()),
         a(call.operand(0).data()),
         b(call.operand(1).data()),
-        addend(epilogue.has_addend ? call.operand(2).data() : nullptr) {}
+        addend(epilogue.has_addend ? call.operand(2).data() : nullptr),
+ residual(epilogue.has_residual ? call.operand(3).data() : nullptr) {}
 
   template <class T>
   __device__ __forceinline__ void finish(Computed<T> sum, const Offsets<4>& at,
@@ -23,6 +24,8 @@ struct ProductOperands {
       if (epilogue.has_addend) {
         sum += static_cast<Computed<T>>(epilogue.beta) * read<T>(addend + at[Layout::addend]);
       }
+      if (epilogue.has_residual) sum += read<T>(residual + at[Layout::out]);
+      if (epilogue.activation != Activation::none) sum = activated(sum, epilogue.activation);
     }
     write<T>(out + at[Layout::out], sum);
   }
@@ -31,6 +34,7 @@ struct ProductOperands {
   const std::byte* a;
   const std::byte* b;
   const std::byte* addend;
+  const std::byte* residual;
 };
 
 /// `find(T{})` for the type that multiplies `dtype`. Signed integers wrap as unsigned ones do.

@@ -1,6 +1,7 @@
 #include "kernels/product/product.hpp"
 
 #include "kernels/matrix.hpp"
+#include "kernels/product/fusion.hpp"
 
 namespace opdock::gpu {
 namespace {
@@ -39,10 +40,10 @@ std::unique_ptr<sdk::Prepared> prepare_thin_product(const Layout& layout, const 
   return planned(plan, thin_product_launcher(call.output().dtype()));
 }
 
-std::unique_ptr<sdk::Prepared> prepare_matmul(const sdk::Invocation& call, sdk::Operand addend,
-                                              double alpha, double beta) {
+std::unique_ptr<sdk::Prepared> prepare_matmul(const sdk::Invocation& call,
+                                              const Epilogue& epilogue) {
+  const sdk::Operand addend = epilogue.has_addend ? call.operand(2) : sdk::Operand();
   const Layout layout = sdk::matmul_layout(call.output(), call.operand(0), call.operand(1), addend);
-  const Epilogue epilogue{static_cast<bool>(addend), alpha, beta};
   return fills_tiles(layout) ? prepare_tiled_product(layout, call.output().dtype(), epilogue)
                              : prepare_thin_product(layout, epilogue, call);
 }
@@ -79,12 +80,17 @@ namespace kernels {
 
 std::unique_ptr<sdk::Prepared> matmul(const sdk::MatmulArgs& args,
                                       sdk::Preparation& /*preparation*/) {
-  return prepare_matmul(args, {}, 1, 1);
+  return prepare_matmul(args, {});
 }
 
 std::unique_ptr<sdk::Prepared> gemm(const sdk::GemmArgs& args, sdk::Preparation& /*preparation*/) {
-  return prepare_matmul(args, args.beta() == 0 ? sdk::Operand() : args.c(), args.alpha(),
-                        args.beta());
+  return prepare_matmul(args, {args.c() && args.beta() != 0, args.alpha(), args.beta()});
+}
+
+std::unique_ptr<sdk::Prepared> fused_matmul(const sdk::FusedMatmulArgs& args,
+                                            sdk::Preparation& preparation) {
+  return prepare_matmul(args,
+                        fused_epilogue(args, preparation, args.out().strides(), args.activation()));
 }
 
 }  // namespace kernels

@@ -2,6 +2,7 @@
 // and so is a convolution, whose matrix a is never written out.
 #pragma once
 
+#include <opdock/generated/choices.hpp>
 #include <opdock/sdk/product_layout.hpp>
 
 #include "kernels/planning/grid.hpp"
@@ -10,11 +11,16 @@
 
 namespace opdock::gpu {
 
-/// The addend, if there is one, is argument 2 of the call; a and b come before it.
+using Activation = FusedMatmulActivation;
+
+/// The addend, if there is one, is argument 2 of the call; a and b come before it. A fused
+/// operator's bias takes that place, and its own addend follows, here called the residual.
 struct Epilogue {
   bool has_addend = false;
   double alpha = 1;
   double beta = 1;
+  bool has_residual = false;  ///< It has the output's strides.
+  Activation activation = Activation::none;
 };
 
 /// Where a is a padded image: an element is zero unless, along each spatial axis, the position of

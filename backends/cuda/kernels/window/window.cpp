@@ -1,8 +1,9 @@
-// The plans of conv, max_pool and avg_pool.
+// The plans of conv, fused_conv, max_pool and avg_pool.
 #include "kernels/window/window.hpp"
 
 #include <opdock/sdk/window.hpp>
 
+#include "kernels/product/fusion.hpp"
 #include "kernels/window.hpp"
 
 namespace opdock::gpu {
@@ -109,16 +110,13 @@ Padding padding_of(const Geometry& geometry) {
   return padding;
 }
 
-}  // namespace
-
-namespace kernels {
-
-std::unique_ptr<sdk::Prepared> conv(const sdk::ConvArgs& args, sdk::Preparation& preparation) {
+template <class Args>
+std::unique_ptr<sdk::Prepared> prepare_conv(const Args& args, sdk::Preparation& preparation,
+                                            const Epilogue& epilogue) {
   const sdk::Operand weight = args.weight();
   const DType dtype = args.x().dtype();
   Geometry geometry(args, preparation,
                     sdk::window_of(args, weight.shape().subspan(sdk::first_spatial_axis)), weight);
-  const Epilogue epilogue{.has_addend = static_cast<bool>(args.bias())};
 
   sdk::Axis channels{weight.extent(1)};
   channels.strides[Layout::a] = sdk::byte_stride(args.x(), 1);
@@ -144,6 +142,24 @@ std::unique_ptr<sdk::Prepared> conv(const sdk::ConvArgs& args, sdk::Preparation&
   plan.channel_strides = Offsets<4>(channels.strides);
   plan.epilogue = epilogue;
   return planned(plan, direct_conv_launcher(dtype));
+}
+
+}  // namespace
+
+namespace kernels {
+
+std::unique_ptr<sdk::Prepared> conv(const sdk::ConvArgs& args, sdk::Preparation& preparation) {
+  return prepare_conv(args, preparation, {.has_addend = static_cast<bool>(args.bias())});
+}
+
+std::unique_ptr<sdk::Prepared> fused_conv(const sdk::FusedConvArgs& args,
+                                          sdk::Preparation& preparation) {
+  const sdk::Operand out = args.out();
+  const std::vector<int64_t> strides = preparation.outputs_are_free()
+                                           ? sdk::strides_like(out.shape(), args.x())
+                                           : out.strides().to_vector();
+  const auto activation = static_cast<Activation>(args.activation());
+  return prepare_conv(args, preparation, fused_epilogue(args, preparation, strides, activation));
 }
 
 std::unique_ptr<sdk::Prepared> max_pool(const sdk::MaxPoolArgs& args,
