@@ -37,6 +37,7 @@ add_executable(opdock-command
   command/ops.cpp
   command/outlook.cpp
   command/primitives.cpp
+  command/profile.cpp
   command/ranking.cpp
   command/report.cpp
   command/steps.cpp)

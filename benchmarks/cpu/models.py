@@ -34,7 +34,7 @@ def model_row(bench: Bench, model: str, threads: int, known_work: dict[str, Work
 
 
 def kernels_in_a_run(session: OpdockSession) -> int:
-    session.api.od_trace_start()
+    session.api.od_trace_start(0)
     session.run()
     text = session.library.make("od_trace_stop")
     events = json.loads(ctypes.string_at(text))["traceEvents"]

@@ -79,11 +79,12 @@ void end() {
 
 using namespace opdock::core;
 
-void od_trace_start() {
+void od_trace_start(uint32_t flags) {
   auto& state = immortal<trace::Recording>();
   const std::lock_guard lock(state.mutex);
   state.ranges.clear();
   state.start = trace::Clock::now();
+  trace::waits = (flags & OD_TRACE_WAIT) != 0;
   trace::recording = true;
 }
 

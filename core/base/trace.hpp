@@ -9,6 +9,8 @@
 namespace opdock::core::trace {
 
 inline std::atomic<bool> recording = false;
+/// See OD_TRACE_WAIT.
+inline std::atomic<bool> waits = false;
 
 inline bool is_on() { return recording.load(std::memory_order_relaxed); }
 

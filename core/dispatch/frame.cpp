@@ -160,6 +160,8 @@ void Frame::run_traced() {
          {"signature", is_kernel ? decision.signature.text() : step.call.outputs[0].layout.text()},
          {"label", std::string(decision.label)}});
     od_status* status = launch.run(launch.state, &launch);
+    if (status == nullptr && stream_ && trace::waits)
+      status = guard([&] { stream_->synchronize(); });
     trace::end();
     if (status != nullptr) report(status, launch);
   }

@@ -152,6 +152,18 @@ TEST_CASE("labels reach explanations, traces and errors") {
     CHECK(trace.find(part) != std::string::npos);
 }
 
+TEST_CASE("a trace of the work waits for each kernel, and one of the queueing does not") {
+  const Device device = open("queued");
+  const Tensor table = zeros({3}, DType::f32, device);
+  const Tensor outside = full({}, 3, DType::i64, device);
+  start_trace();
+  CHECK_NOTHROW(take(table, outside));
+  CHECK_FAILS(device.synchronize(), "3", OD_OUT_OF_RANGE);
+  start_trace(TraceTiming::work);
+  CHECK_FAILS(take(table, outside), "take on queued", OD_OUT_OF_RANGE);
+  CHECK(stop_trace().find("\"take\"") != std::string::npos);
+}
+
 TEST_CASE("misuse of a recorder or a plan is refused") {
   const Device device = open("acme");
   Recorder recorder;

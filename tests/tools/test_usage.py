@@ -40,7 +40,7 @@ def test_an_empty_value_is_not_taken_for_none(failure, option):
 
 def test_the_version_is_a_result(opdock):
     result = opdock("--version")
-    assert re.fullmatch(r"opdock \d+\.\d+\.\d+\n", result.stdout)
+    assert re.fullmatch(r"opdock \d+\.\d+\.\d+\nABI \d+\.\d+\nschema [1-9]\d*\n", result.stdout)
     assert result.stderr == ""
 
 

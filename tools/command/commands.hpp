@@ -30,6 +30,7 @@ struct Options {
   Fallback fallback = Fallback::warn;
   bool no_rewrites = false;
   bool explain = false;
+  bool profile = false;
   bool onnx = false;
   bool json = false;
 };

@@ -4,6 +4,7 @@
 
 #include "command/commands.hpp"
 #include "command/conform.hpp"
+#include "entries/entries.hpp"
 
 namespace opdock::tools {
 namespace {
@@ -81,10 +82,18 @@ void add_model_options(CLI::App* command, Options& options) {
       ->check(refuse_empty);
 }
 
+std::string versions_text() {
+  uint32_t schema_version = 0;
+  for (const Operator& op : operators())
+    schema_version = std::max(schema_version, schema_of(op.name()).version());
+  return std::string("opdock ") + od_version() + "\nABI " + std::to_string(OD_ABI_MAJOR) + "." +
+         std::to_string(OD_ABI_MINOR) + "\nschema " + std::to_string(schema_version);
+}
+
 int run(int argc, char** argv) {
   Options options;
   CLI::App app("Runs tensor operators and ONNX models on devices that are plugins.", "opdock");
-  app.set_version_flag("--version", std::string("opdock ") + od_version());
+  app.set_version_flag("--version", versions_text);
   app.require_subcommand(0, 1);
   app.failure_message(usage_message);
   std::function<int(const Options&)> chosen;
@@ -120,6 +129,7 @@ int run(int argc, char** argv) {
   CLI::App* bench = add("bench", "Time an ONNX model", bench_model);
   add_model_options(bench, options);
   add_shape(bench, options);
+  bench->add_flag("--profile", options.profile, "Show the time of each operator, and its rates");
   conform::Options kit;
   CLI::App* conform = add("conform", "Test a backend, and give it a level", [&](const Options&) {
     kit.device = options.device;

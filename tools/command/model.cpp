@@ -11,6 +11,7 @@
 #include "command/compare.hpp"
 #include "command/inputs.hpp"
 #include "command/made_up_inputs.hpp"
+#include "command/profile.hpp"
 #include "command/report.hpp"
 #include "files/file.hpp"
 
@@ -52,6 +53,12 @@ class Session {
     outputs_ = model_.run(inputs_);
     device().synchronize();
     return milliseconds_since(start);
+  }
+
+  Profile profile(int runs) {
+    start_trace(TraceTiming::work);
+    for (int i = 0; i < runs; ++i) run();
+    return profile_of(stop_trace(), runs);
   }
 
   void report_outputs() const {
@@ -108,22 +115,31 @@ int bench_model(const Options& options) {
   }
   std::ranges::sort(times);
   const double median = (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2;
+  // A trace of more runs would take longer to read than to make.
+  constexpr int profiled_runs = 5;
+  const Profile profile = options.profile ? session.profile(profiled_runs) : Profile();
   if (options.json) {
-    std::cout << to_text({{"version", report_version},
-                          {"model", options.subject},
-                          {"device", session.device().name()},
-                          {"threads", threads()},
-                          {"load_ms", session.load_ms()},
-                          {"median_ms", median},
-                          {"min_ms", times.front()},
-                          {"max_ms", times.back()},
-                          {"runs", times.size()}});
+    Json report({{"version", report_version},
+                 {"model", options.subject},
+                 {"device", session.device().name()},
+                 {"threads", threads()},
+                 {"load_ms", session.load_ms()},
+                 {"median_ms", median},
+                 {"min_ms", times.front()},
+                 {"max_ms", times.back()},
+                 {"runs", times.size()}});
+    if (options.profile) report["profile"] = profile_json(profile);
+    std::cout << to_text(report);
   } else {
     print_table({{"device", session.device().name()},
                  {"threads", fmt::format("{}", threads())},
                  {"first result", fmt::format("{:.3f} ms", session.load_ms())},
                  {"median", fmt::format("{:.3f} ms of {} runs, from {:.3f} to {:.3f}", median,
                                         times.size(), times.front(), times.back())}});
+    if (options.profile) {
+      std::cout << '\n';
+      print_table(profile_table(profile));
+    }
   }
   if (!options.out.empty()) session.report_outputs();
   return session.inspect(options.json ? std::cerr : std::cout);

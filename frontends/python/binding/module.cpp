@@ -28,6 +28,6 @@ NB_MODULE(_core, module) {
              "Sets the host threads that one call may use; 0 means one for each processor.");
   module.def("threads", od_threads, "The host threads that one call may use.");
   module.def("set_fallback", [](od_fallback policy) { check(od_set_fallback(policy)); });
-  module.def("start_trace", od_trace_start);
+  module.def("start_trace", [] { od_trace_start(0); });
   module.def("stop_trace", stop_trace);
 }

@@ -29,9 +29,15 @@ OD_API od_status* od_set_fallback(od_fallback fallback);
 typedef void od_log_handler(void* context, od_log_level level, const char* message);
 OD_API void od_set_log_handler(od_log_handler* handler, void* context);
 
+/* Flags of a trace. */
+enum {
+  /* Waits for each kernel, so that its range covers its work. A run is slower for it. */
+  OD_TRACE_WAIT = 1
+};
+
 /* Starts to record each kernel and transfer of every thread, dropping any earlier recording. On a
- * device with streams, a range covers the queueing only. */
-OD_API void od_trace_start(void);
+ * device with streams, a range covers the queueing only, unless a flag says otherwise. */
+OD_API void od_trace_start(uint32_t flags);
 /* Stops, and hands over the recording in Chrome's trace format. Free it with od_string_free. */
 OD_API od_status* od_trace_stop(char** json);
 

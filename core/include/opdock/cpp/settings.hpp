@@ -21,7 +21,12 @@ inline void set_fallback(Fallback fallback) {
 inline void set_threads(uint32_t threads) { od_set_threads(threads); }
 inline uint32_t threads() { return od_threads(); }
 
-inline void start_trace() { od_trace_start(); }
+/// What a kernel's range covers on a device with streams.
+enum class TraceTiming : uint8_t { queueing = 0, work = OD_TRACE_WAIT };
+
+inline void start_trace(TraceTiming timing = TraceTiming::queueing) {
+  od_trace_start(static_cast<uint32_t>(timing));
+}
 inline std::string stop_trace() {
   return detail::take_string(detail::result_of<char*>(od_trace_stop));
 }
