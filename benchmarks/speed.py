@@ -27,7 +27,7 @@ def main() -> int:
     # NumPy's pool of threads would spin beside the work.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-    from cpu import calls, floor, footprint, models, report
+    from cpu import calls, floor, footprint, models, python_calls, report
     from cpu.bench import Bench, Disagreement, keep_freed_memory
 
     keep_freed_memory()
@@ -36,7 +36,7 @@ def main() -> int:
     print("; ".join(f"{name} {value}" for name, value in setting.items()), flush=True)
     groups = []
     try:
-        for part in (calls, models, footprint):
+        for part in (calls, python_calls, models, footprint):
             for group in filter(lambda each: each.rows, part.groups(bench)):
                 print(f"\n{report.table(group)}", flush=True)
                 groups.append(group)
