@@ -3,6 +3,7 @@
 include(CMakePackageConfigHelpers)
 
 set(package_folder lib/cmake/opdock)
+set(origin $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
 
 # Installs a target, which find_package(opdock) then offers as opdock::<name>.
 function(opdock_install target name)
@@ -12,7 +13,7 @@ function(opdock_install target name)
     # One run path serves both places. To swap one for another CMake would pad the first with empty
     # entries, which mean the working directory.
     set_target_properties(${target} PROPERTIES
-      INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/../lib
+      INSTALL_RPATH "${origin}/../lib;${origin}/../lib/opdock-bundled"
       INSTALL_RPATH_USE_LINK_PATH ON
       BUILD_WITH_INSTALL_RPATH ON)
   endif()
@@ -30,6 +31,42 @@ opdock_install(opdock_generated generated)
 opdock_install(opdock_hip_compat hip_compat)
 opdock_install(opdock_plugin_api plugin_api)
 opdock_install(opdock_runtime_api runtime_api)
+
+# opdock_offer_library(<target> <description> <pkg-config packages that it needs>)
+function(opdock_offer_library name description requires)
+  if(NOT TARGET ${name})
+    return()
+  endif()
+  # A wheel holds no links, so its libraries have one name each.
+  if(NOT SKBUILD)
+    set(header ${PROJECT_SOURCE_DIR}/plugin_api/include/opdock/abi/types.h)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+    file(STRINGS ${header} line REGEX "^#define OD_ABI_MAJOR ")
+    string(REGEX MATCH "[0-9]+$" major ${line})
+    set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${major})
+  endif()
+  configure_file(cmake/library.pc.in ${name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION lib/pkgconfig)
+endfunction()
+
+opdock_offer_library(opdock "Operator runtime whose devices are plugins" "")
+opdock_offer_library(opdock-onnx "Runs ONNX models on opdock" opdock)
+
+foreach(backend IN ITEMS cpu reference ${OPDOCK_GPU_BACKENDS})
+  if(NOT TARGET opdock-${backend})
+    continue()
+  endif()
+  set_target_properties(opdock-${backend} PROPERTIES
+    INSTALL_RPATH ${origin}/../opdock-bundled BUILD_WITH_INSTALL_RPATH ON)
+  # Whoever links the library in a larger project needs the plugins too.
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    add_dependencies(opdock opdock-${backend})
+  endif()
+endforeach()
+if(LINUX AND TARGET opdock-cpu)
+  # The older kind of run path also serves the libraries that a bundled one needs.
+  target_link_options(opdock-cpu PRIVATE LINKER:--disable-new-dtags)
+endif()
 
 install(DIRECTORY
   core/include/ frontends/onnx/include/ ops/functors/include/ ops/include/ plugin_api/include/
@@ -49,3 +86,8 @@ install(FILES
   cmake/Generate.cmake cmake/Hipify.cmake cmake/Plugin.cmake cmake/Symbols.cmake cmake/opdock-config.cmake
   ${PROJECT_BINARY_DIR}/opdock-config-version.cmake
   DESTINATION ${package_folder})
+
+include(Notices)
+if(PROJECT_IS_TOP_LEVEL AND LINUX AND NOT CMAKE_CROSSCOMPILING AND NOT SKBUILD)
+  include(Package)
+endif()

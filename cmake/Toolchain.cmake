@@ -2,6 +2,9 @@
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  # For these folders alone: a project that chose nothing does not want slow kernels.
+  set(CMAKE_BUILD_TYPE Release)
 endif()
 
 set(CMAKE_C_STANDARD 99)
@@ -20,6 +23,8 @@ set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# The GPU plugins are components of their own.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
 # Plugins are found beside the core library, which Windows keeps with the programs.
 set(OPDOCK_PLUGIN_DIR ${PROJECT_BINARY_DIR}/$<IF:$<PLATFORM_ID:Windows>,bin,lib>/opdock)
 

@@ -4,6 +4,9 @@ target_link_libraries(sample-choose-device-c PRIVATE opdock::opdock)
 add_executable(sample-choose-device choose_device.cpp)
 target_link_libraries(sample-choose-device PRIVATE opdock::opdock)
 
+add_executable(sample-run-model-c run_model.c)
+target_link_libraries(sample-run-model-c PRIVATE opdock::onnx)
+
 add_executable(sample-run-model run_model.cpp)
 target_link_libraries(sample-run-model PRIVATE opdock::onnx)
 

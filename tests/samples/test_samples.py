@@ -21,6 +21,8 @@ def test_running_a_model(opdock, build_dir, source_dir):
     text = opdock(model, "reference", program=build_dir / "bin" / "sample-run-model").stdout
     assert "images: f32[batch, 1, 8, 8]" in text
     assert "It is a 7" in text
+    in_c = opdock(model, "reference", program=build_dir / "bin" / "sample-run-model-c").stdout
+    assert in_c == "It is a 1.\n"
 
 
 def test_the_readme_quotes_the_sample(source_dir):
