@@ -10,19 +10,21 @@ using namespace opdock::core;
 
 namespace {
 
-Request make_request(const od_operator* handle, od_device* device, const od_value* args,
-                     uint32_t arg_count, std::span<od_tensor*> results) {
+[[noreturn]] void refuse_room(const Operator& op, size_t room) {
+  refuse("{}: it has {} outputs, but there is room for {}", op.name, op.outputs.size(), room);
+}
+
+inline Request make_request(const od_operator* handle, od_device* device, const od_value* args,
+                            uint32_t arg_count, std::span<od_tensor*> results) {
   const auto& op = static_cast<const Operator&>(required(handle, "the operator"));
-  if (results.size() != op.outputs.size()) {
-    refuse("{}: it has {} outputs, but there is room for {}", op.name, op.outputs.size(),
-           results.size());
-  }
+  if (results.size() != op.outputs.size()) refuse_room(op, results.size());
+  const uint32_t threads = process_threads.load(std::memory_order_relaxed);
   return {op,
           static_cast<Device*>(device),
           listed(args, arg_count, "args"),
           results,
-          resolve_threads(),
-          resolve_fallback()};
+          threads != 0 ? threads : resolve_threads(),
+          process_fallback.load(std::memory_order_relaxed)};
 }
 
 }  // namespace

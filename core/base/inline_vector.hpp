@@ -71,7 +71,8 @@ class InlineVector {
   void push_back(T&& item) { emplace_back(std::move(item)); }
   void append(std::span<const T> items) {
     reserve(size() + items.size());
-    for (const T& item : items) emplace_back(item);
+    std::uninitialized_copy(items.begin(), items.end(), end());
+    size_ += static_cast<uint32_t>(items.size());
   }
   /// Adds `count` items of garbage, and points at the first.
   T* extend(size_t count)

@@ -16,9 +16,6 @@ namespace {
 // Enough for any machine, and few enough that a typing slip cannot exhaust the system.
 constexpr uint32_t most_threads = 1024;
 
-std::atomic<uint32_t> chosen_threads = 0;
-std::atomic<od_fallback> chosen_fallback = OD_FALLBACK_WARN;
-
 struct Log {
   ForkSafeMutex mutex;
   od_log_handler* handler = nullptr;
@@ -34,19 +31,25 @@ uint32_t usable_processors() {
   return std::max(std::thread::hardware_concurrency(), 1U);
 }
 
+uint32_t processors() {
+  static const uint32_t count = usable_processors();
+  return count;
+}
+
 }  // namespace
 
 uint32_t resolve_threads(uint32_t threads) {
-  static const uint32_t processors = usable_processors();
-  if (threads == 0) threads = chosen_threads.load(std::memory_order_relaxed);
-  return std::min(threads != 0 ? threads : processors, most_threads);
+  if (threads != 0) return std::min(threads, most_threads);
+  if (process_threads.load(std::memory_order_relaxed) == 0)
+    process_threads.compare_exchange_strong(threads, std::min(processors(), most_threads));
+  return process_threads.load(std::memory_order_relaxed);
 }
 
 od_fallback resolve_fallback(od_fallback fallback) {
   if (fallback > OD_FALLBACK_ERROR)
     refuse("{} is no fallback policy; pass an OD_FALLBACK_ constant", fallback);
   return fallback != OD_FALLBACK_DEFAULT ? fallback
-                                         : chosen_fallback.load(std::memory_order_relaxed);
+                                         : process_fallback.load(std::memory_order_relaxed);
 }
 
 bool log(od_log_level level, const char* message) {
@@ -74,14 +77,16 @@ using namespace opdock::core;
 
 const char* od_version() { return OPDOCK_VERSION; }
 
-void od_set_threads(uint32_t threads) { chosen_threads = threads; }
+void od_set_threads(uint32_t threads) {
+  process_threads = resolve_threads(threads != 0 ? threads : processors());
+}
 
 uint32_t od_threads() { return resolve_threads(); }
 
 od_status* od_set_fallback(od_fallback fallback) {
   return guard([&] {
-    chosen_fallback = fallback == OD_FALLBACK_DEFAULT ? od_fallback{OD_FALLBACK_WARN}
-                                                      : resolve_fallback(fallback);
+    process_fallback = fallback == OD_FALLBACK_DEFAULT ? od_fallback{OD_FALLBACK_WARN}
+                                                       : resolve_fallback(fallback);
   });
 }
 

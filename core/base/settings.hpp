@@ -3,6 +3,7 @@
 
 #include <opdock/c/settings.h>
 
+#include <atomic>
 #include <string>
 
 namespace opdock::core {
@@ -11,6 +12,10 @@ namespace opdock::core {
 uint32_t resolve_threads(uint32_t threads = 0);
 /// Refuses an unknown policy, and replaces OD_FALLBACK_DEFAULT by the process's.
 od_fallback resolve_fallback(od_fallback fallback = OD_FALLBACK_DEFAULT);
+
+/// The process's own. The budget is 0 until it is first resolved.
+inline std::atomic<uint32_t> process_threads = 0;
+inline std::atomic<od_fallback> process_fallback = OD_FALLBACK_WARN;
 
 /// False if no handler took the message.
 bool log(od_log_level level, const char* message);

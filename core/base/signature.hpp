@@ -35,7 +35,10 @@ class Signature {
 
   size_t hash() const {
     uint64_t sum = 0;
-    for (const uint64_t word : words_) sum = std::rotl(sum, 11) + word;
+    const uint64_t* word = words_.begin();
+    for (size_t left = words_.size() / 2; left != 0; --left, word += 2)
+      sum = std::rotl(std::rotl(sum, 11) + word[0], 11) + word[1];
+    if (word != words_.end()) sum += *word;
     sum = (sum ^ (sum >> 32)) * 0x9e3779b97f4a7c15;
     return sum ^ (sum >> 32);
   }

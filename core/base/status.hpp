@@ -51,16 +51,19 @@ decltype(auto) in_context(std::string_view context, Body&& body) {
   }
 }
 
+/// Apart from the checks below, so that those are small enough to be inlined.
+[[noreturn]] void refuse_null(std::string_view what, size_t length = 0);
+
 template <class T>
 T& required(T* pointer, std::string_view what) {
-  if (pointer == nullptr) refuse("{} is NULL", what);
+  if (pointer == nullptr) refuse_null(what);
   return *pointer;
 }
 
 /// An array from outside.
 template <class T>
 std::span<T> listed(T* first, size_t count, std::string_view what) {
-  if (first == nullptr && count != 0) refuse("{} is NULL, but its length is {}", what, count);
+  if (first == nullptr && count != 0) refuse_null(what, count);
   return {first, count};
 }
 

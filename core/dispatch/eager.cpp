@@ -35,33 +35,47 @@ class Survey {
     head[0] = reinterpret_cast<uintptr_t>(&request.op);
     // Both are resolved, and so small.
     head[1] = request.threads | request.fallback << 24 | uint64_t{request.args.size()} << 32;
-    for (size_t i = 0; i < request.args.size(); ++i) add_argument(request, i);
+    uint32_t tensor_args = request.op.tensor_args;
+    for (const od_value& value : request.args) {
+      if (value.kind == OD_VALUE_TENSOR) {
+        add_input(value.as.tensor);
+      } else if (value.kind == OD_VALUE_INT && (tensor_args & 1) == 0) {
+        uint64_t* words = signature.extend(2);
+        words[0] = value.kind;
+        words[1] = static_cast<uint64_t>(value.as.integer);
+      } else {
+        add_other(value, (tensor_args & 1) != 0);
+      }
+      tensor_args >>= 1;
+    }
     if (placeholder != nullptr) return;
-    for (size_t i = 0; i < request.results.size(); ++i) add_target(request, i);
+    // A new output adds nothing, so each given one says which it is.
+    for (size_t i = 0; i < request.results.size(); ++i) {
+      if (request.results[i] != nullptr) add_target(request, i);
+    }
     if (device == nullptr) device = &default_device();
     signature.add(reinterpret_cast<uintptr_t>(device) | static_cast<uint64_t>(targets_overlap));
   }
 
  private:
-  void add_argument(const Request& request, size_t index) {
-    const od_value& value = request.args[index];
-    if (value.kind == OD_VALUE_TENSOR) {
-      add_input(value.as.tensor);
-    } else if (value.kind == OD_VALUE_TENSORS) {
+  // In the lowest byte of a word, as the kind of any other value is.
+  static constexpr uint16_t input_mark = 0x80;
+  static constexpr uint16_t placeholder_mark = 0x81;
+  static constexpr uint16_t first_target_mark = 0x90;
+
+  void add_other(const od_value& value, bool wants_tensor) {
+    if (value.kind == OD_VALUE_TENSORS) {
       signature.add(value.kind | uint64_t{value.count} << 32);
       for (od_tensor* tensor : listed(value.as.tensors, value.count, "a list of tensors"))
         add_input(tensor);
-    } else if (is_number(value) && index < request.op.args.size() &&
-               request.op.args[index].is_tensor()) {
+    } else if (wants_tensor && is_number(value)) {
       signature.add(value.kind | uint64_t{half_holds(DType::f16, value)} << 32 |
                     uint64_t{half_holds(DType::bf16, value)} << 33);
       inputs.push_back({nullptr, &value});
-    } else if (value.kind == OD_VALUE_INT) {
-      uint64_t* words = signature.extend(2);
-      words[0] = value.kind;
-      words[1] = static_cast<uint64_t>(value.as.integer);
-    } else {
+    } else if (value.kind < input_mark) {
       add_to_signature(value, signature);
+    } else {
+      signature.add(OD_VALUE_OPERAND);  // Which is refused as well.
     }
   }
 
@@ -70,35 +84,32 @@ class Survey {
     auto* tensor = static_cast<Tensor*>(handle);
     if (tensor == nullptr) return signature.add(OD_VALUE_TENSOR);
     inputs.push_back({tensor, nullptr});
-    if (tensor->is_placeholder()) {
-      placeholder = tensor;
-    } else {
-      add_tensor(*tensor);
-    }
+    if (!tensor->is_placeholder()) return add_tensor(*tensor, input_mark);
+    placeholder = tensor;
+    tensor->layout().add_to(signature, placeholder_mark);
   }
 
-  void add_tensor(const Tensor& tensor) {
-    if (device == nullptr) device = &tensor.device();
-    uint64_t* words = signature.extend(2);
-    words[0] = OD_VALUE_TENSOR | tensor.operand().alignment << 32;
-    words[1] = reinterpret_cast<uintptr_t>(&tensor.device());
-    tensor.layout().add_to(signature);
+  void add_tensor(const Tensor& tensor, uint16_t mark) {
+    Device* home = &tensor.device();
+    if (device == nullptr) device = home;
+    const int alignment_bits = std::countr_zero(tensor.operand().alignment);
+    tensor.layout().add_to(signature, static_cast<uint16_t>(mark | alignment_bits << 8));
+    signature.add_address(home);
   }
 
   void add_target(const Request& request, size_t index) {
-    const auto* target = static_cast<const Tensor*>(request.results[index]);
-    if (target == nullptr) return signature.add(0);
-    add_tensor(*target);
-    signature.add(static_cast<uint64_t>(target->storage()->is_read_only()));
-    const bool is_elementwise = request.op.rule == schema::Rule::elementwise;
+    const auto& target = *static_cast<const Tensor*>(request.results[index]);
+    const bool is_read_only = target.storage()->is_read_only();
+    add_tensor(target, static_cast<uint16_t>(first_target_mark + 2 * index + is_read_only));
     for (const Input& input : inputs) {
-      targets_overlap |= input.tensor != nullptr && target->may_overlap(*input.tensor) &&
-                         !(is_elementwise && target->has_same_elements_as(*input.tensor));
+      if (input.tensor == nullptr || !target.may_overlap(*input.tensor)) continue;
+      targets_overlap |= request.op.rule != schema::Rule::elementwise ||
+                         (&target != input.tensor && !target.has_same_elements_as(*input.tensor));
     }
     for (const od_tensor* handle : request.results.first(index)) {
       const auto* other = static_cast<const Tensor*>(handle);
-      if (other == nullptr || !target->may_overlap(*other)) continue;
-      if (target->has_same_elements_as(*other))
+      if (other == nullptr || !target.may_overlap(*other)) continue;
+      if (target.has_same_elements_as(*other))
         refuse("{}: two outputs are the same tensor; give each its own", request.op.name);
       targets_overlap = true;
     }
@@ -115,11 +126,15 @@ struct Entry {
   bool numbers_on_stack;
   /// Set if the result is just a view of the tensor that is the first input.
   const Value* view = nullptr;
+  /// It has no numbers, and one result, which is given or of a known size.
+  bool is_plain = false;
 };
 
 struct ThreadState {
   Survey survey;
   SignatureCache<Entry> entries{1024};
+  /// For calls on placeholders.
+  SignatureCache<Layouts> recorded{512};
 };
 
 Program lower_request(const Request& request, const Survey& survey, InputDTypes& input_dtypes) {
@@ -170,6 +185,10 @@ Entry make_entry(const Request& request, const Survey& survey) {
   if (request.op.kind == schema::Kind::view && program->steps.empty() &&
       program->results[0].buffer == 0 && survey.inputs[0].tensor != nullptr)
     entry.view = program->results.data();
+  const Buffer::Kind kind = program->buffers[program->results[0].buffer].kind;
+  entry.is_plain = request.results.size() == 1 &&
+                   (request.results[0] != nullptr || kind == Buffer::Kind::result) &&
+                   std::ranges::count(survey.inputs, nullptr, &Survey::Input::tensor) == 0;
   entry.frame = std::make_unique<Frame>(std::move(program));
   return entry;
 }
@@ -178,11 +197,30 @@ TensorRef view_of(const Tensor& base, const Value& view) {
   return make_ref<Tensor>(view.layout, base.storage(), base.offset() + view.offset);
 }
 
+struct ReleaseMemory {
+  void operator()(Frame* frame) const { frame->release_memory(); }
+};
+
+/// What `run` does, for an entry that `is_plain`.
+void run_plain(od_tensor*& result, const Survey& survey, Frame& frame) {
+  const std::unique_ptr<Frame, ReleaseMemory> cleanup(&frame);
+  frame.begin();
+  uint32_t buffer = 0;
+  for (const Survey::Input& input : survey.inputs)
+    frame.bind(buffer++, *input.tensor, Access::read);
+  if (result != nullptr) {
+    frame.bind(buffer, *static_cast<Tensor*>(result), Access::write);
+    return frame.run();
+  }
+  TensorRef made = frame.bind_new(frame.program().results[0]);
+  frame.run();
+  result = made.detach();
+}
+
 void run(const Request& request, Survey& survey, Entry& entry) {
   Frame& frame = *entry.frame;
   const Program& program = frame.program();
-  const auto release = [](Frame* used) { used->release_memory(); };
-  const std::unique_ptr<Frame, decltype(release)> cleanup(&frame, release);
+  const std::unique_ptr<Frame, ReleaseMemory> cleanup(&frame);
   frame.begin();
 
   std::array<uint64_t, schema::max_args> numbers;
@@ -229,14 +267,22 @@ void run(const Request& request, Survey& survey, Entry& entry) {
   }
 }
 
+void record(const Request& request, ThreadState& state) {
+  const Signature& signature = state.survey.signature;
+  const Layouts* layouts = state.recorded.find(signature);
+  if (layouts == nullptr)
+    layouts = &state.recorded.insert(signature, Recorder::layouts_of(request.op, request.args));
+  Recorder::record(*state.survey.placeholder, request.op, request.args, *layouts, request.results);
+}
+
 void dispatch_with(const Request& request, ThreadState& state) {
   Survey& survey = state.survey;
   survey.take(request);
-  if (survey.placeholder != nullptr)
-    return Recorder::record(*survey.placeholder, request.op, request.args, request.results);
+  if (survey.placeholder != nullptr) return record(request, state);
   Entry* entry = state.entries.find(survey.signature);
   if (entry == nullptr)
     entry = &state.entries.insert(survey.signature, make_entry(request, survey));
+  if (entry->is_plain) return run_plain(request.results[0], survey, *entry->frame);
   if (entry->view == nullptr) return run(request, survey, *entry);
   request.results[0] = view_of(*survey.inputs[0].tensor, *entry->view).detach();
 }

@@ -34,6 +34,8 @@ Operator read_definition(const od_operator_def* entry, const std::string& origin
     refuse("operator '{}' must have a decompose function if, and only if, it is a composite",
            op.name);
   }
+  for (size_t i = 0; i < op.args.size(); ++i)
+    op.tensor_args |= uint32_t{op.args[i].is_tensor()} << i;
   return op;
 }
 

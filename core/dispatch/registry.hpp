@@ -20,6 +20,8 @@ struct Operator : od_operator, schema::Operator {
   decltype(od_operator_def::decompose) decompose = nullptr;
   /// The plugin that brought it; empty for a built-in one.
   std::string origin;
+  /// A bit for each argument that is a tensor or a list of them.
+  uint32_t tensor_args = 0;
 };
 
 class Registry {

@@ -1,7 +1,5 @@
 #include "plan/recorder.hpp"
 
-#include "dispatch/inference.hpp"
-
 namespace opdock::core {
 namespace {
 
@@ -82,16 +80,8 @@ void Recorder::check_own(const Tensor& tensor) const {
   }
 }
 
-void Recorder::record(const Tensor& placeholder, const Operator& op, std::span<const od_value> args,
-                      std::span<od_tensor*> results) {
-  const std::shared_ptr<Recorder> self = placeholder.recorder().lock();
-  if (!self)
-    refuse("{}: the recorder of a placeholder is gone; keep it until recording is done", op.name);
-  if (std::ranges::count(results, nullptr) != std::ssize(results)) {
-    refuse("{}: a recorded call cannot write to a given tensor; use its result instead", op.name);
-  }
-  Call call = bind_call(op, args, [&](const Tensor& tensor) {
-    self->check_own(tensor);
+Layouts Recorder::layouts_of(const Operator& op, std::span<const od_value> args) {
+  Call call = bind_call(op, args, [](const Tensor& tensor) {
     if (tensor.layout().is_dynamic()) {
       fail(OD_UNSUPPORTED,
            "the size of a placeholder depends on the data, so it can only be an output of its "
@@ -107,14 +97,29 @@ void Recorder::record(const Tensor& placeholder, const Operator& op, std::span<c
   }
   Layouts layouts;
   infer(call, layouts);
-  InlineVector<TensorRef, schema::max_outputs> placeholders;
-  for (const Layout& result : layouts) {
-    const DType dtype = call.narrowed_result.value_or(result.dtype());
-    placeholders.push_back(
-        make_ref<Tensor>(result.is_dynamic() ? result : Layout(dtype, result.shape()), self));
+  for (Layout& result : layouts) {
+    if (!result.is_dynamic())
+      result = Layout(call.narrowed_result.value_or(result.dtype()), result.shape());
   }
-  self->recording_.calls.push_back(
-      std::make_shared<RecordedCall>(op, self->label_, args, placeholders));
+  return layouts;
+}
+
+void Recorder::record(const Tensor& placeholder, const Operator& op, std::span<const od_value> args,
+                      const Layouts& layouts, std::span<od_tensor*> results) {
+  const std::shared_ptr<Recorder> self = placeholder.recorder().lock();
+  if (!self)
+    refuse("{}: the recorder of a placeholder is gone; keep it until recording is done", op.name);
+  InlineVector<TensorRef, schema::max_outputs> placeholders;
+  for (const Layout& layout : layouts) {
+    if (results[placeholders.size()] != nullptr)
+      refuse("{}: a recorded call cannot write to a given tensor; use its result instead", op.name);
+    placeholders.push_back(make_ref<Tensor>(layout, self));
+  }
+  auto call = std::make_shared<const RecordedCall>(op, self->label_, args, placeholders);
+  for (const TensorRef& input : call->inputs()) {
+    if (input.get() != &placeholder) in_context(op.name, [&] { self->check_own(*input); });
+  }
+  self->recording_.calls.push_back(std::move(call));
   for (size_t i = 0; i < results.size(); ++i) results[i] = placeholders[i].detach();
 }
 

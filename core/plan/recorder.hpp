@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "dispatch/call.hpp"
+#include "dispatch/inference.hpp"
 #include "tensor/tensor.hpp"
 
 namespace opdock::core {
@@ -59,9 +59,11 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
   /// Refuses another recorder's placeholder.
   void check_own(const Tensor& tensor) const;
 
-  /// Checks a call and adds it to the recorder of `placeholder`, which is among its arguments.
+  /// Checks a call on placeholders, and gives the layouts of those that it makes.
+  static Layouts layouts_of(const Operator& op, std::span<const od_value> args);
+  /// Adds a checked call to the recorder of `placeholder`, which is among its arguments.
   static void record(const Tensor& placeholder, const Operator& op, std::span<const od_value> args,
-                     std::span<od_tensor*> results);
+                     const Layouts& layouts, std::span<od_tensor*> results);
 
  private:
   Recording recording_;

@@ -56,11 +56,13 @@ class Layout {
 
   /// "f32[2, 3]"
   std::string text() const;
-  void add_to(Signature& signature) const {
-    const std::span<const int64_t> axes = axes_;
-    uint64_t* word = signature.extend(1 + axes.size());
-    *word++ = raw(dtype_) | uint64_t{axes.size()} << 32;
-    for (size_t i = 0; i < axes.size(); i += 2) std::memcpy(word + i, &axes[i], 2 * sizeof(*word));
+  /// `mark` shares the first word, which saves its user one of their own.
+  void add_to(Signature& signature, uint16_t mark = 0) const {
+    const size_t count = axes_.size();
+    const int64_t* axes = axes_.data();
+    uint64_t* word = signature.extend(1 + count);
+    *word++ = mark | count << 16 | uint64_t{raw(dtype_)} << 32;
+    for (size_t i = 0; i < count; i += 2) std::memcpy(word + i, axes + i, 2 * sizeof(*word));
   }
   /// Points into this layout.
   od_operand operand() const {

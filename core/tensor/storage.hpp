@@ -35,10 +35,13 @@ class Storage {
   od_memory memory() const { return memory_; }
   uint64_t bytes() const { return bytes_; }
   bool is_read_only() const { return read_only_; }
+  /// Of the byte at `offset`: its address where the device has such, and else the offset.
+  uint64_t position_at(uint64_t offset) const {
+    return (device_.has_addresses() ? reinterpret_cast<uintptr_t>(memory_) : 0) + offset;
+  }
   /// Of the byte at `offset`, but no more than the device promises for its allocations.
   uint64_t alignment_at(uint64_t offset) const {
-    const uint64_t base = device_.has_addresses() ? reinterpret_cast<uintptr_t>(memory_) : 0;
-    return alignment_of(base + offset, device_.info().alignment);
+    return alignment_of(position_at(offset), device_.info().alignment);
   }
 
   /// Call before queueing work on this memory: it orders that work after what conflicts with it.

@@ -30,7 +30,9 @@ void Tensor::check_writable(std::string_view what) const {
 }
 
 TensorRef make_tensor(Device& device, const Layout& layout, const StreamRef& stream) {
-  return make_ref<Tensor>(layout, std::make_shared<Storage>(device, layout.reach(), stream), 0);
+  return make_ref<Tensor>(
+      layout, std::allocate_shared<Storage>(Recycler<Storage>(), device, layout.reach(), stream),
+      0);
 }
 
 }  // namespace opdock::core

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/counted.hpp"
+#include "base/recycler.hpp"
 #include "tensor/layout.hpp"
 #include "tensor/storage.hpp"
 
@@ -13,24 +14,33 @@ namespace opdock::core {
 
 class Recorder;
 
-class Tensor : public od_tensor, public RefCounted<Tensor> {
+class Tensor final : public od_tensor, public RefCounted<Tensor> {
  public:
   /// The layout must lie inside the storage.
   Tensor(const Layout& layout, StorageRef storage, uint64_t offset)
-      : layout_(layout), operand_(layout_.operand()), storage_(std::move(storage)) {
+      : device_(&storage->device()),
+        position_(storage->position_at(offset)),
+        layout_(layout),
+        operand_(layout_.operand()),
+        storage_(std::move(storage)) {
     operand_.memory = storage_->memory();
     operand_.offset = offset;
-    operand_.alignment = storage_->alignment_at(offset);
+    operand_.alignment = alignment_of(position_, device_->info().alignment);
   }
   /// A placeholder.
   Tensor(const Layout& layout, std::weak_ptr<Recorder> recorder);
   Tensor(const Tensor&) = delete;
   Tensor& operator=(const Tensor&) = delete;
 
+  static void* operator new(size_t /*bytes*/) { return Recycler<Tensor>::allocate(1); }
+  static void operator delete(void* block) {
+    Recycler<Tensor>::deallocate(static_cast<Tensor*>(block), 1);
+  }
+
   const Layout& layout() const { return layout_; }
   const od_operand& operand() const { return operand_; }
   uint64_t offset() const { return operand_.offset; }
-  bool is_placeholder() const { return storage_ == nullptr; }
+  bool is_placeholder() const { return device_ == nullptr; }
   const std::weak_ptr<Recorder>& recorder() const { return recorder_; }
 
   /// Both refuse a placeholder.
@@ -38,13 +48,13 @@ class Tensor : public od_tensor, public RefCounted<Tensor> {
     if (is_placeholder()) refuse_placeholder();
     return storage_;
   }
-  Device& device() const { return storage()->device(); }
-
-  /// Its address where the device has such, so that two wraps of one array can be compared; else
-  /// its offset.
-  uint64_t position() const {
-    return (device().has_addresses() ? reinterpret_cast<uintptr_t>(operand_.memory) : 0) + offset();
+  Device& device() const {
+    if (is_placeholder()) refuse_placeholder();
+    return *device_;
   }
+
+  /// See Storage::position_at. It is comparable between two wraps of one array.
+  uint64_t position() const { return position_; }
   /// Whether the ranges of memory that the two reach meet.
   bool may_overlap(const Tensor& other) const {
     return position() < other.position() + other.layout_.reach() &&
@@ -59,6 +69,8 @@ class Tensor : public od_tensor, public RefCounted<Tensor> {
   /// Whether both have elements, and their positions count from the same place.
   bool is_comparable_with(const Tensor& other) const;
 
+  Device* device_ = nullptr;
+  uint64_t position_ = 0;
   Layout layout_;
   od_operand operand_;
   StorageRef storage_;

@@ -2,6 +2,10 @@ find_package(Boost REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 file(GLOB families CONFIGURE_DEPENDS operators/*.cpp)
+set(common_families ${families})
+set(common "/(activation|constant|elementwise|indexing|matrix|node_call|shape|table)\\.cpp$")
+list(FILTER common_families INCLUDE REGEX ${common})
+list(FILTER families EXCLUDE REGEX ${common})
 
 add_library(opdock-onnx SHARED
   c_api.cpp
@@ -16,11 +20,13 @@ add_library(opdock-onnx SHARED
   functions.cpp
   model.cpp
   ports.cpp
+  precedent.cpp
   program.cpp
   run.cpp
   stage.cpp
   support.cpp
   trace.cpp
+  ${common_families}
   ${families})
 add_library(opdock::onnx ALIAS opdock-onnx)
 target_compile_definitions(opdock-onnx PRIVATE OD_BUILDING_ONNX)
@@ -29,7 +35,9 @@ target_include_directories(opdock-onnx SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(opdock-onnx PUBLIC opdock::opdock PRIVATE Boost::headers fmt::fmt nlohmann_json::nlohmann_json)
 opdock_export_only(opdock-onnx od_*)
 
-# Only the families read the typed operators, so only their unit is rebuilt after a schema edit. They
-# just describe calls, and come last, since the linker keeps the first copy of an inline function.
+# Only the families read the typed operators, so only their units are rebuilt after a schema edit. A
+# decoding step translates the common ones anew for each length. The others are not optimised, and
+# come last, since the linker keeps the first copy of an inline function.
+set_source_files_properties(${common_families} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O1>)
 set_source_files_properties(${families} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
 opdock_compile_in_units(opdock-onnx)

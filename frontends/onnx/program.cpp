@@ -27,14 +27,15 @@ bool Instruction::must_know(size_t input) const {
   return use == Use::known || use == Use::optional_known;
 }
 
-NodeCall Instruction::call(const std::vector<Tensor>& tensors, Device host) const {
-  const auto further = tensors.begin() + std::ssize(node.inputs);
-  return {node, {tensors.begin(), further}, host, {further, tensors.end()}};
+NodeCall Instruction::call(std::vector<Tensor> tensors, Device host) const {
+  std::vector<Tensor> found(tensors.begin() + std::ssize(node.inputs), tensors.end());
+  tensors.resize(node.inputs.size());
+  return {node, std::move(tensors), host, std::move(found)};
 }
 
-Results Instruction::translate(const std::vector<Tensor>& tensors, Device host) const {
+Results Instruction::translate(std::vector<Tensor> tensors, Device host) const {
   const auto function = kind == Kind::search ? translation->search : translation->translate;
-  Results results = in_context("node " + label, [&] { return function(call(tensors, host)); });
+  Results results = in_node(label, [&] { return function(call(std::move(tensors), host)); });
   if (kind == Kind::search) results.resize(most_found);
   return results;
 }
@@ -62,7 +63,7 @@ void Program::add(Step step, const Translation* translation, Support& support) {
     }
     if (translation->is_random) {
       first.inputs.clear();
-      first.seed = in_context("node " + step.label, [&] { return seed_of(Attributes(step.node)); });
+      first.seed = in_node(step.label, [&] { return seed_of(Attributes(step.node)); });
       first.draws = std::make_unique<std::atomic<int64_t>>(0);
     }
     instructions_.push_back(std::move(first));
@@ -93,7 +94,7 @@ void Program::load(TensorLoader& loader, Device host, const std::vector<Tensor>*
                                                [&] { return loader.load(initializer.stored); });
   }
   for (Instruction& instruction : instructions_) {
-    in_context("node " + instruction.label, [&] {
+    in_node(instruction.label, [&] {
       for (auto& [name, attribute] : instruction.node.attributes) {
         if (const auto* stored = std::get_if<StoredTensor>(&attribute))
           attribute = loader.load(*stored);
@@ -131,7 +132,7 @@ void Program::fold(TensorLoader& loader) {
     for (const ValueId value : step.captures())
       captures.push_back(varies.has(value) ? Tensor() : constants_[value]);
     for (const auto& entry : step.subgraphs)
-      in_context("node " + step.label, [&] { entry.second->load(loader, host_, &captures); });
+      in_node(step.label, [&] { entry.second->load(loader, host_, &captures); });
 
     if (step.is_for_each_run() || is_lacking.has_any(step.inputs) || !try_to_fold(step))
       is_lacking.mark(step.outputs);
@@ -140,6 +141,7 @@ void Program::fold(TensorLoader& loader) {
       is_kept.mark(step.inputs);
     }
   }
+  std::erase_if(instructions_, [&](const Instruction& step) { return !step.is_stale(varies); });
   for (ValueId value = 0; value < constants_.size(); ++value) {
     if (!is_kept.has(value)) constants_[value] = {};
   }

@@ -46,9 +46,9 @@ struct Instruction : Step {
   /// Whether its translation reads the elements of an input.
   bool must_know(size_t input) const;
   /// `tensors` are those of `inputs`.
-  NodeCall call(const std::vector<Tensor>& tensors, Device host) const;
+  NodeCall call(std::vector<Tensor> tensors, Device host) const;
   /// For the kinds `translate` and `search`. In the order of `outputs`.
-  Results translate(const std::vector<Tensor>& tensors, Device host) const;
+  Results translate(std::vector<Tensor> tensors, Device host) const;
 };
 
 /// Threads may share one.
@@ -68,6 +68,7 @@ class Program {
   bool builds_in(size_t index, const Tensor& input) const;
 
   Device host() const { return host_; }
+  /// Once it is loaded, only those that the weights alone do not decide.
   const std::vector<Instruction>& instructions() const { return instructions_; }
   const std::vector<ValueId>& outputs() const { return outputs_; }
   const std::vector<Declaration>& declared_inputs() const { return declared_inputs_; }

@@ -221,8 +221,7 @@ class Run {
     if (stage->end != Stage::End::instruction)
       return enter(stage->stop, stage->serial, stage->gives, stage->wanted);
     const Instruction& step = program_.instructions()[stage->stop];
-    assign(variables_, step.outputs,
-           in_context("node " + step.label, [&] { return perform(step); }));
+    assign(variables_, step.outputs, in_node(step.label, [&] { return perform(step); }));
     enter(stage->stop + 1, stage->serial, step.outputs, {});
   }
 

@@ -23,6 +23,16 @@ StageRef StageCache::find(size_t place, const std::string& key) {
   return move_to_front(places_[place], key);
 }
 
+std::shared_ptr<const Precedent> StageCache::precedent(size_t place) {
+  const std::lock_guard lock(mutex_);
+  return precedents_[place];
+}
+
+void StageCache::set_precedent(size_t place, std::shared_ptr<const Precedent> precedent) {
+  const std::lock_guard lock(mutex_);
+  precedents_[place].swap(precedent);
+}
+
 StageRef StageCache::insert(size_t place, std::string key, StageRef stage) {
   StageRef evicted;  // Outlives the lock: releasing a plan may wait for its device.
   const std::lock_guard lock(mutex_);

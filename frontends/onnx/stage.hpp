@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "precedent.hpp"
 #include "values.hpp"
 
 namespace opdock::onnx {
@@ -55,7 +56,7 @@ using StageRef = std::shared_ptr<const Stage>;
 /// shape holds up no other thread.
 class StageCache {
  public:
-  /// For each place in a program. Each plan holds an arena of its own.
+  /// For each place in a program.
   static constexpr size_t capacity = 16;
 
   template <class Make>
@@ -63,6 +64,10 @@ class StageCache {
     if (StageRef found = find(place, key)) return found;
     return insert(place, std::move(key), std::make_shared<Stage>(make()));
   }
+
+  /// Of the stage that was last traced at a place. Null at first.
+  std::shared_ptr<const Precedent> precedent(size_t place);
+  void set_precedent(size_t place, std::shared_ptr<const Precedent> precedent);
 
  private:
   struct Entry {
@@ -78,6 +83,7 @@ class StageCache {
   std::mutex mutex_;
   /// The latest first.
   std::map<size_t, std::vector<Entry>> places_;
+  std::map<size_t, std::shared_ptr<const Precedent>> precedents_;
 };
 
 }  // namespace opdock::onnx

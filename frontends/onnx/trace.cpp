@@ -16,8 +16,9 @@ bool has_open_size(const Tensor& tensor) {
 class Tracer {
  public:
   /// `values` are constants and placeholders.
-  Tracer(const Program& program, Recorder& recorder, std::vector<Tensor> values, Marks is_new)
-      : program_(program), recorder_(recorder), values_(std::move(values)) {
+  Tracer(const Program& program, Recorder& recorder, std::vector<Tensor> values, Marks is_new,
+         const Precedent* precedent = nullptr)
+      : program_(program), recorder_(recorder), precedent_(precedent), values_(std::move(values)) {
     stage_.is_new = std::move(is_new);
   }
 
@@ -33,17 +34,27 @@ class Tracer {
     for (stage_.stop = position; stage_.stop < program_.instructions().size(); ++stage_.stop) {
       const Instruction& step = program_.instructions()[stage_.stop];
       if (!step.is_stale(stage_.is_new)) continue;
-      const std::vector<Tensor> inputs = pick(values_, step.inputs);
+      if (precedent_ != nullptr && precedent_->replay(step, values_)) {
+        stage_.is_new.mark(step.outputs);
+        continue;
+      }
+      std::vector<Tensor> inputs = pick(values_, step.inputs);
       for (size_t i = 0; i < inputs.size(); ++i) {
         if (step.must_know(i) && inputs[i].is_placeholder())
           stage_.wanted.push_back(step.inputs[i]);
       }
       if (!stage_.wanted.empty()) return stage_.end = Stage::End::values;
       stage_.is_new.mark(step.outputs);
-      const std::optional<Results> results = record(step, inputs);
+      std::optional<Results> results = record(step, std::move(inputs));
       if (!results) return stage_.end = Stage::End::instruction;
-      assign(values_, step.outputs, *results);
-      if (std::ranges::any_of(pick(values_, step.outputs), has_open_size)) {
+      assign(values_, step.outputs, *std::move(results));
+      bool ends_stage = false;
+      for (const ValueId value : step.outputs) {
+        if (value == no_value) continue;
+        if (precedent_ != nullptr) precedent_->recognise(value, values_[value]);
+        ends_stage |= has_open_size(values_[value]);
+      }
+      if (ends_stage) {
         ++stage_.stop;
         return stage_.end = Stage::End::sizes;
       }
@@ -53,7 +64,8 @@ class Tracer {
 
   Results outputs() const { return pick(values_, program_.outputs()); }
 
-  Stage finish(const PlanOptions& options) && {
+  /// `place` is where the stage starts.
+  Stage finish(size_t place, const PlanOptions& options) && {
     if (stage_.end == Stage::End::done) check_declared_dtypes();
     if (stage_.end == Stage::End::done && !program_.is_subgraph()) {
       stage_.gives = program_.outputs();
@@ -62,6 +74,8 @@ class Tracer {
     }
     if (!stage_.gives.empty())
       stage_.plan = recorder_.prepare(pick(values_, stage_.gives), options);
+    program_.stages().set_precedent(place,
+                                    std::make_shared<Precedent>(std::move(values_), stage_.is_new));
     return std::move(stage_);
   }
 
@@ -99,15 +113,14 @@ class Tracer {
   };
 
   /// Empty if no plan can hold it.
-  std::optional<Results> record(const Instruction& step, const std::vector<Tensor>& inputs) {
+  std::optional<Results> record(const Instruction& step, std::vector<Tensor> inputs) {
     recorder_.label(step.label);
-    if (!step.is_for_each_run()) return step.translate(inputs, program_.host());
+    if (!step.is_for_each_run()) return step.translate(std::move(inputs), program_.host());
     if (!step.translation->is_branch) return std::nullopt;
     try {
-      const NodeCall call = step.call(inputs, program_.host());
+      const NodeCall call = step.call(std::move(inputs), program_.host());
       InlinedBranch branch(step, recorder_, call);
-      return in_context("node " + step.label,
-                        [&] { return step.translation->steer(call, branch); });
+      return in_node(step.label, [&] { return step.translation->steer(call, branch); });
     } catch (const InlinedBranch::NeedsStages&) {
       return std::nullopt;
     }
@@ -145,6 +158,7 @@ class Tracer {
 
   const Program& program_;
   Recorder& recorder_;
+  const Precedent* precedent_;
   std::vector<Tensor> values_;
   Stage stage_;
 };
@@ -157,10 +171,12 @@ Stage trace_stage(const Program& program, StageStart start, const PlanOptions& o
     if (start.variables[value] && !start.constants[value]) variables.push_back(value);
   }
   Recorder recorder;
-  Tracer tracer(program, recorder, std::move(start.constants), std::move(start.is_new));
+  const std::shared_ptr<const Precedent> precedent = program.stages().precedent(start.position);
+  Tracer tracer(program, recorder, std::move(start.constants), std::move(start.is_new),
+                precedent.get());
   for (const ValueId value : variables) tracer.take(value, start.variables[value]);
   tracer.advance(start.position);
-  return std::move(tracer).finish(options);
+  return std::move(tracer).finish(start.position, options);
 }
 
 }  // namespace opdock::onnx
