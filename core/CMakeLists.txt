@@ -68,6 +68,12 @@ add_library(opdock_core OBJECT
   plugins/host_table.cpp
   plugins/plugin.cpp
   plugins/search.cpp
+  regions/compiler.cpp
+  regions/outline.cpp
+  regions/region_lowering.cpp
+  regions/route_region.cpp
+  regions/schedule.cpp
+  regions/subgraph.cpp
   tensor/format.cpp
   tensor/number.cpp
   tensor/storage.cpp
@@ -80,5 +86,6 @@ target_link_libraries(opdock_core
   PRIVATE Boost::headers Threads::Threads ${CMAKE_DL_LIBS})
 opdock_compile_in_units(opdock_core dispatch plan)
 opdock_compile_in_units(opdock_core api base device interop plugins tensor)
+opdock_compile_in_units(opdock_core regions)
 # In a unit, g++ inlines less of these, which adds a sixth to the time of a small call.
 target_sources(opdock_core PRIVATE dispatch/eager.cpp tensor/layout.cpp)

@@ -11,6 +11,7 @@ add_executable(sample-run-model run_model.cpp)
 target_link_libraries(sample-run-model PRIVATE opdock::onnx)
 
 opdock_add_standalone(custom_operator)
+opdock_add_standalone(graph_compiler)
 opdock_add_standalone(minimal)
 
 find_package(OpenCL 1.2 QUIET)

@@ -32,6 +32,9 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   attention/attention.cpp
   boxes/non_max_suppression.cpp
   boxes/roi_align.cpp
+  chains/chain.cpp
+  chains/claims.cpp
+  chains/links.cpp
   convolution/conv.cpp
   convolution/conv_layout.cpp
   convolution/padded_input.cpp
@@ -96,5 +99,6 @@ opdock_compile_in_units(opdock-cpu convolution)
 opdock_compile_in_units(opdock-cpu window)
 opdock_compile_in_units(opdock-cpu attention boxes resampling)
 opdock_compile_in_units(opdock-cpu onednn reduction)
+opdock_compile_in_units(opdock-cpu chains)
 set_source_files_properties(plugin.cpp PROPERTIES
   COMPILE_DEFINITIONS OPDOCK_CPU_VERSION="${PROJECT_VERSION}")

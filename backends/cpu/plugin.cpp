@@ -3,7 +3,9 @@
 
 #include <opdock/sdk/host_memory.hpp>
 #include <string>
+#include <string_view>
 
+#include "chains/claims.hpp"
 #include "kernel_table.hpp"
 #include "machine/memory.hpp"
 #include "machine/processor.hpp"
@@ -40,6 +42,10 @@ od_status* list_devices(const od_device_info* const** devices, uint32_t* count) 
   });
 }
 
+const void* extension(const char* name) {
+  return std::string_view(name) == OD_EXTENSION_SUBGRAPHS ? &chains_extension() : nullptr;
+}
+
 }  // namespace
 }  // namespace opdock::cpu
 
@@ -54,6 +60,7 @@ OD_PLUGIN_EXPORT const od_plugin* opdock_plugin(const od_host* host) {
                                 .free = opdock::cpu::free_block,
                                 .copy_in = memory::copy_in,
                                 .copy_out = memory::copy_out,
+                                .extension = opdock::cpu::extension,
                                 .kernels = kernels.data(),
                                 .kernel_count = static_cast<uint32_t>(kernels.size())};
   return &plugin;

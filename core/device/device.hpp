@@ -7,6 +7,7 @@
 #include <opdock/c/device.h>
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -19,6 +20,8 @@ struct od_device {};
 
 namespace opdock::core {
 
+class RegionCompiler;
+
 /// What the devices of one plugin share, copied from its tables and checked.
 struct Backend {
   od_plugin table{};
@@ -26,6 +29,7 @@ struct Backend {
   /// All zero where the plugin lacks them.
   od_peer_copy_extension peer_copy{};
   od_graphs_extension graphs{};
+  std::shared_ptr<const RegionCompiler> compiler;
   od_interop_extension interop{};
   std::map<std::string, std::vector<od_kernel>, std::less<>> kernels;
 };
@@ -58,6 +62,8 @@ class Device : public od_device {
   const od_peer_copy_extension& peer_copy() const { return backend_.peer_copy; }
   bool has_graphs() const { return graphs().launch_graph != nullptr; }
   const od_graphs_extension& graphs() const { return backend_.graphs; }
+  /// Null without the subgraphs extension.
+  const RegionCompiler* compiler() const { return backend_.compiler.get(); }
   bool has_interop() const { return interop().identify != nullptr; }
   const od_interop_extension& interop() const { return backend_.interop; }
 

@@ -11,6 +11,8 @@
 
 namespace opdock::core {
 
+class Subgraph;
+
 inline constexpr uint32_t no_buffer = UINT32_MAX;
 
 /// A tensor within one of a program's buffers. An output without a buffer is "free": its layout
@@ -48,6 +50,8 @@ struct Call {
   InlineVector<schema::Attribute, 5> attributes;  ///< One for each argument; empty for a tensor.
   InlineVector<Input, 3> inputs;
   Values outputs;
+  /// For a call of a region, and only until its kernel is prepared.
+  const Subgraph* region = nullptr;
 
   /// The dtype that the schema wants.
   DType input_dtype(const Input& input) const { return op->args[input.arg].dtype.value_or(type); }

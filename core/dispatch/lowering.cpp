@@ -4,6 +4,7 @@
 
 #include "dispatch/inference.hpp"
 #include "plugins/choice.hpp"
+#include "regions/compiler.hpp"
 #include "tensor/number.hpp"
 
 namespace opdock::core {
@@ -88,12 +89,15 @@ void Lowering::deliver(const Value& computed, Value& output) {
   }
 }
 
+Value Lowering::add_number(const od_value& number, const Layout& layout, const Operator& reader) {
+  return add_constant(
+      *in_context(reader.name, [&] { return tensor_of_values(*device_, layout, number); }));
+}
+
 void Lowering::convert_inputs(Call& call) {
   for (Call::Input& input : call.inputs) {
     if (input.number) {
-      const od_value number = *input.number;
-      input.value = add_constant(*in_context(
-          call.op->name, [&] { return tensor_of_values(*device_, input.value.layout, number); }));
+      input.value = add_number(*input.number, input.value.layout, *call.op);
       input.number.reset();
     }
     if (const DType dtype = call.input_dtype(input); dtype != input.value.layout.dtype())
@@ -229,6 +233,10 @@ void Lowering::route(Call& call, size_t decision) {
   }
   for (const od_kernel& kernel : kernels) {
     if (take(OD_ROUTE_ADAPTED, [&] { return by_adapted_kernel(call, kernel, decision); })) return;
+  }
+  const RegionCompiler* compiler = device_->compiler();
+  if (const od_kernel* claimable = compiler != nullptr ? compiler->claimable(op) : nullptr) {
+    if (take(OD_ROUTE_REGION, [&] { return by_region(call, *claimable, decision); })) return;
   }
   if (op.decompose == nullptr) {
     pass_over("decomposition: there is none");

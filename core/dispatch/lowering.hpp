@@ -1,10 +1,11 @@
 // Turns calls into a Program, taking for each the first route that works:
 //   1. the device's kernel                          (route_kernel.cpp)
 //   2. that kernel, after copies or widening casts  (route_kernel.cpp)
-//   3. the operator's decomposition                 (route_decomposition.cpp)
-//   4. the host                                     (route_host.cpp)
+//   3. a region of that one call                    (regions/route_region.cpp)
+//   4. the operator's decomposition                 (route_decomposition.cpp)
+//   5. the host                                     (route_host.cpp)
 // A route is tried by adding its steps. If it declines on the way, they are taken back. Routes 2
-// and 3 count only if all their own calls stay on the device.
+// to 4 count only if all their own calls stay on the device.
 #pragma once
 
 #include <optional>
@@ -47,7 +48,9 @@ class Lowering {
 
  private:
   class Builder;
+  friend class RegionLowering;
 
+  Value add_number(const od_value& number, const Layout& layout, const Operator& reader);
   void convert_inputs(Call& call);
   void compute(Call& call, std::span<const Layout> results, std::span<const Value> targets,
                bool targets_overlap, size_t decision);
@@ -64,6 +67,9 @@ class Lowering {
   bool grant_wishes(Call& call, const PreparedKernel& prepared);
   bool make_row_major(Call& call);
   void add_kernel_step(Call& call, PreparedRef prepared, size_t decision);
+
+  std::string by_region(Call& call, const od_kernel& claimable, size_t decision);
+  std::string add_region_step(Call& call, size_t decision, bool may_copy);
 
   std::string by_decomposition(Call& call);
 

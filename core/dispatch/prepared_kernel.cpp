@@ -1,5 +1,7 @@
 #include "dispatch/prepared_kernel.hpp"
 
+#include "regions/subgraph.hpp"
+
 namespace opdock::core {
 namespace {
 
@@ -12,30 +14,6 @@ bool outputs_are_free(const Call& call) {
   return std::ranges::all_of(call.outputs, &Value::is_free);
 }
 
-/// What the kernel's entry in the table rules out, without asking the kernel.
-std::string refusal_by_table(const od_kernel& kernel, const Call& call) {
-  if (!kernel_takes(kernel, call.type))
-    return fmt::format("it does not take {}", name_of(call.type));
-  for (uint32_t i = 0; i < call.attributes.size(); ++i) {
-    const schema::Argument& arg = call.op->args[i];
-    const uint32_t known = std::max(kernel.schema_version, call.op->since);
-    if (arg.since <= known && arg.type != schema::Type::choice) continue;
-    const bool is_set = call.attributes[i] != arg.default_value ||
-                        std::ranges::count(call.inputs, i, &Call::Input::arg) != 0;
-    if (!is_set) continue;
-    if (arg.since > known) return fmt::format("it is older than the argument '{}'", arg.name);
-    if (arg.type != schema::Type::choice) continue;
-    const auto choice = static_cast<size_t>(std::get<int64_t>(call.attributes[i]));
-    if (arg.choices_since[choice] > known)
-      return fmt::format("it is older than the choice '{}'", arg.choices[choice]);
-  }
-  for (size_t i = 0; i < call.operand_count() && (kernel.flags & OD_KERNEL_STRIDED) == 0; ++i) {
-    const Value& value = call.operand(i);
-    if (!value.is_free() && !value.layout.is_row_major()) return "it takes only row-major operands";
-  }
-  return "";
-}
-
 Signature signature_of(const Device& device, const od_kernel& kernel, const Call& call,
                        uint32_t threads) {
   Signature signature;
@@ -43,6 +21,7 @@ Signature signature_of(const Device& device, const od_kernel& kernel, const Call
   signature.add_address(&kernel);
   signature.add(threads | static_cast<uint64_t>(outputs_are_free(call)) << 32);
   add_arguments(call, signature);
+  if (call.region != nullptr) call.region->add_to(signature);
   for (size_t i = 0; i < call.operand_count(); ++i) {
     const Value& operand = call.operand(i);
     operand.layout.add_to(signature);
@@ -69,7 +48,9 @@ class Preparation : public od_preparation {
   }
 
   void run() {
-    if (od_status* status = answer_.kernel.prepare(&boxed_.invocation, this)) {
+    if (od_status* status = call_.region != nullptr
+                                ? call_.region->compile(boxed_.invocation, *this)
+                                : answer_.kernel.prepare(&boxed_.invocation, this)) {
       if (od_status_code(status) != OD_DECLINED)
         throw_status(status, fmt::format("{} on {}", call_.op->name, answer_.device.name()));
       answer_.refusal = reason_of(status);
@@ -137,7 +118,7 @@ class Preparation : public od_preparation {
 PreparedRef prepare(const Device& device, const od_kernel& kernel, const Call& call,
                     uint32_t threads) {
   if (std::string refusal = refusal_by_table(kernel, call);
-      !refusal.empty() || kernel.prepare == nullptr) {
+      !refusal.empty() || (kernel.prepare == nullptr && call.region == nullptr)) {
     auto answer = std::make_shared<PreparedKernel>(device, kernel);
     answer->refusal = std::move(refusal);
     return answer;
@@ -165,6 +146,29 @@ PreparedKernel::~PreparedKernel() {
 
 bool kernel_takes(const od_kernel& kernel, DType dtype) {
   return std::count(kernel.dtypes, kernel.dtypes + kernel.dtype_count, raw(dtype)) != 0;
+}
+
+std::string refusal_by_table(const od_kernel& kernel, const Call& call) {
+  if (!kernel_takes(kernel, call.type))
+    return fmt::format("it does not take {}", name_of(call.type));
+  for (uint32_t i = 0; i < call.attributes.size(); ++i) {
+    const schema::Argument& arg = call.op->args[i];
+    const uint32_t known = std::max(kernel.schema_version, call.op->since);
+    if (arg.since <= known && arg.type != schema::Type::choice) continue;
+    const bool is_set = call.attributes[i] != arg.default_value ||
+                        std::ranges::count(call.inputs, i, &Call::Input::arg) != 0;
+    if (!is_set) continue;
+    if (arg.since > known) return fmt::format("it is older than the argument '{}'", arg.name);
+    if (arg.type != schema::Type::choice) continue;
+    const auto choice = static_cast<size_t>(std::get<int64_t>(call.attributes[i]));
+    if (arg.choices_since[choice] > known)
+      return fmt::format("it is older than the choice '{}'", arg.choices[choice]);
+  }
+  for (size_t i = 0; i < call.operand_count() && (kernel.flags & OD_KERNEL_STRIDED) == 0; ++i) {
+    const Value& value = call.operand(i);
+    if (!value.is_free() && !value.layout.is_row_major()) return "it takes only row-major operands";
+  }
+  return "";
 }
 
 PreparedRef offer(const Device& device, const od_kernel& kernel, Call& call, uint32_t threads) {

@@ -44,6 +44,8 @@ struct PreparedKernel {
 using PreparedRef = std::shared_ptr<const PreparedKernel>;
 
 bool kernel_takes(const od_kernel& kernel, DType dtype);
+/// What the kernel's entry in the table rules out, without asking the kernel.
+std::string refusal_by_table(const od_kernel& kernel, const Call& call);
 
 /// Offers `call` to `kernel`. Free outputs get their final layouts if the kernel accepts.
 PreparedRef offer(const Device& device, const od_kernel& kernel, Call& call, uint32_t threads);

@@ -1,4 +1,4 @@
-// Route 3: the operator's decomposition, whose calls are lowered as it emits them.
+// Route 4: the operator's decomposition, whose calls are lowered as it emits them.
 #include <deque>
 #include <set>
 #include <unordered_map>

@@ -1,4 +1,4 @@
-// Route 4: another device computes in host memory, with transfers both ways.
+// Route 5: another device computes in host memory, with transfers both ways.
 #include "dispatch/lowering.hpp"
 
 namespace opdock::core {

@@ -4,6 +4,7 @@
 #include "dispatch/joining.hpp"
 #include "dispatch/lowering.hpp"
 #include "plan/call_graph.hpp"
+#include "regions/region_lowering.hpp"
 
 namespace opdock::core {
 
@@ -13,7 +14,7 @@ Plan::Plan(const Recorder& recorder, std::vector<TensorRef> outputs, Device& dev
   for (const TensorRef& output : outputs_) recorder.check_own(*output);
   drop_dead_calls();
   if (rewrites) recording_.calls = rewritten(recording_.calls, outputs_, device);
-  auto program = std::make_shared<Program>(lower(device, threads));
+  auto program = std::make_shared<Program>(lower(device, threads, rewrites));
   program->apply(fallback);
   join_in_place(*program);
   program->finish();
@@ -36,7 +37,7 @@ void Plan::drop_dead_calls() {
   std::erase(recording_.calls, nullptr);
 }
 
-Program Plan::lower(Device& device, uint32_t threads) {
+Program Plan::lower(Device& device, uint32_t threads, bool with_regions) {
   Lowering lowering(device, threads);
   lowering.fold_constants();
   lowering.reserve(recording_.calls.size());
@@ -48,12 +49,16 @@ Program Plan::lower(Device& device, uint32_t threads) {
     if (value.is_free()) value = lowering.add_constant(tensor);
     return value;
   };
-  for (const auto& call : recording_.calls) {
-    lowering.set_label(call->label());
-    const Values results = in_context(call->label(), [&] {
-      return lowering.lower(bind_call(call->op(), call->args(), value_of));
-    });
-    for (size_t i = 0; i < results.size(); ++i) values[call->results()[i].get()] = results[i];
+  const auto lower_call = [&](const RecordedCall& call) {
+    lowering.set_label(call.label());
+    const Values results = in_context(
+        call.label(), [&] { return lowering.lower(bind_call(call.op(), call.args(), value_of)); });
+    for (size_t i = 0; i < results.size(); ++i) values[call.results()[i].get()] = results[i];
+  };
+  if (!with_regions ||
+      !lower_with_regions({recording_.calls, outputs_, lowering, values, value_of, lower_call},
+                          device, threads)) {
+    for (const auto& call : recording_.calls) lower_call(*call);
   }
   PointerMap<bool> is_listed;
   output_labels_.reserve(outputs_.size());

@@ -50,7 +50,7 @@ class Plan : public od_plan, public RefCounted<Plan> {
   };
 
   void drop_dead_calls();
-  Program lower(Device& device, uint32_t threads);
+  Program lower(Device& device, uint32_t threads, bool with_regions);
   void describe();
 
   bool can_bind(const Tensor& tensor) const;

@@ -7,6 +7,7 @@
 #include "dispatch/registry.hpp"
 #include "plugins/host_table.hpp"
 #include "plugins/search.hpp"
+#include "regions/compiler.hpp"
 
 #ifdef __linux__
 #include <link.h>
@@ -137,6 +138,8 @@ void read_extensions(Backend& backend) {
   if (const void* found = find(OD_EXTENSION_PEER_COPY)) backend.peer_copy = read_peer_copy(found);
   if (const void* found = find(OD_EXTENSION_INTEROP))
     backend.interop = read_interop(found, backend.streams.has_value());
+  if (const void* found = find(OD_EXTENSION_SUBGRAPHS))
+    backend.compiler = std::make_shared<RegionCompiler>(found);
   if (const void* found = find(OD_EXTENSION_GRAPHS)) {
     backend.graphs = read_graphs(found);
     if (!backend.streams || backend.peer_copy.copy == nullptr)

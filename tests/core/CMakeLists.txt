@@ -10,3 +10,4 @@ opdock_add_test(process SOURCES process_test.cpp LIBRARIES opdock_mock_devices T
 if(OPDOCK_BACKEND_CPU AND NOT WIN32)
   opdock_add_test(allocation SOURCES allocation_test.cpp PLUGINS opdock-cpu)
 endif()
+opdock_add_test(regions SOURCES region_test.cpp LIBRARIES opdock_mock_devices PLUGINS opdock-regional)

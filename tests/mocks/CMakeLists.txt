@@ -26,3 +26,8 @@ foreach(name acme bare linked plain queued)
   opdock_compile_quickly(opdock-${name})
   add_dependencies(opdock_mock_devices opdock-${name})
 endforeach()
+
+opdock_add_backend(regional FOLDER ${folder}
+  SOURCES regional_plugin.cpp ${PROJECT_SOURCE_DIR}/samples/graph_compiler/compiler.cpp)
+target_include_directories(opdock-regional PRIVATE ${PROJECT_SOURCE_DIR}/samples)
+opdock_compile_quickly(opdock-regional)

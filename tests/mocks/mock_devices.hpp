@@ -14,7 +14,8 @@ namespace opdock::test {
 /// - "queued": every kernel, on streams that run only when something waits for them.
 /// - "linked": two such devices, with peer copies, graphs and interop.
 /// - "acme": host memory, every kernel, and the operators of acme.json.
-/// All but acme have opaque memory, 64 MiB of it. Any other name opens a real backend.
+/// - "regional": no kernel, but samples/graph_compiler, with the behaviours of MOCK_REGIONS.
+/// The first four have opaque memory, 64 MiB of it. Any other name opens a real backend.
 Device open(const std::string& name);
 
 /// Collects the log, and sets the fallback policy, while it lives.

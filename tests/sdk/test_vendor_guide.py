@@ -20,7 +20,7 @@ def test_all_code_is_quoted_from_the_file_that_it_names(guide, source_dir):
             f"{name} no longer has:\n{quote}"
         )
     samples = {name.split("/")[1] for name, _ in quotes if name.startswith("samples/")}
-    assert samples == {"custom_operator", "minimal", "opencl"}
+    assert samples == {"custom_operator", "graph_compiler", "minimal", "opencl"}
 
 
 def test_every_link_leads_to_a_page_and_a_heading(guide, source_dir):

@@ -78,7 +78,8 @@ std::optional<size_t> find_detour(const Explanation& explanation) {
     if (explanation[i].route == OD_ROUTE_HOST) return i;
   }
   const bool is_view = schema_of(explanation[own].operator_name).kind == schema::Kind::view;
-  if (explanation[own].route == OD_ROUTE_KERNEL || is_view) return std::nullopt;
+  const od_route route = explanation[own].route;
+  if (route == OD_ROUTE_KERNEL || route == OD_ROUTE_REGION || is_view) return std::nullopt;
   return own;
 }
 

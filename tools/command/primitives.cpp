@@ -77,7 +77,8 @@ bool MissingPrimitives::has_kernel(const od_decision& decision, bool for_any_str
   try {
     const od_route route =
         op.explain(example_call(schema, dtype, device_, has_gaps), {}, device_)[0].route;
-    answer->second = route == OD_ROUTE_KERNEL || route == OD_ROUTE_ADAPTED;
+    answer->second =
+        route == OD_ROUTE_KERNEL || route == OD_ROUTE_ADAPTED || route == OD_ROUTE_REGION;
   } catch (const Error&) {
     answer->second = false;
   }

@@ -39,6 +39,7 @@ set(cold
   run/verdict.cpp
   run/worker.cpp
   suites/abi.cpp
+  suites/drawn_graph.cpp
   suites/exports.cpp
   suites/extensions.cpp
   suites/faults.cpp
@@ -46,6 +47,7 @@ set(cold
   suites/models.cpp
   suites/stand_in_host.cpp
   suites/streams.cpp
+  suites/subgraphs.cpp
   worker/leaks.cpp
   worker/serve.cpp
   worker/subject.cpp)

@@ -95,7 +95,7 @@ void from_json(const Json& json, Result& result) {
   result.outcome =
       static_cast<Outcome>(std::ranges::find(outcome_names, outcome) - outcome_names.begin());
   const std::string route = json.at("route");
-  for (result.route = OD_ROUTE_HOST;
+  for (result.route = OD_ROUTE_REGION;
        result.route != OD_ROUTE_NONE && route != od_route_name(result.route);)
     --result.route;
 }

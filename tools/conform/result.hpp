@@ -32,6 +32,14 @@ inline std::string_view name_of(Outcome outcome) {
 }
 inline std::string_view name_of(Level level) { return level_names.at(static_cast<size_t>(level)); }
 
+/// Of two routes, the one that the core tries later.
+inline od_route later_route(od_route a, od_route b) {
+  const auto rank = [](od_route route) {
+    return route == OD_ROUTE_REGION ? 2 * OD_ROUTE_ADAPTED + 1 : 2 * route;
+  };
+  return rank(a) < rank(b) ? b : a;
+}
+
 /// One of the choices that make a trial. Shrinking lowers it towards `simplest`.
 struct Draw {
   std::string name;
@@ -73,6 +81,12 @@ struct Result {
 /// Whether the kit calls a kernel itself in this case.
 inline bool calls_a_kernel(const Result& result) {
   return !result.op.empty() && result.id.find("/kernel") != std::string::npos;
+}
+
+/// Whether the case is of an operator's own kernel, or of the region that stands for one.
+inline bool tries_own_code(const Result& result) {
+  return calls_a_kernel(result) ||
+         (!result.op.empty() && result.id.find("/region/") != std::string::npos);
 }
 
 /// What is under test. A worker fills it in.

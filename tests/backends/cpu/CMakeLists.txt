@@ -21,6 +21,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   endforeach()
 endif()
 
+opdock_add_test(cpu-regions SOURCES chain_test.cpp PLUGINS opdock-cpu)
 opdock_add_test(cpu-bad-target SOURCES bad_target_test.cpp PLUGINS opdock-cpu)
 set_tests_properties(cpu-bad-target PROPERTIES ENVIRONMENT OPDOCK_CPU_TARGET=mmx)
 

@@ -37,12 +37,30 @@ std::vector<Tensor> views_of(const std::vector<Resident>& residents) {
   return views;
 }
 
+/// The same values, from a call that the plugin can claim together with their reader.
+Tensor passed_on(const Subject& subject, const Tensor& x) {
+  if (subject.can_claim("maximum", x.dtype())) return call("maximum", {x, x});
+  return subject.can_claim("cast", x.dtype()) ? call("cast", {x, x.dtype()}) : x;
+}
+
+/// Whether the last of a plan's calls of this operator is in a region.
+bool is_claimed(const Explanation& explanation, std::string_view name) {
+  for (size_t i = explanation.size(); i-- > 0;) {
+    if (explanation[i].depth == 0 && explanation[i].operator_name == name)
+      return explanation[i].route == OD_ROUTE_REGION;
+  }
+  return false;
+}
+
 /// The inputs that are no constants become the plan's. Absent if no plan can hold the call.
-std::optional<Plan> record(const Trial& trial, std::vector<Tensor> tensors, Device device) {
+std::optional<Plan> record(const Subject& subject, const Theme& theme, const Trial& trial,
+                           std::vector<Tensor> tensors) {
   Recorder recorder;
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (!trial.inputs[i].is_constant)
-      tensors[i] = recorder.input("", tensors[i].shape(), tensors[i].dtype());
+    if (trial.inputs[i].is_constant) continue;
+    tensors[i] = recorder.input("", tensors[i].shape(), tensors[i].dtype());
+    if (theme.via == Via::region && !theme.stands_alone)
+      tensors[i] = passed_on(subject, tensors[i]);
   }
   if (std::ranges::none_of(tensors, &Tensor::is_placeholder)) return std::nullopt;
   std::vector<Tensor> results;
@@ -52,7 +70,7 @@ std::optional<Plan> record(const Trial& trial, std::vector<Tensor> tensors, Devi
     if (error.code() != OD_UNSUPPORTED) throw;
     return std::nullopt;
   }
-  return recorder.prepare(results, {device});
+  return recorder.prepare(results, {subject.device});
 }
 
 std::vector<Tensor> run_plan(const Plan& plan, const Trial& trial,
@@ -78,7 +96,7 @@ void note_routes(const Explanation& explanation, Result& result) {
   for (size_t i = 0; i < explanation.size(); ++i) {
     const od_decision& decision = explanation[i];
     if (decision.depth == 0 || decision.route == OD_ROUTE_HOST)
-      result.route = std::max(result.route, decision.route);
+      result.route = later_route(result.route, decision.route);
     if (decision.route != OD_ROUTE_HOST || result.lacks_primitive) continue;
     result.lacks_primitive =
         tools::schema_of(decision.operator_name).kind != schema::Kind::standalone;
@@ -116,10 +134,12 @@ void call_through_core(const Subject& subject, const Theme& theme, const Trial& 
 
   const std::vector<Value> args = trial.arguments(tensors);
   const std::optional<Plan> plan =
-      theme.via == Via::plan ? record(trial, tensors, subject.device) : std::nullopt;
-  if (theme.via == Via::plan && !plan) return;
-  note_routes(plan ? plan->explain() : trial.entry->op.explain(args, targets, subject.device),
-              result);
+      theme.via != Via::call ? record(subject, theme, trial, tensors) : std::nullopt;
+  if (theme.via != Via::call && !plan) return;
+  const Explanation explanation =
+      plan ? plan->explain() : trial.entry->op.explain(args, targets, subject.device);
+  if (theme.via == Via::region && !is_claimed(explanation, op.name)) return;
+  note_routes(explanation, result);
   ++result.trials;
   std::vector<Tensor> results;
   std::optional<Error> error;

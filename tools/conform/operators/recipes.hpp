@@ -11,7 +11,8 @@ namespace opdock::conform {
 enum class Via : uint8_t {
   kernel,  ///< The kit calls one of the plugin's kernels itself.
   call,    ///< Through the core, by whichever route it takes.
-  plan     ///< The same, recorded.
+  plan,    ///< The same, recorded.
+  region   ///< Recorded so that the plugin can claim it as part of a region.
 };
 
 enum class Sizes : uint8_t {
@@ -58,7 +59,7 @@ struct Recipe {
   /// Successive trials take these in turn.
   std::vector<Values> values;
   /// Trials in a quick run, for each Via. A full run has those, and more after them.
-  std::array<uint32_t, 3> trials;
+  std::array<uint32_t, 4> trials;
   /// How many times as many a full run has.
   uint32_t full_factor = 8;
   Twist twist = Twist::none;

@@ -77,6 +77,19 @@ void narrow(Shape& shape, const std::string& name, bool is_wanted, Random& rando
   shape.erase(shape.begin(), shape.begin() + draws.take(name + ".dropped", proposal, rank));
 }
 
+/// How a recipe reaches a region that stands for a kernel. A plan would copy its inputs, so layouts
+/// go by eager calls. Some recipes need the kit to call the kernel itself.
+Via way_without_kernel(const Recipe& recipe) {
+  switch (recipe.twist) {
+    case Twist::none: return recipe.layouts >= Recipe::Layouts::each ? Via::call : Via::region;
+    case Twist::in_place: return Via::call;
+    case Twist::variants:
+    case Twist::constants:
+    case Twist::bad_index: return Via::region;
+    default: return Via::kernel;
+  }
+}
+
 }  // namespace
 
 std::vector<Values> Theme::values() const {
@@ -86,8 +99,9 @@ std::vector<Values> Theme::values() const {
 }
 
 uint32_t Theme::trial_count(bool is_full) const {
+  const Via column = stands_alone && via == way_without_kernel(*recipe) ? Via::kernel : via;
   const uint32_t count =
-      recipe->trials.at(static_cast<size_t>(via)) * (is_full ? recipe->full_factor : 1);
+      recipe->trials.at(static_cast<size_t>(column)) * (is_full ? recipe->full_factor : 1);
   if (count == 0 || recipe->sizes == Sizes::length || recipe->sizes >= Sizes::medium) return count;
   // Forms of their own make calls differ in more ways than a rank does.
   const bool is_rich = !forms->by_rank && forms->all.size() > 2 && recipe->sizes != Sizes::batches;

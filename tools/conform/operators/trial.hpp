@@ -15,6 +15,8 @@ struct Theme {
   const Recipe* recipe;
   /// For Via::kernel.
   const od_kernel* kernel;
+  /// The plugin has no kernel for it but can claim it, so it gets the trials that a kernel would.
+  bool stands_alone = false;
 
   /// Those of the recipe's values that suit the operator. If there are none, there is no case.
   std::vector<Values> values() const;

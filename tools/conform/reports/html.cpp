@@ -28,7 +28,7 @@ td, p, summary { overflow-wrap: anywhere }
 .grid tbody th { font-weight: 400; padding-right: .8rem }
 .grid a, .key span { display: inline-block; width: 4.2rem; text-align: center; color: inherit; text-decoration: none; font-size: 12px; line-height: 22px; white-space: nowrap }
 .grid a:hover, .grid a:focus { outline: 2px solid #1c2128 }
-.kernel, .good { background: #b5e6c0 } .adapted { background: #dcf2c8 } .decomposition { background: #cfe4fb }
+.kernel, .region, .good { background: #b5e6c0 } .adapted { background: #dcf2c8 } .decomposition { background: #cfe4fb }
 .host { background: #fde9ae } .known { background: #e6d5f7 } .skipped, .none { background: #e9ebee }
 .failed { background: #c9252d; color: #fff !important; font-weight: 600 }
 .cell { display: none; position: fixed; inset: 0 0 0 auto; width: min(44rem, 92vw); overflow: auto; padding: 0 1.2rem 1rem; background: #fff; box-shadow: -4px 0 18px #0005 }
@@ -52,7 +52,7 @@ Look look_of(const Results& results) {
   bool has_kernel = false;
   for (const Result* result : results) {
     tally.add(*result);
-    route = std::max(route, result->route);
+    route = later_route(route, result->route);
     has_kernel |= result->route == OD_ROUTE_KERNEL && calls_a_kernel(*result);
   }
   if (tally[Outcome::failed] != 0)
@@ -108,6 +108,7 @@ std::string grid_of(const Report& report) {
   if (rows.empty()) return "";
   std::string grid = R"(<h2>Operators</h2>
 <p class="key"><span class="kernel">kernel</span> its own kernel &nbsp; <span class="adapted">adapted</span> after a copy or a widening &nbsp;
+<span class="region">region</span> compiled by the plugin &nbsp;
 <span class="decomposition">decomp.</span> other operators, on the device &nbsp; <span class="host">host</span> the fallback. Click a cell for its cases.</p>
 <table class="grid"><thead><tr><th></th>)";
   for (const NamedDType& column : all_dtypes) grid += fmt::format("<th>{}</th>", column.name);

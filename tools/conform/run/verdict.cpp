@@ -19,7 +19,7 @@ void judge(Report& report, bool can_have_level) {
     if (result.op.empty()) continue;
     if (result.route >= OD_ROUTE_DECOMPOSITION || calls_a_kernel(result))
       computed.insert(result.op);
-    if (calls_a_kernel(result) && result.outcome == Outcome::passed) with_kernel.insert(result.op);
+    if (tries_own_code(result) && result.outcome == Outcome::passed) with_kernel.insert(result.op);
   }
   if (can_have_level && !has_failure) {
     if (on_host.empty()) {

@@ -3,6 +3,7 @@
 #include <opdock/abi/graphs.h>
 #include <opdock/abi/interop.h>
 #include <opdock/abi/peer_copy.h>
+#include <opdock/abi/subgraphs.h>
 
 #include "base/status.hpp"
 #include "conform/suites/exports.hpp"
@@ -89,6 +90,12 @@ void struct_sizes(const Plugin& plugin) {
     check_size(static_cast<const od_graphs_extension*>(found), "od_graphs_extension", table);
   if (const void* found = table.extension(OD_EXTENSION_INTEROP))
     check_size(static_cast<const od_interop_extension*>(found), "od_interop_extension", table);
+  if (const void* found = table.extension(OD_EXTENSION_SUBGRAPHS)) {
+    const auto* subgraphs = static_cast<const od_subgraphs_extension*>(found);
+    check_size(subgraphs, "od_subgraphs_extension", table);
+    for (const od_claimable* entry : std::span(subgraphs->claimables, subgraphs->claimable_count))
+      check_size(entry, "od_claimable", table);
+  }
 }
 
 void version(const Plugin& plugin) {

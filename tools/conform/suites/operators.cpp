@@ -141,9 +141,13 @@ DType main_dtype(const std::vector<DType>& dtypes) {
 void add_cases(const Subject& subject, Theme theme, const std::shared_ptr<const Forms>& forms,
                const std::string& via, const std::vector<DType>& dtypes, Cases& cases) {
   const std::string& op = theme.entry->schema.name;
+  const bool has_kernel = std::ranges::any_of(
+      subject.kernels, [&](const od_kernel& kernel) { return op == kernel.operator_name; });
   for (const DType dtype : dtypes) {
     for (const Recipe& recipe : recipes()) {
       theme.dtype = dtype;
+      theme.stands_alone = !has_kernel && theme.entry->schema.kind != schema::Kind::view &&
+                           subject.can_claim(op, dtype);
       theme.recipe = &recipe;
       const bool is_main = dtype == main_dtype(dtypes);
       if (!applies(theme) || (!is_main && recipe.dtypes == Recipe::DTypes::main)) continue;
@@ -192,6 +196,10 @@ void add_operator_cases(const Subject& subject, Cases& cases) {
     add_cases(subject, theme, forms, "call", op.dtypes, cases);
     theme.via = Via::plan;
     add_cases(subject, theme, forms, "plan", op.dtypes, cases);
+    std::vector<DType> claimable = op.dtypes;
+    std::erase_if(claimable, [&](DType dtype) { return !subject.can_claim(op.name, dtype); });
+    theme.via = Via::region;
+    add_cases(subject, theme, forms, "region", claimable, cases);
   }
 }
 

@@ -14,6 +14,7 @@ void add_memory_cases(const Subject& subject, Cases& cases);
 void add_stream_cases(const Subject& subject, Cases& cases);
 void add_extension_cases(const Subject& subject, Cases& cases);
 void add_interop_cases(const Subject& subject, Cases& cases);
+void add_subgraph_cases(const Subject& subject, Cases& cases);
 /// Generated from the schema.
 void add_operator_cases(const Subject& subject, Cases& cases);
 /// Faults that other runtimes have had, each with a value that is known without the reference.

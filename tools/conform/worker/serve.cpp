@@ -56,6 +56,7 @@ class Server {
       add_stream_cases(subject, cases);
       add_extension_cases(subject, cases);
       add_interop_cases(subject, cases);
+      add_subgraph_cases(subject, cases);
       add_fault_cases(subject, cases);
     }
     add_operator_cases(subject, cases);

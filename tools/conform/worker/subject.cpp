@@ -23,6 +23,11 @@ Subject::Subject(const std::string& name, uint32_t device_index, uint32_t worker
   }
   for (const od_kernel* kernel : std::span(table.kernels, table.kernel_count))
     kernels.push_back(core::read_sized(kernel, 0, "a kernel"));
+  if (const void* found = extension(OD_EXTENSION_SUBGRAPHS)) {
+    const auto& subgraphs = *static_cast<const od_subgraphs_extension*>(found);
+    for (const od_claimable* entry : std::span(subgraphs.claimables, subgraphs.claimable_count))
+      claimables.push_back(core::read_sized(entry, 0, "a claimable operator"));
+  }
   for (const Operator& op : operators()) entries.push_back({op, tools::schema_of(op.name())});
 }
 
@@ -30,6 +35,13 @@ bool Subject::can_spare(uint64_t bytes) const {
   const od_device_info& info = device.info();
   return bytes <= info.max_allocation &&
          (info.total_memory == 0 || bytes <= info.total_memory / 2 / workers_);
+}
+
+bool Subject::can_claim(std::string_view operator_name, DType dtype) const {
+  return std::ranges::any_of(claimables, [&](const od_claimable& entry) {
+    return entry.operator_name == operator_name &&
+           std::count(entry.dtypes, entry.dtypes + entry.dtype_count, raw(dtype)) != 0;
+  });
 }
 
 const Entry* Subject::find(std::string_view operator_name) const {

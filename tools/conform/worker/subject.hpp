@@ -1,6 +1,8 @@
 // The plugin under test, as a worker has loaded it through the core.
 #pragma once
 
+#include <opdock/abi/subgraphs.h>
+
 #include <deque>
 #include <opdock/runtime.hpp>
 #include <optional>
@@ -26,10 +28,13 @@ struct Subject {
     return table.extension != nullptr ? table.extension(name) : nullptr;
   }
   const Entry* find(std::string_view operator_name) const;
+  /// Whether the subgraphs extension lists the operator for this dtype.
+  bool can_claim(std::string_view operator_name, DType dtype) const;
 
   od_plugin table{};
   std::optional<od_streams_extension> streams;
   std::vector<od_kernel> kernels;
+  std::vector<od_claimable> claimables;
   /// False for a plugin that brings operators only. They are then tried on the host.
   bool has_device = false;
   Device device;

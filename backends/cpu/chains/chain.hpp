@@ -1,0 +1,16 @@
+// Runs a region of elementwise nodes of one shape in one pass over memory. Each tile goes through
+// all the loops that the separate kernels would run, so the results have the same bits.
+#pragma once
+
+#include <memory>
+
+#include "chains/links.hpp"
+
+namespace opdock::cpu {
+
+/// Free outputs take the layouts that those kernels would give them, so channels-last data stays
+/// so.
+std::unique_ptr<sdk::Prepared> compile_chain(sdk::Subgraph region, const sdk::Invocation& signature,
+                                             sdk::Preparation& preparation);
+
+}  // namespace opdock::cpu

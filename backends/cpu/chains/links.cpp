@@ -1,0 +1,110 @@
+#include "chains/links.hpp"
+
+#include <cstring>
+
+#include "elementwise/cast.hpp"
+#include "elementwise/functor.hpp"
+#include "layout/stage.hpp"
+#include "simd/half_loops.hpp"
+
+namespace opdock::cpu {
+namespace {
+
+void pass_floats_on(void* out, const void* const* inputs, int64_t count,
+                    const od_invocation* /*call*/) {
+  if (out != inputs[0]) std::memcpy(out, inputs[0], static_cast<size_t>(count) * sizeof(float));
+}
+
+Loop loop_of(const od_node& node) {
+  const sdk::Invocation call(node.call);
+  if (node.data != nullptr) {
+    return find_functor_loop(*static_cast<const FunctorId*>(node.data),
+                             functors::operator_dtype(call, node.input_count));
+  }
+  const DType from = call.operand(0).dtype();
+  const DType to = call.output().dtype();
+  // Between f32 and the halves, staging and rounding do all the work.
+  if (computed_dtype(from) == DType::f32 && computed_dtype(to) == DType::f32) return pass_floats_on;
+  return find_cast_loop(from, to);
+}
+
+DType result_dtype(sdk::Subgraph region, uint32_t node) {
+  return sdk::Invocation(region.node(node).call).output().dtype();
+}
+
+}  // namespace
+
+Links::Links(sdk::Subgraph region, const sdk::Invocation& signature) {
+  const std::vector<sdk::Operand> real_inputs = signature.operands(0);
+  links.reserve(region.node_count());
+  for (uint32_t i = 0; i < region.node_count(); ++i) add_link(region, region.node(i), real_inputs);
+  outputs.reserve(region.outputs().size());
+  for (uint32_t i = 0; i < region.outputs().size(); ++i) {
+    const uint32_t producer = region.tensor(region.outputs()[i]).producer;
+    const sdk::Operand window = sdk::Invocation(region.node(producer).call).output();
+    outputs.push_back({i, window.dtype(), sdk::strides_through(window, signature.output(i))});
+    links[producer].output_port = i;
+  }
+  for (uint32_t i = 0; i < region.tensor_count(); ++i) {
+    const auto dtype = static_cast<DType>(region.tensor(i).dtype);
+    if (is_half(dtype) || size_of(dtype) > sizeof(float)) element_bytes = staged_element_bytes;
+  }
+  assign_buffers(region);
+}
+
+void Links::add_link(sdk::Subgraph region, const od_node& node, List<sdk::Operand> real_inputs) {
+  const sdk::Invocation call(node.call);
+  Link link{loop_of(node), static_cast<uint32_t>(args.size()), node.call->arg_count,
+            node.input_count};
+  args.resize(args.size() + node.input_count, od_box_none());
+  args.insert(args.end(), node.call->args + node.input_count, node.call->args + link.arg_count);
+  for (uint32_t i = 0; i < node.input_count; ++i) {
+    link.inputs.at(i) = region.tensor(node.inputs[i]).producer;
+    if (link.inputs[i] != OD_NO_NODE) continue;
+    const auto operand = static_cast<uint32_t>(std::ranges::find(region.inputs(), node.inputs[i]) -
+                                               region.inputs().begin());
+    link.inputs[i] =
+        region.node_count() + input_port(operand, call.operand(i), real_inputs[operand]);
+  }
+  links.push_back(link);
+}
+
+uint32_t Links::input_port(uint32_t operand, sdk::Operand window, sdk::Operand real) {
+  std::vector<int64_t> strides = sdk::strides_through(window, real);
+  for (uint32_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].operand == operand && inputs[i].strides == strides) return i;
+  }
+  inputs.push_back({operand, real.dtype(), std::move(strides)});
+  return static_cast<uint32_t>(inputs.size() - 1);
+}
+
+void Links::assign_buffers(sdk::Subgraph region) {
+  std::vector<uint32_t> reads_left(links.size());
+  for (const Link& link : links) {
+    for (const uint32_t input : std::span(link.inputs).first(link.input_count)) {
+      if (input < links.size()) ++reads_left[input];
+    }
+  }
+  std::vector<uint32_t> idle;
+  for (uint32_t i = 0; i < links.size(); ++i) {
+    Link& link = links[i];
+    const DType dtype = result_dtype(region, i);
+    if (is_half(dtype) && reads_left[i] != 0) {
+      link.narrow = find_narrowing_loop(dtype);
+      link.widen = find_widening_loop(dtype);
+    }
+    // A loop may write over an input only if that has the result's type.
+    std::vector<uint32_t> idle_afterwards;
+    for (const uint32_t input : std::span(link.inputs).first(link.input_count)) {
+      if (input >= links.size() || --reads_left[input] != 0) continue;
+      const bool is_alike = computed_dtype(result_dtype(region, input)) == computed_dtype(dtype);
+      (is_alike ? idle : idle_afterwards).push_back(links[input].buffer);
+    }
+    if (idle.empty()) idle.push_back(buffer_count++);
+    link.buffer = idle.back();
+    if (reads_left[i] != 0) idle.pop_back();
+    idle.insert(idle.end(), idle_afterwards.begin(), idle_afterwards.end());
+  }
+}
+
+}  // namespace opdock::cpu

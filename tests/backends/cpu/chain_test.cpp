@@ -1,0 +1,141 @@
+// Chains of elementwise calls run as one step, and give the bits that the separate steps do.
+#include <cstring>
+#include <opdock/opdock.hpp>
+#include <random>
+
+#include "support/checks.hpp"
+
+using namespace opdock;
+
+namespace {
+
+using Chain = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
+
+/// Of both signs, with a NaN and an infinity now and then.
+Tensor chain_input(Ints shape, DType dtype = DType::f32) {
+  static std::mt19937 engine(static_cast<unsigned>(element_count(shape)));
+  std::vector<float> values(static_cast<size_t>(element_count(shape)));
+  for (float& value : values) {
+    const auto draw = static_cast<int>(engine() % 8000);
+    value = draw < 20 ? NAN : draw < 40 ? INFINITY : static_cast<float>(draw - 4000) / 997;
+  }
+  return cast(tensor(values, shape, Device("cpu")), dtype);
+}
+
+/// Every NaN is made the same one, since which operand's payload survives is left open.
+std::vector<std::byte> bits_of(const Tensor& result) {
+  const Tensor plain = is_float(result.dtype()) ? where(is_nan(result), 12288, result) : result;
+  std::vector<std::byte> bytes(static_cast<size_t>(plain.element_count()) * size_of(plain.dtype()));
+  plain.read(bytes);
+  return bytes;
+}
+
+/// Gives the fused plan.
+Plan check_chain(const std::vector<Tensor>& inputs, const Chain& chain, uint32_t threads = 1) {
+  Recorder recorder;
+  std::vector<Tensor> placeholders;
+  placeholders.reserve(inputs.size());
+  for (const Tensor& input : inputs)
+    placeholders.push_back(recorder.input("", input.shape(), input.dtype()));
+  const std::vector<Tensor> outputs = chain(placeholders);
+  Plan fused = recorder.prepare(outputs, {Device("cpu"), threads, Fallback::error});
+  const Plan separate = recorder.prepare(outputs, {.device = Device("cpu"), .rewrites = false});
+  CHECK(separate.explain().text().find("in region") == std::string::npos);
+  const std::vector<Tensor> expected = separate.run(inputs);
+  const std::vector<Tensor> actual = fused.run(inputs);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const bool is_same = bits_of(actual[i]) == bits_of(expected[i]);
+    CHECK_MESSAGE(is_same, "output ", i, " of\n", fused.explain().text());
+  }
+  return fused;
+}
+
+}  // namespace
+
+TEST_CASE("a chain is one step in every float dtype, for any length and on two threads") {
+  const Chain chain = [](const std::vector<Tensor>& in) -> std::vector<Tensor> {
+    const Tensor y = tanh(in[0] * in[1] + 0.1);
+    return {where(less(y, in[1]), y * y, hard_sigmoid(y, 0.3, 0.4)) - leaky_relu(in[0], 0.25), y};
+  };
+  for (const DType dtype : {DType::f32, DType::f16, DType::bf16, DType::f64}) {
+    for (const int64_t length : {1, 7, 64, 1025, 40001}) {
+      INFO(name_of(dtype), " ", length);
+      const std::vector inputs{chain_input({length}, dtype), chain_input({length}, dtype)};
+      CHECK(check_chain(inputs, chain, 2).info().step_count == 1);
+    }
+  }
+}
+
+TEST_CASE("a chain takes casts, promotion and comparisons") {
+  const Plan plan = check_chain(
+      {chain_input({3, 500}), chain_input({3, 500}, DType::i8), chain_input({3, 500}, DType::f16)},
+      [](const std::vector<Tensor>& in) -> std::vector<Tensor> {
+        const Tensor wide = cast(in[0] * in[1], DType::i64) + in[1];
+        const Tensor is_above = greater(wide, in[2]);
+        return {cast(wide, DType::bf16) * is_above, is_above, cast(wide * 0.37, DType::f16)};
+      });
+  CHECK(plan.info().step_count == 1);
+}
+
+TEST_CASE("an intermediate of a chain reaches a step outside it, whose result comes back") {
+  const Plan plan = check_chain({chain_input({9, 300})}, [](const std::vector<Tensor>& in) {
+    const Tensor y = abs(in[0]) + 1;
+    return std::vector{sqrt(y / max(y, {1}, true))};
+  });
+  CHECK(plan.info().step_count == 3);
+}
+
+TEST_CASE("a small operand of a chain is computed at its own size") {
+  const Plan plan = check_chain(
+      {chain_input({40, 70}), chain_input({70}), chain_input({40, 1}, DType::i32)},
+      [](const std::vector<Tensor>& in) { return std::vector{abs(in[0] * exp(-in[1]) + in[2])}; });
+  CHECK(plan.info().step_count == 3);
+  const std::string text = plan.explain().text();
+  CHECK(text.find("f32[70] -> f32[70]") != std::string::npos);
+  CHECK(text.find("i32[40, 1] -> f32[40, 1]") != std::string::npos);
+
+  const Plan expanded = check_chain({chain_input({40, 70}), chain_input({70}, DType::i32)},
+                                    [](const std::vector<Tensor>& in) {
+                                      return std::vector{abs(in[0] * expand(in[1], {40, 70})) + 1};
+                                    });
+  CHECK(expanded.explain().text().find("i32[1, 70] -> f32[1, 70]") != std::string::npos);
+}
+
+TEST_CASE("a chain keeps channels-last data so") {
+  const Plan plan = check_chain(
+      {chain_input({2, 9, 11, 24}), chain_input({24, 1, 1})}, [](const std::vector<Tensor>& in) {
+        return std::vector{permute(abs(permute(in[0], {0, 3, 1, 2}) * in[1]), {0, 2, 3, 1})};
+      });
+  CHECK(plan.info().step_count == 1);
+}
+
+TEST_CASE("a chain reads and writes operands that lie across each other") {
+  const Plan plan =
+      check_chain({chain_input({70, 45}, DType::f16), chain_input({45, 141})},
+                  [](const std::vector<Tensor>& in) {
+                    return std::vector{abs(slice(in[1], 1, 1, 141, 2) - transpose(in[0])) * 3};
+                  });
+  CHECK(plan.info().step_count == 1);
+}
+
+TEST_CASE("a chain whose operands have too many layouts runs as separate steps") {
+  const Plan plan = check_chain({chain_input({2, 2, 2, 2})}, [](const std::vector<Tensor>& in) {
+    Tensor total = in[0];
+    for (std::vector<int64_t> order{0, 1, 2, 3}; std::ranges::next_permutation(order).found;)
+      total = total + permute(in[0], order);
+    return std::vector{total};
+  });
+  CHECK(plan.explain().text().find("region: its operands have over") != std::string::npos);
+}
+
+TEST_CASE("a long chain with many live values is cut into a few steps") {
+  const Plan plan = check_chain({chain_input({3000})}, [](const std::vector<Tensor>& in) {
+    std::vector<Tensor> terms;
+    terms.reserve(100);
+    for (int i = 0; i < 100; ++i) terms.push_back(i == 0 ? abs(in[0]) : terms.back() * 0.99);
+    Tensor total = in[0];
+    for (const Tensor& term : terms) total = term - total;
+    return std::vector{total};
+  });
+  CHECK(plan.info().step_count == 4);
+}
