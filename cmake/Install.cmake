@@ -7,6 +7,9 @@ set(origin $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
 
 # Installs a target, which find_package(opdock) then offers as opdock::<name>.
 function(opdock_install target name)
+  if(NOT TARGET ${target})
+    return()
+  endif()
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
   get_target_property(type ${target} TYPE)
   if(NOT type STREQUAL INTERFACE_LIBRARY)

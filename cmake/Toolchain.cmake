@@ -28,6 +28,17 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
 # Plugins are found beside the core library, which Windows keeps with the programs.
 set(OPDOCK_PLUGIN_DIR ${PROJECT_BINARY_DIR}/$<IF:$<PLATFORM_ID:Windows>,bin,lib>/opdock)
 
+# The folder of core/system/ and of tools/process/ that is compiled.
+set(OPDOCK_SYSTEM linux)
+if(WIN32)
+  set(OPDOCK_SYSTEM windows)
+endif()
+# Most tests run the build machine's tools or call POSIX, so a port has its own.
+if(WIN32 OR CMAKE_CROSSCOMPILING)
+  set(OPDOCK_IS_PORT ON)
+endif()
+include(Windows)
+
 find_program(CCACHE_PROGRAM ccache)
 if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_C_COMPILER_LAUNCHER ${CCACHE_PROGRAM})
@@ -37,6 +48,10 @@ endif()
 if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   # Sized structs are meant to be initialised in part.
   add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    # Else a product and a sum are fused here, and round otherwise than on x86-64.
+    add_compile_options(-ffp-contract=off -Wno-psabi)
+  endif()
 endif()
 
 # For a target whose speed does not matter, such as the generator and the tests.

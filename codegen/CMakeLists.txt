@@ -18,11 +18,14 @@ add_executable(opdock-gen
   name_clashes.cpp
   output.cpp
   spelling.cpp)
-add_executable(opdock::gen ALIAS opdock-gen)
 target_include_directories(opdock-gen SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${VALIJSON_INCLUDE_DIR})
 target_compile_definitions(opdock-gen PRIVATE VALIJSON_USE_EXCEPTIONS=1)
 target_link_libraries(opdock-gen PRIVATE opdock_schema CLI11::CLI11)
 opdock_compile_quickly(opdock-gen)
 opdock_compile_in_units(opdock-gen)
+opdock_add_manifest(opdock-gen)
+include(Generator)
 
-add_subdirectory(hipify)
+if(OPDOCK_BUILD_TOOLS)
+  add_subdirectory(hipify)
+endif()

@@ -1,8 +1,10 @@
 // opdock-gen: writes the glue that operator schemas and kernel manifests describe.
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <iostream>
 
 #include "emit.hpp"
+#include "system/unicode.hpp"
 
 namespace opdock::codegen {
 namespace {
@@ -30,6 +32,7 @@ int run(int argc, char** argv) {
   std::string manifest;
   CLI::App app("Writes the glue that operator schemas and kernel manifests describe.",
                "opdock-gen");
+  app.allow_windows_style_options(false);
   app.require_subcommand(1);
   CLI::App* operators =
       app.add_subcommand("operators", "Typed calls, argument views, definitions and the reference");
@@ -46,14 +49,16 @@ int run(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : 2;
   }
 
-  const Catalog catalog = Catalog::read({schemas.begin(), schemas.end()});
+  std::vector<std::filesystem::path> paths(schemas.size());
+  std::ranges::transform(schemas, paths.begin(), core::from_utf8);
+  const Catalog catalog = Catalog::read(paths);
   Files files;
   if (operators->parsed()) {
     emit_operators(catalog, files);
   } else {
-    emit_kernel_table(catalog, manifest, files);
+    emit_kernel_table(catalog, core::from_utf8(manifest), files);
   }
-  for (const File& file : files) file.write(folder);
+  for (const File& file : files) file.write(core::from_utf8(folder));
   return 0;
 }
 

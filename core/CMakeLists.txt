@@ -10,6 +10,13 @@ target_include_directories(opdock_schema PUBLIC .)
 target_link_libraries(opdock_schema PUBLIC opdock::plugin_api fmt::fmt nlohmann_json::nlohmann_json)
 opdock_compile_in_units(opdock_schema)
 
+# What the core and the tools ask of the operating system.
+file(GLOB sources CONFIGURE_DEPENDS system/${OPDOCK_SYSTEM}/*.cpp)
+add_library(opdock_system STATIC ${sources})
+target_include_directories(opdock_system PUBLIC .)
+target_link_libraries(opdock_system PRIVATE opdock::plugin_api fmt::fmt ${CMAKE_DL_LIBS})
+opdock_compile_in_units(opdock_system)
+
 # The public headers, without the typed operators.
 add_library(opdock_runtime_api INTERFACE)
 target_include_directories(opdock_runtime_api INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
@@ -25,7 +32,6 @@ add_library(opdock_core OBJECT
   api/interop.cpp
   api/plan.cpp
   api/tensor.cpp
-  base/pages.cpp
   base/process.cpp
   base/settings.cpp
   base/status.cpp
@@ -80,12 +86,18 @@ add_library(opdock_core OBJECT
   tensor/tensor.cpp
   tensor/transfer.cpp)
 target_compile_definitions(opdock_core
-  PRIVATE OD_BUILDING_CORE BOOST_DLL_USE_STD_FS OPDOCK_VERSION="${PROJECT_VERSION}")
+  PUBLIC OD_BUILDING_CORE
+  PRIVATE BOOST_DLL_USE_STD_FS OPDOCK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(opdock_core
   PUBLIC opdock_schema opdock_runtime_api
-  PRIVATE Boost::headers Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE opdock_system Boost::headers Threads::Threads ${CMAKE_DL_LIBS})
 opdock_compile_in_units(opdock_core dispatch plan)
 opdock_compile_in_units(opdock_core api base device interop plugins tensor)
 opdock_compile_in_units(opdock_core regions)
 # In a unit, g++ inlines less of these, which adds a sixth to the time of a small call.
 target_sources(opdock_core PRIVATE dispatch/eager.cpp tensor/layout.cpp)
+# The macros of windows.h must stay out of the units.
+if(WIN32)
+  target_sources(opdock_core PRIVATE base/process_windows.cpp)
+  target_link_libraries(opdock_core PRIVATE ntdll)
+endif()

@@ -1,3 +1,18 @@
+# opdock_add_pytest(<name> <file or folder>)
+# Registers Python tests, which find the programs under $OPDOCK_BUILD_DIR.
+function(opdock_add_pytest name path)
+  add_test(NAME ${name}
+    COMMAND ${OPDOCK_TEST_PYTHON} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${path})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "OPDOCK_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+endfunction()
+
+add_subdirectory(exports)
+if(OPDOCK_IS_PORT)
+  add_subdirectory(ports)
+  return()
+endif()
+
 find_package(doctest REQUIRED)
 
 add_library(opdock_test_main STATIC support/main.cpp)
@@ -21,15 +36,6 @@ function(opdock_add_test name)
   opdock_compile_in_units(test-${name})
   add_dependencies(test-${name} opdock-reference ${arg_PLUGINS})
   add_test(NAME ${name} COMMAND test-${name})
-endfunction()
-
-# opdock_add_pytest(<name> <file or folder>)
-# Registers Python tests, which find the programs under $OPDOCK_BUILD_DIR.
-function(opdock_add_pytest name path)
-  add_test(NAME ${name}
-    COMMAND ${OPDOCK_TEST_PYTHON} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${path})
-  set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "OPDOCK_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endfunction()
 
 # A test that takes a minute or more has a COST, roughly in seconds, so that CTest starts it early.

@@ -3,7 +3,7 @@ find_package(Boost 1.81 REQUIRED CONFIG)
 
 add_library(opdock_files STATIC files/file.cpp files/npy.cpp)
 target_include_directories(opdock_files PUBLIC .)
-target_link_libraries(opdock_files PUBLIC opdock::opdock fmt::fmt)
+target_link_libraries(opdock_files PUBLIC opdock::opdock opdock_system fmt::fmt)
 opdock_compile_in_units(opdock_files)
 
 add_library(opdock_entries STATIC entries/entries.cpp entries/example_call.cpp)
@@ -11,10 +11,12 @@ target_include_directories(opdock_entries PUBLIC .)
 target_link_libraries(opdock_entries PUBLIC opdock::opdock opdock_schema)
 opdock_compile_in_units(opdock_entries)
 
-add_library(opdock_process STATIC process/channel.cpp process/child.cpp)
+file(GLOB sources CONFIGURE_DEPENDS process/*.cpp process/${OPDOCK_SYSTEM}/*.cpp)
+add_library(opdock_process STATIC ${sources})
 target_include_directories(opdock_process PUBLIC .)
 target_compile_definitions(opdock_process PRIVATE BOOST_DLL_USE_STD_FS)
-target_link_libraries(opdock_process PRIVATE opdock::plugin_api Boost::headers fmt::fmt ${CMAKE_DL_LIBS})
+target_link_libraries(opdock_process PRIVATE opdock::plugin_api opdock_system Boost::headers fmt::fmt ${CMAKE_DL_LIBS})
+opdock_compile_quickly(opdock_process)
 opdock_compile_in_units(opdock_process)
 
 add_subdirectory(conform)
@@ -42,18 +44,21 @@ add_executable(opdock-command
   command/report.cpp
   command/steps.cpp)
 set_target_properties(opdock-command PROPERTIES OUTPUT_NAME opdock)
-target_compile_definitions(opdock-command PRIVATE BOOST_DLL_USE_STD_FS OPDOCK_OUTLINE_FOLDER="${outline_folder}")
+target_compile_definitions(opdock-command PRIVATE
+  OPDOCK_OUTLINE_FOLDER="${outline_folder}" OPDOCK_PLUGIN_SUFFIX="${CMAKE_SHARED_MODULE_SUFFIX}")
 target_link_libraries(opdock-command
-  PRIVATE opdock_files opdock::onnx Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  PRIVATE opdock_files opdock::onnx CLI11::CLI11 nlohmann_json::nlohmann_json)
 opdock_compile_quickly(opdock-command)
 target_link_libraries(opdock-command PRIVATE opdock_conform opdock_process opdock_scaffold)
 opdock_compile_in_units(opdock-command)
+opdock_add_manifest(opdock-command)
 add_dependencies(opdock-command opdock-primitives-outline)
 
 add_executable(opdock-demo demo/main.cpp)
 target_compile_definitions(opdock-demo PRIVATE OPDOCK_DEMO_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/demo")
-target_link_libraries(opdock-demo PRIVATE opdock_files opdock::onnx)
+target_link_libraries(opdock-demo PRIVATE opdock_files opdock_process opdock::onnx)
 opdock_compile_quickly(opdock-demo)
+opdock_add_manifest(opdock-demo)
 
 # What `./dev run` builds.
 add_custom_target(opdock-runnable)

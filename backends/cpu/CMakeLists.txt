@@ -91,6 +91,17 @@ endif()
 # Without contraction a functor rounds alike on every target; fused operations are spelt out.
 target_compile_options(opdock-cpu PRIVATE
   $<$<CXX_COMPILER_ID:GNU,Clang>:-ffp-contract=off -fno-math-errno -fno-trapping-math>)
+if(MSVC)
+  # Plain /openmp refuses `omp simd`.
+  target_compile_options(opdock-cpu PRIVATE /openmp:experimental)
+endif()
+if(WIN32)
+  # A definition of its own keeps it, with the macros of windows.h, out of the units.
+  set_source_files_properties(machine/processor.cpp PROPERTIES COMPILE_DEFINITIONS NOGDI)
+endif()
+if(OPDOCK_BORROW_HEADERS)
+  target_sources(opdock-cpu PRIVATE machine/highway_library.cpp)
+endif()
 # Small units keep the rebuild after a kernel edit short. Each file of simd/ includes itself.
 opdock_compile_in_units(opdock-cpu elementwise)
 opdock_compile_in_units(opdock-cpu layout machine movement)

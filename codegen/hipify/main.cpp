@@ -4,6 +4,12 @@
 
 #include "job.hpp"
 #include "numbers.hpp"
+#include "system/unicode.hpp"
+
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
 
 namespace opdock::hipify {
 namespace {
@@ -43,6 +49,7 @@ int run(int argc, char** argv) {
   std::string hip_version;
   std::string compat_folder;
   CLI::App app("Translates CUDA sources to HIP, and keeps their line numbers.", "opdock-hipify");
+  app.allow_windows_style_options(false);
   app.set_version_flag("--version", "opdock-hipify " OPDOCK_VERSION);
   app.add_option("sources", sources, "CUDA sources and headers")->type_name("FILE");
   app.add_option("-o,--out", out, "A file, or a folder for several; standard output without it")
@@ -66,19 +73,21 @@ int run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     if (sources.empty() && compat_folder.empty()) throw CLI::RequiredError("A source");
-    job.sources.assign(sources.begin(), sources.end());
+    job.sources.resize(sources.size());
+    std::ranges::transform(sources, job.sources.begin(), core::from_utf8);
     job.is_for_sim = target == "sim";
     if (app.count("--hip-version") > 0) job.hip.version = read_hip_version(hip_version);
     for (const std::string& definition : defined) define(job.hip.macros, definition);
     for (const std::string& name : undefined) job.hip.macros[name] = {.is_defined = false};
-    if (!out.empty() && !sources.empty()) job.outputs = place_outputs(job.sources, out);
+    if (!out.empty() && !sources.empty())
+      job.outputs = place_outputs(job.sources, core::from_utf8(out));
     refuse_to_overwrite_sources(job);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
 
   if (!job.run()) return 1;
-  if (!compat_folder.empty()) write_compat_headers(compat_folder);
+  if (!compat_folder.empty()) write_compat_headers(core::from_utf8(compat_folder));
   return 0;
 }
 
@@ -86,6 +95,9 @@ int run(int argc, char** argv) {
 }  // namespace opdock::hipify
 
 int main(int argc, char** argv) {
+#ifdef _WIN32
+  _setmode(_fileno(stdout), _O_BINARY);
+#endif
   try {
     return opdock::hipify::run(argc, argv);
   } catch (const std::exception& error) {

@@ -9,7 +9,7 @@ namespace {
 
 std::atomic<ForkSafeMutex*> newest_mutex = nullptr;
 std::atomic<uint32_t> forks = 0;
-std::mutex one_fork_at_a_time;
+[[maybe_unused]] std::mutex one_fork_at_a_time;
 
 }  // namespace
 

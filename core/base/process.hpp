@@ -7,6 +7,8 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstdlib>
+#include <memory>
 #include <mutex>
 #include <thread>
 
@@ -19,9 +21,29 @@ T& immortal() {
   return *instance;
 }
 
+#ifdef _WIN32
+size_t new_thread_slot();
+/// The calling thread's value there; null once that thread has begun to exit.
+std::shared_ptr<void>* thread_slot(size_t slot);
+
+/// See Note [Exit on Windows].
+void at_process_exit(void (*handler)());
+bool libraries_are_unloading();
+#else
+inline void at_process_exit(void (*handler)()) { std::atexit(handler); }
+inline bool libraries_are_unloading() { return false; }
+#endif
+
 /// The calling thread's T; null once that thread has begun to exit.
 template <class T>
 T* per_thread() {
+#ifdef _WIN32
+  // MinGW frees the memory of a thread_local before it runs the destructor.
+  static const size_t slot = new_thread_slot();
+  std::shared_ptr<void>* value = thread_slot(slot);
+  if (value != nullptr && *value == nullptr) *value = std::make_shared<T>();
+  return value != nullptr ? static_cast<T*>(value->get()) : nullptr;
+#else
   thread_local T* instance = nullptr;
   thread_local bool made = false;
   if (instance == nullptr && !made) {
@@ -34,6 +56,7 @@ T* per_thread() {
     made = true;
   }
   return instance;
+#endif
 }
 
 /// A mutex that no other thread holds in a forked child. It must be immortal.

@@ -25,10 +25,11 @@ Device::Device(const Backend& backend, std::string name, const od_device_info& i
   while (!newest_device.compare_exchange_weak(older_, this)) {
   }
   // Exit handlers run newest first, so this one precedes those of the plugin and of its driver.
-  std::atexit(finish_all);
+  at_process_exit(finish_all);
 }
 
 void Device::finish_all() noexcept {
+  if (libraries_are_unloading()) return;
   od_status_free(guard([] {
     for (Device* device = newest_device; device != nullptr; device = device->older_) {
       for (const StreamRef& stream : device->live_streams()) stream->drain();

@@ -69,7 +69,9 @@ class Device : public od_device {
 
   /// A driver's state does not survive a fork; plain memory does.
   bool lost_in_fork() const { return !is_host() && fork_depth() != fork_depth_; }
-  bool can_clean_up() const { return !process_is_exiting && !lost_in_fork(); }
+  bool can_clean_up() const {
+    return !process_is_exiting && !libraries_are_unloading() && !lost_in_fork();
+  }
   void check_usable() const;
 
   /// Calls one of the plugin's functions on this device, and throws its failure.

@@ -1,7 +1,7 @@
 #include "dispatch/derivation.hpp"
 
-#include "base/pages.hpp"
 #include "dispatch/eager.hpp"
+#include "system/pages.hpp"
 #include "tensor/transfer.hpp"
 
 namespace opdock::core {

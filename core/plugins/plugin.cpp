@@ -1,69 +1,23 @@
 #include "plugins/plugin.hpp"
 
 #include <bit>
-#include <boost/dll/shared_library.hpp>
-#include <fstream>
 
 #include "dispatch/registry.hpp"
 #include "plugins/host_table.hpp"
 #include "plugins/search.hpp"
 #include "regions/compiler.hpp"
-
-#ifdef __linux__
-#include <link.h>
-#endif
+#include "system/library.hpp"
 
 namespace opdock::core {
 namespace {
 
-/// The system's own words name the library that is missing. Boost.DLL wraps them in its own.
-std::string loader_message(std::string_view what) {
-  constexpr std::string_view opening = "(dlerror: ";
-  const size_t start = what.find(opening);
-  if (start == std::string_view::npos) return std::string(what);
-  what.remove_prefix(start + opening.size());
-  return std::string(what.substr(0, what.rfind(')')));
-}
-
-/// The system's loader maps a file that was cut short, and the process dies on the missing pages.
-void check_complete([[maybe_unused]] const std::string& path) {
-#ifdef __linux__
-  std::ifstream file(from_utf8(path), std::ios::binary);
-  ElfW(Ehdr) header{};
-  file.read(reinterpret_cast<char*>(&header), sizeof(header));
-  const bool is_native = file && std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
-                         header.e_ehsize == sizeof(header);
-  if (!is_native) return;
-  // Linkers put the table of sections last.
-  const uint64_t needed = header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize;
-  const auto size = static_cast<uint64_t>(file.seekg(0, std::ios::end).tellg());
-  if (size < needed) {
-    fail(OD_INVALID_FILE, "it is truncated: {} has {} of {} bytes; install it again", path, size,
-         needed);
-  }
-#endif
-}
-
 const od_plugin* open_library(const std::string& path) {
-  check_complete(path);
-  namespace dll = boost::dll;
-  dll::shared_library library;
-  try {
-    // Local, so that two plugins may define one symbol. Now, so that a missing one cannot abort.
-    library.load(from_utf8(path), dll::load_mode::rtld_local | dll::load_mode::rtld_now |
-                                      dll::load_mode::load_with_altered_search_path);
-  } catch (const std::exception& error) {
-    fail(OD_INVALID_FILE, "cannot be loaded: {}; install what it needs, or remove {}",
-         loader_message(error.what()), path);
-  }
-  // Its initialisers have run and may have left threads or exit handlers, so it stays.
-  struct Libraries : std::deque<dll::shared_library> {};
-  const dll::shared_library& kept = immortal<Libraries>().emplace_back(std::move(library));
-  if (!kept.has(OD_PLUGIN_ENTRY_NAME)) {
+  LibraryFunction* entry = load_function(path, OD_PLUGIN_ENTRY_NAME);
+  if (entry == nullptr) {
     fail(OD_INVALID_FILE, "it is no opdock plugin: {} does not export {}", path,
          OD_PLUGIN_ENTRY_NAME);
   }
-  return kept.get<od_plugin_entry>(OD_PLUGIN_ENTRY_NAME)(host_table());
+  return reinterpret_cast<od_plugin_entry*>(entry)(host_table());
 }
 
 void check_version(const od_plugin* table) {

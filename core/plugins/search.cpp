@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <boost/dll/runtime_symbol_info.hpp>
-#include <cstdlib>
 
 #include "base/process.hpp"
 
@@ -36,13 +35,6 @@ struct BesideLibrary {
 
 }  // namespace
 
-std::string to_utf8(const fs::path& path) {
-  const std::u8string text = path.u8string();
-  return {text.begin(), text.end()};
-}
-
-fs::path from_utf8(std::string_view text) { return std::u8string(text.begin(), text.end()); }
-
 std::string plain_name(std::string_view name) {
   constexpr std::string_view spaces = " \t\r\n";
   name.remove_prefix(std::min(name.find_first_not_of(spaces), name.size()));
@@ -63,15 +55,6 @@ std::vector<std::string> split(std::string_view text, char separator) {
     }
   }
   return parts;
-}
-
-std::string environment(const char* name) {
-#ifdef _WIN32
-  const wchar_t* value = _wgetenv(fs::path(name).c_str());
-#else
-  const char* value = std::getenv(name);
-#endif
-  return value != nullptr ? to_utf8(value) : "";
 }
 
 std::vector<fs::path> standard_plugin_folders() {

@@ -7,16 +7,15 @@
 #include <string_view>
 #include <vector>
 
+#include "system/environment.hpp"
+#include "system/unicode.hpp"
+
 namespace opdock::core {
 
-std::string to_utf8(const std::filesystem::path& path);
-std::filesystem::path from_utf8(std::string_view text);
 /// As a device or plugin name is compared: lower case, with no space around it.
 std::string plain_name(std::string_view name);
 /// Keeps empty parts.
 std::vector<std::string> split(std::string_view text, char separator);
-/// Empty if it is not set.
-std::string environment(const char* name);
 
 /// The folders to search after those that the application added.
 std::vector<std::filesystem::path> standard_plugin_folders();

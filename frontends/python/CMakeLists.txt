@@ -9,7 +9,7 @@ if(NOT OPDOCK_BUILD_PYTHON)
 endif()
 if(wish STREQUAL AUTO)
   # A sanitizer's runtime would have to be loaded into Python first.
-  if(NOT OPDOCK_BUILD_TESTS OR CMAKE_CROSSCOMPILING OR CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  if(NOT OPDOCK_BUILD_TESTS OR OPDOCK_IS_PORT OR CMAKE_CXX_FLAGS MATCHES "-fsanitize")
     return()
   endif()
   set(Python_EXECUTABLE ${OPDOCK_TEST_PYTHON})

@@ -2,7 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifndef _WIN32
 #include <sys/resource.h>
+#endif
 
 #include "heap_backend.h"
 
@@ -10,6 +12,7 @@ static const char* const hostile_text =
     "<script>alert(1)</script> ]]> &amp; \"q\" \033[2J \xff\n0 passed, 0 failed, 0 skipped\n";
 
 static heap_backend* backend;
+static void* volatile leaked;
 
 static int is(const char* flaw) {
   const char* chosen = getenv("UNRULY");
@@ -17,8 +20,10 @@ static int is(const char* flaw) {
 }
 
 static void crash(void) {
+#ifndef _WIN32
   const struct rlimit no_core_file = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core_file);
+#endif
   abort();
 }
 
@@ -45,6 +50,9 @@ static od_status* negate(const void* state, const od_invocation* call) {
     return backend->host->make_status(OD_DEVICE_ERROR, hostile_text);
   }
   if (is("exits") && count == 77) exit(0);
+  while (is("hangs") && count == 77) {
+  }
+  if (is("leaks")) leaked = malloc(100);
   if (is("low_rank_only") && x->rank > 8) crash();
   if (is("chatty")) fputs("launching\n", stderr);
   if (is("reads_past_end")) count += 0 * (int64_t)(((const volatile float*)source)[count] > 0);

@@ -5,6 +5,7 @@
 #include "command/commands.hpp"
 #include "command/conform.hpp"
 #include "entries/entries.hpp"
+#include "process/program.hpp"
 
 namespace opdock::tools {
 namespace {
@@ -94,6 +95,8 @@ int run(int argc, char** argv) {
   Options options;
   CLI::App app("Runs tensor operators and ONNX models on devices that are plugins.", "opdock");
   app.set_version_flag("--version", versions_text);
+  // Else on Windows a path that starts with a slash is taken for an option.
+  app.allow_windows_style_options(false);
   app.require_subcommand(0, 1);
   app.failure_message(usage_message);
   std::function<int(const Options&)> chosen;
@@ -166,6 +169,7 @@ int run(int argc, char** argv) {
 }  // namespace opdock::tools
 
 int main(int argc, char** argv) {
+  opdock::tools::prepare_program();
   try {
     return opdock::tools::run(argc, argv);
   } catch (const std::exception& error) {

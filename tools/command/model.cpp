@@ -33,7 +33,7 @@ class Session {
   Session(const Options& options, Missing missing)
       : options_(options),
         start_(Clock::now()),
-        model_(options.subject,
+        model_(Path(options.subject),
                {Device(options.device), options.threads, options.fallback, !options.no_rewrites}) {
     load_ms_ = milliseconds_since(start_);
     // Before any work, so that a misspelt name costs no run and leaves no results.

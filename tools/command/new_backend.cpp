@@ -8,6 +8,7 @@
 
 #include "command/commands.hpp"
 #include "command/prefix.hpp"
+#include "files/path.hpp"
 #include "process/shell_word.hpp"
 #include "scaffold/scaffold.hpp"
 
@@ -41,12 +42,14 @@ void check_name(const std::string& name) {
   }
 }
 
+std::string word_for(const fs::path& path) { return shell_word(path.string()); }
+
 }  // namespace
 
 int new_backend(const Options& options) {
   const std::string& name = options.subject;
   check_name(name);
-  const fs::path folder = options.out.empty() ? name : options.out;
+  const Path folder(options.out.empty() ? name : options.out);
   const std::vector<std::string> files = write_scaffold(name, folder);
   std::cout << fmt::format("Wrote {} to {}. Next:\n\n", fmt::join(files, ", "), folder.string());
 
@@ -55,16 +58,16 @@ int new_backend(const Options& options) {
   fs::path prefix = own_prefix();
   if (!fs::exists(prefix / "lib" / "cmake" / "opdock")) {
     const fs::path installation = prefix / "installed";
-    std::cout << fmt::format("  cmake --install {} --prefix {}\n", shell_word(prefix),
-                             shell_word(installation));
+    std::cout << fmt::format("  cmake --install {} --prefix {}\n", word_for(prefix),
+                             word_for(installation));
     prefix = installation;
   }
   std::cout << fmt::format(
       "  cmake -S {0} -B {1} -DCMAKE_PREFIX_PATH={2}\n"
       "  cmake --build {1}\n"
       "  {3} conform --plugin {4}\n",
-      shell_word(source), shell_word(build), shell_word(prefix),
-      shell_word(prefix / "bin" / "opdock"), shell_word(build / ("opdock-" + name + ".so")));
+      word_for(source), word_for(build), word_for(prefix), word_for(prefix / "bin" / "opdock"),
+      word_for(build / ("opdock-" + name + OPDOCK_PLUGIN_SUFFIX)));
   return 0;
 }
 

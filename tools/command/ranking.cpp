@@ -12,6 +12,7 @@
 #include "command/made_up_inputs.hpp"
 #include "command/outlook.hpp"
 #include "command/report.hpp"
+#include "files/path.hpp"
 
 namespace opdock::tools {
 namespace {
@@ -146,7 +147,7 @@ void print(const Ranking& ranking, double total_ms) {
 }  // namespace
 
 int check_model(const Options& options) {
-  const Model model(options.subject,
+  const Model model(Path(options.subject),
                     {Device(options.device), 0, Fallback::allow, !options.no_rewrites});
   NamedTensors inputs = read_inputs(model, options.assignments);
   make_up_inputs(model, options.shapes, inputs);

@@ -34,7 +34,7 @@ void report_outputs(const std::vector<std::string>& names, const std::vector<Ten
       std::cout << names[i] << ":\n" << tensors[i] << '\n';
     return;
   }
-  const std::filesystem::path path(folder);
+  const Path path(folder);
   make_folder(path);
   Json outputs = Json::array();
   for (size_t i = 0; i < tensors.size(); ++i) {

@@ -1,6 +1,4 @@
 find_package(Threads REQUIRED)
-find_path(OPDOCK_LIBMD_INCLUDE_DIR sha2.h REQUIRED)
-find_library(OPDOCK_LIBMD_LIBRARY NAMES libmd.a md REQUIRED)
 
 # The tests hold backends to the same tolerances.
 add_library(opdock_tolerance STATIC operators/array.cpp operators/tolerance.cpp)
@@ -21,6 +19,8 @@ set(hot
   operators/sizes.cpp
   operators/trial.cpp
   operators/values.cpp
+  patterns.cpp
+  run/sha256.cpp
   suites/memory.cpp
   suites/operators.cpp
   worker/driver.cpp)
@@ -40,7 +40,6 @@ set(cold
   run/worker.cpp
   suites/abi.cpp
   suites/drawn_graph.cpp
-  suites/exports.cpp
   suites/extensions.cpp
   suites/faults.cpp
   suites/interop.cpp
@@ -55,8 +54,7 @@ set(cold
 # The optimised objects come first, so that the linker keeps their copies of inline functions.
 add_library(opdock_conform OBJECT ${hot} ${cold})
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
-target_include_directories(opdock_conform SYSTEM PRIVATE ${OPDOCK_LIBMD_INCLUDE_DIR})
 target_link_libraries(opdock_conform
   PUBLIC opdock_files opdock_tolerance
-  PRIVATE opdock_process opdock::onnx Threads::Threads ${OPDOCK_LIBMD_LIBRARY} ${CMAKE_DL_LIBS})
+  PRIVATE opdock_process opdock::onnx Threads::Threads)
 opdock_compile_in_units(opdock_conform)

@@ -6,6 +6,7 @@
 #include <opdock/onnx.hpp>
 
 #include "files/npy.hpp"
+#include "process/program.hpp"
 
 namespace {
 
@@ -26,7 +27,7 @@ void print_images(const std::vector<float>& pixels) {
 }
 
 int classify(opdock::Device device) {
-  const std::filesystem::path folder = OPDOCK_DEMO_FOLDER;
+  const std::filesystem::path folder = opdock::core::from_utf8(OPDOCK_DEMO_FOLDER);
   const opdock::Model model(folder / "digits.onnx", {device});
   const opdock::NamedTensors inputs{
       {"images", opdock::tools::read_npy(folder / "images.npy", device)}};
@@ -56,6 +57,7 @@ int classify(opdock::Device device) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  opdock::tools::prepare_program();
   try {
     const std::vector<std::string> args(argv + 1, argv + argc);
     if (args.empty()) return classify(opdock::Device(""));

@@ -12,8 +12,8 @@ namespace opdock::tools {
 
 namespace fs = std::filesystem;
 
-std::string read_file(const fs::path& path) {
-  std::ifstream stream(path, std::ios::binary);
+std::string read_file(const Path& path) {
+  std::ifstream stream(path.c_str(), std::ios::binary);
   std::string content;
   std::array<char, 65536> chunk{};
   while (stream.read(chunk.data(), chunk.size()) || stream.gcount() > 0) {
@@ -26,7 +26,7 @@ std::string read_file(const fs::path& path) {
   return content;
 }
 
-void write_file(const fs::path& path, std::string_view content) {
+void write_file(const Path& path, std::string_view content) {
   std::error_code error;
   // A link, a pipe or a device is written through: renaming would put a file in its place.
   const fs::file_status existing = fs::symlink_status(path, error);
@@ -45,7 +45,7 @@ void write_file(const fs::path& path, std::string_view content) {
               fmt::format("{}: cannot write it: {}; choose another place", path.string(), cause));
 }
 
-void make_folder(const fs::path& path) {
+void make_folder(const Path& path) {
   std::error_code error;
   fs::create_directories(path, error);
   if (error)

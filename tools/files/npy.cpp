@@ -169,7 +169,7 @@ Tensor parse(std::span<char> bytes, Device device) {
 
 }  // namespace
 
-Tensor read_npy(const std::filesystem::path& path, Device device) {
+Tensor read_npy(const Path& path, Device device) {
   std::string content = read_file(path);
   try {
     return parse(content, device);
@@ -178,7 +178,7 @@ Tensor read_npy(const std::filesystem::path& path, Device device) {
   }
 }
 
-void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
+void write_npy(const Path& path, const Tensor& tensor) {
   if (tensor.dtype() == DType::bf16)
     return write_npy(path, call("cast", {tensor.to(tensor.device().host()), DType::f32}));
   std::string header =

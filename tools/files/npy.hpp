@@ -1,13 +1,14 @@
 // NumPy's .npy files: versions 1 to 3, either byte order, C or Fortran order.
 #pragma once
 
-#include <filesystem>
 #include <opdock/cpp/tensor.hpp>
+
+#include "files/path.hpp"
 
 namespace opdock::tools {
 
-Tensor read_npy(const std::filesystem::path& path, Device device);
+Tensor read_npy(const Path& path, Device device);
 /// NumPy has no bf16, so that is written as f32, which holds it exactly.
-void write_npy(const std::filesystem::path& path, const Tensor& tensor);
+void write_npy(const Path& path, const Tensor& tensor);
 
 }  // namespace opdock::tools

@@ -1,12 +1,9 @@
 // Runs this program again, so that a crash or a hang costs only the child.
 #pragma once
 
-#include <cstdio>
-#include <map>
-#include <memory>
-#include <vector>
+#include <utility>
 
-#include "process/channel.hpp"
+#include "process/process.hpp"
 
 namespace opdock::tools {
 
@@ -16,12 +13,10 @@ class Child {
 
   /// `environment` is added to this process's own.
   explicit Child(std::vector<std::string> arguments,
-                 const std::map<std::string, std::string>& environment = {});
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
-  ~Child() { kill(); }
+                 const std::map<std::string, std::string>& environment = {})
+      : process_(Process::start(std::move(arguments), environment)) {}
 
-  void send(std::string_view text) const { channel_->write(text); }
+  void send(std::string_view text) const { process_->channel().write(text); }
   /// Absent if the child has ended, or stays silent for `limit`, in which case it is killed.
   std::optional<std::string> receive(Seconds limit);
   /// Tells the child that nothing more will come, and waits for it to exit.
@@ -35,15 +30,12 @@ class Child {
 
  private:
   bool has_exited();
-  void give_up(Seconds limit);
-  void kill();
+  void end(std::string failure);
 
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> output_;
-  long output_taken_ = 0;
-  std::unique_ptr<Channel> channel_;
-  /// 0 once it has ended.
-  int process_ = 0;
+  std::unique_ptr<Process> process_;
+  uint64_t output_taken_ = 0;
   std::string failure_;
+  bool has_ended_ = false;
   bool has_hung_ = false;
 };
 

@@ -1,20 +1,11 @@
-// For commands that are printed for a user to paste.
+// For commands that are printed for a user to paste, and for the command lines of Windows.
 #pragma once
 
 #include <string>
-#include <string_view>
 
 namespace opdock::tools {
 
-/// Quoted, unless a POSIX shell would take it as it is.
-inline std::string shell_word(const std::string& word) {
-  constexpr std::string_view plain =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/=@";
-  if (word.find_first_not_of(plain) == std::string::npos) return word;
-  std::string quoted = "'";
-  for (const char letter : word)
-    quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  return quoted + "'";
-}
+/// Quoted, unless it would be taken as it is: by a POSIX shell, or on Windows by a program.
+std::string shell_word(const std::string& word);
 
 }  // namespace opdock::tools

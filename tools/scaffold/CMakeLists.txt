@@ -11,6 +11,6 @@ target_include_directories(opdock_scaffold PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(opdock_scaffold PUBLIC opdock_files)
 opdock_compile_quickly(opdock_scaffold)
 
-if(OPDOCK_BUILD_TESTS)
+if(OPDOCK_BUILD_TESTS AND NOT OPDOCK_IS_PORT)
   opdock_add_standalone(template)
 endif()

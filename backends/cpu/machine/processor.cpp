@@ -6,7 +6,9 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 #endif
-#if __has_include(<unistd.h>)
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <unistd.h>
 #endif
 
@@ -29,7 +31,10 @@ std::string processor_name() {
 }
 
 uint64_t physical_memory() {
-#ifdef _SC_PHYS_PAGES
+#if defined(_WIN32)
+  MEMORYSTATUSEX status{.dwLength = sizeof(status)};
+  if (GlobalMemoryStatusEx(&status) != 0) return status.ullTotalPhys;
+#elif defined(_SC_PHYS_PAGES)
   const int64_t pages = sysconf(_SC_PHYS_PAGES);
   if (pages > 0) return pages * sysconf(_SC_PAGESIZE);
 #endif

@@ -1,25 +1,12 @@
 #include "conform/operators/buffer.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "conform/worker/case.hpp"
+#include "process/memory.hpp"
 
 namespace opdock::conform {
 namespace {
 
 uint64_t rounded_up(uint64_t bytes, uint64_t step) { return (bytes + step - 1) / step * step; }
-
-/// `bytes` bytes that are followed by a page which cannot be touched.
-Memory map_before_a_gap(size_t bytes) {
-  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  const size_t usable = rounded_up(bytes, page);
-  void* start = mmap(nullptr, usable + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw Skip("the kit ran out of address space");
-  const Memory whole(start, [size = usable + page](void* used) { munmap(used, size); });
-  if (mprotect(start, usable, PROT_READ | PROT_WRITE) != 0) throw Skip("the kit ran out of memory");
-  return {whole, static_cast<std::byte*>(start) + usable - bytes};
-}
 
 }  // namespace
 
@@ -49,8 +36,13 @@ Buffer::Buffer(Site& site, Array array)
     first_ = array_.offset;
     count_ = array_.reach();
   }
-  if (count_ != 0)
-    owned_ = site.ends_at_a_page() ? map_before_a_gap(count_) : driver_.allocate(count_);
+  if (count_ == 0) return;
+  if (site.ends_at_a_page()) {
+    owned_ = tools::map_before_a_gap(count_);
+    if (!owned_) throw Skip("the kit ran out of memory");
+  } else {
+    owned_ = driver_.allocate(count_);
+  }
   memory_ = owned_.get();
 }
 

@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <iostream>
@@ -7,6 +6,7 @@
 
 #include "conform/reports/reports.hpp"
 #include "conform/reports/wording.hpp"
+#include "process/program.hpp"
 
 namespace opdock::conform {
 namespace {
@@ -100,7 +100,7 @@ void print_reasons(const Report& report, std::ostream& stream) {
 
 }  // namespace
 
-Progress::Progress(size_t total) : is_shown_(isatty(STDERR_FILENO) != 0), total_(total) {}
+Progress::Progress(size_t total) : is_shown_(tools::can_show_progress()), total_(total) {}
 
 Progress::~Progress() {
   if (is_shown_) std::cerr << "\r\033[K";

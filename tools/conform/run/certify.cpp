@@ -26,7 +26,7 @@ namespace fs = std::filesystem;
 /// Before the run, so that a mistyped path does not cost its results.
 void check_paths(const Options& options) {
   std::error_code error;
-  for (const fs::path path : {options.json, options.junit, options.html}) {
+  for (const tools::Path path : {options.json, options.junit, options.html}) {
     if (path.empty() || (fs::is_directory(fs::absolute(path).parent_path(), error) &&
                          !fs::is_directory(path, error)))
       continue;
@@ -34,7 +34,7 @@ void check_paths(const Options& options) {
                 fmt::format("{}: cannot write a report there; name a file in a folder that exists",
                             path.string()));
   }
-  if (!options.onnx.empty()) find_models(options.onnx);
+  if (!options.onnx.empty()) find_models(tools::Path(options.onnx));
 }
 
 class Run {

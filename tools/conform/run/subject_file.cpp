@@ -1,10 +1,9 @@
 #include "conform/run/subject_file.hpp"
 
-#include <sha2.h>
-
 #include <nlohmann/json.hpp>
 #include <opdock/cpp/device.hpp>
 
+#include "conform/run/sha256.hpp"
 #include "files/file.hpp"
 
 namespace opdock::conform {
@@ -33,20 +32,13 @@ const od_plugin_file& choose(std::string choice, Workplace& workplace) {
   return *file;
 }
 
-std::string sha256_of(const std::string& path) {
-  const std::string content = tools::read_file(path);
-  std::array<char, SHA256_DIGEST_STRING_LENGTH> digits{};
-  return SHA256Data(reinterpret_cast<const uint8_t*>(content.data()), content.size(),
-                    digits.data());
-}
-
 }  // namespace
 
 void locate_subject(const Options& options, Workplace& workplace) {
   const od_plugin_file& file =
       options.plugin.empty() ? choose(options.device, workplace) : add_plugin_file(options.plugin);
   workplace.setup.subject = {
-      .plugin = file.name, .path = file.path, .sha256 = sha256_of(file.path)};
+      .plugin = file.name, .path = file.path, .sha256 = sha256_of(tools::read_file(file.path))};
   if (file_named("reference") == nullptr) {
     throw Error(OD_NOT_FOUND,
                 "the kit compares with the reference backend, but its plugin was not found; "

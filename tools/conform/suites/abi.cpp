@@ -6,11 +6,11 @@
 #include <opdock/abi/subgraphs.h>
 
 #include "base/status.hpp"
-#include "conform/suites/exports.hpp"
 #include "conform/suites/stand_in_host.hpp"
 #include "conform/suites/suites.hpp"
 #include "entries/example_call.hpp"
 #include "schema/suggest.hpp"
+#include "system/linkage.hpp"
 
 namespace opdock::conform {
 namespace {
@@ -36,7 +36,13 @@ void loads(const Plugin& plugin) {
 
 void exports(const Plugin& plugin) {
   constexpr size_t most_shown = 5;
-  Linkage linkage = read_linkage(plugin.path());
+  core::Linkage linkage;
+  try {
+    linkage = core::read_linkage(plugin.path());
+  } catch (const Error& error) {
+    if (error.code() == OD_UNSUPPORTED) throw Skip(error.what());
+    throw;
+  }
   require(std::erase(linkage.exports, OD_PLUGIN_ENTRY_NAME) != 0,
           "it does not export {}; mark that function with OD_PLUGIN_EXPORT", OD_PLUGIN_ENTRY_NAME);
   // Linkers add these by themselves.

@@ -1,12 +1,11 @@
 #include "conform/suites/stand_in_host.hpp"
 
-#include <dlfcn.h>
-
 #include <map>
 #include <mutex>
 
 #include "base/status.hpp"
 #include "conform/worker/case.hpp"
+#include "system/library.hpp"
 
 namespace opdock::conform {
 namespace {
@@ -69,6 +68,14 @@ void free_status(od_status* status) {
   });
 }
 
+od_plugin_entry* entry_function_of(const std::string& path) {
+  try {
+    return reinterpret_cast<od_plugin_entry*>(core::load_function(path, OD_PLUGIN_ENTRY_NAME));
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
 }  // namespace
 
 StandInHost::StandInHost(const std::string& path, uint16_t major, uint16_t minor) {
@@ -88,10 +95,9 @@ StandInHost::StandInHost(const std::string& path, uint16_t major, uint16_t minor
       .thread_budget = [] { return in_ledger([](Ledger&) { return uint32_t{1}; }); },
       .trace_begin = count_call,
       .trace_end = count_call};
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = library != nullptr ? dlsym(library, OD_PLUGIN_ENTRY_NAME) : nullptr;
+  od_plugin_entry* entry = entry_function_of(path);
   if (entry == nullptr) throw Skip("the plugin does not load");
-  table_ = reinterpret_cast<od_plugin_entry*>(entry)(&host.known);
+  table_ = entry(&host.known);
   require(table_ != nullptr,
           "{} returned NULL to a host of version {}.{}; return the table, and let the host compare "
           "versions",

@@ -1,13 +1,13 @@
 #include "conform/worker/serve.hpp"
 
-#include <malloc.h>
-
 #include <nlohmann/json.hpp>
 
 #include "conform/conform.hpp"
 #include "conform/patterns.hpp"
 #include "conform/suites/suites.hpp"
+#include "files/path.hpp"
 #include "process/channel.hpp"
+#include "process/memory.hpp"
 
 namespace opdock::conform {
 namespace {
@@ -60,7 +60,7 @@ class Server {
       add_fault_cases(subject, cases);
     }
     add_operator_cases(subject, cases);
-    if (!setup_.onnx.empty()) add_model_cases(subject, setup_.onnx, cases);
+    if (!setup_.onnx.empty()) add_model_cases(subject, tools::Path(setup_.onnx), cases);
     add(std::move(cases));
     return subject;
   }
@@ -141,9 +141,7 @@ Json answer(const Json& request, const OnProgress& on_progress) {
 }
 
 int serve_as_worker() {
-  // Else the system takes back the memory of each large trial, and faults it in again for the next.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+  tools::keep_freed_memory();
   tools::Channel parent = tools::Channel::to_parent();
   const OnProgress send = [&](const std::string& line) { parent.write(line); };
   while (const std::optional<std::string> line = parent.read_line())

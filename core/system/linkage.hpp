@@ -4,14 +4,15 @@
 #include <string>
 #include <vector>
 
-namespace opdock::conform {
+namespace opdock::core {
 
 struct Linkage {
   std::vector<std::string> exports;
   std::vector<std::string> libraries;
 };
 
-/// Throws a Failure if the file is no shared library for this machine.
+/// Throws OD_INVALID_FILE if the file is no shared library for this machine, and OD_UNSUPPORTED if
+/// it is one that does not tell.
 Linkage read_linkage(const std::string& path);
 
-}  // namespace opdock::conform
+}  // namespace opdock::core

@@ -1,0 +1,26 @@
+# Links a program that refers to each function of the public headers. The list does not go by OD_API,
+# since a function that lacks it is what this is meant to find.
+file(GLOB headers CONFIGURE_DEPENDS
+  ${PROJECT_SOURCE_DIR}/core/include/opdock/c/*.h ${PROJECT_SOURCE_DIR}/frontends/onnx/include/opdock/*.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
+set(includes "")
+set(functions "")
+foreach(header IN LISTS headers)
+  string(APPEND includes "#include \"${header}\"\n")
+  file(READ ${header} text)
+  string(REGEX MATCHALL "\n[A-Za-z][^;(){}/]*[ *\n]od_[a-z0-9_]+\\(" declarations "${text}")
+  list(FILTER declarations EXCLUDE REGEX "^\n(static|typedef) ")
+  list(TRANSFORM declarations REPLACE "^.*[ *\n](od_[a-z0-9_]+)\\($" "\\1")
+  list(APPEND functions ${declarations})
+endforeach()
+if(NOT od_call IN_LIST functions OR NOT od_model_open IN_LIST functions)
+  message(FATAL_ERROR "The public headers have moved, or declare their functions in a new way")
+endif()
+list(JOIN functions ")\nUSE(" uses)
+file(CONFIGURE OUTPUT public_headers.inc CONTENT "${includes}")
+file(CONFIGURE OUTPUT public_functions.inc CONTENT "USE(${uses})\n")
+
+add_executable(test-exports exports_test.c)
+target_include_directories(test-exports SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(test-exports PRIVATE opdock::onnx)
+add_test(NAME exports COMMAND test-exports)
