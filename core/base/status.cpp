@@ -48,11 +48,6 @@ void throw_status(od_status* status, std::string_view context) {
   fail(status->code, "{}{}{}", context, context.empty() ? "" : ": ", status->message);
 }
 
-void refuse_null(std::string_view what, size_t length) {
-  if (length == 0) refuse("{} is NULL", what);
-  refuse("{} is NULL, but its length is {}", what, length);
-}
-
 std::string reason_of(od_status* status) {
   const std::unique_ptr<od_status, void (*)(od_status*)> owned(status, od_status_free);
   return *status->message != 0 ? status->message : "it declined without a reason";

@@ -52,7 +52,10 @@ decltype(auto) in_context(std::string_view context, Body&& body) {
 }
 
 /// Apart from the checks below, so that those are small enough to be inlined.
-[[noreturn]] void refuse_null(std::string_view what, size_t length = 0);
+[[noreturn]] inline void refuse_null(std::string_view what, size_t length = 0) {
+  if (length == 0) refuse("{} is NULL", what);
+  refuse("{} is NULL, but its length is {}", what, length);
+}
 
 template <class T>
 T& required(T* pointer, std::string_view what) {
