@@ -38,6 +38,8 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   convolution/conv.cpp
   convolution/conv_layout.cpp
   convolution/padded_input.cpp
+  convolution/winograd.cpp
+  convolution/winograd_tiles.cpp
   elementwise/cast.cpp
   elementwise/elementwise.cpp
   elementwise/functor_kernels.cpp
@@ -80,6 +82,7 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   simd/product_ending.cpp
   simd/product_tile.cpp
   simd/product_unpacked.cpp
+  simd/winograd_loops.cpp
   window/pool.cpp
   window/window.cpp)
 

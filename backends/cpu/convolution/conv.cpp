@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "convolution/padded_input.hpp"
+#include "convolution/winograd.hpp"
 #include "kernels/window.hpp"
 #include "onednn/onednn.hpp"
 
@@ -90,7 +91,7 @@ std::unique_ptr<Product> choose_product(const Convolution& conv, sdk::Preparatio
     auto bare = onednn::make_convolution(conv, preparation, layout.threads(conv.thread_budget));
     if (bare) return with_ending(std::move(bare), layout, conv.thread_budget);
   }
-  return make_direct_product(conv);
+  return with_winograd(make_direct_product(conv), conv);
 }
 
 sdk::Operand addend_of(const sdk::ConvArgs& /*args*/) { return {}; }

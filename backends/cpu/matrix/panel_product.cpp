@@ -71,18 +71,18 @@ void PanelProduct::pack(std::byte* packed, const std::byte* b) const {
   panels_.pack(packed, b, 0, batches_.size(), thread_budget_);
 }
 
-void PanelProduct::run_rows(const ProductData& data, const uint8_t* wanted) const {
+void PanelProduct::run(const ProductData& data) const {
   if (packs_by_batch_) {
     return parallel_for(threads_, batches_.size(), [&](int64_t begin, int64_t end, int part) {
       std::byte* const packed = data.workspace + part * panels_.batch_bytes();
       for (int64_t batch = begin; batch < end; ++batch) {
         panels_.pack(packed, data.b, batch, 1, 1);
-        run_share({data, wanted, packed, batch, 1}, 0, 1);
+        run_share({data, packed, batch, 1}, 0, 1);
       }
     });
   }
   if (!b_is_constant_) pack(data.workspace, data.b);
-  const Job job{data, wanted, b_is_constant_ ? data.b : data.workspace, 0, batches_.size()};
+  const Job job{data, b_is_constant_ ? data.b : data.workspace, 0, batches_.size()};
   parallel_for(threads_, threads_, [&](int64_t begin, int64_t end, int /*part*/) {
     for (int64_t share = begin; share < end; ++share) run_share(job, share, threads_);
   });
@@ -99,19 +99,11 @@ void PanelProduct::run_share(const Job& job, int64_t share, int64_t shares) cons
       const int64_t batch = block / part.count;
       const int64_t first_row = part.rows.size() / part.count * (block % part.count) +
                                 std::min(block % part.count, part.rows.size() % part.count);
-      int64_t row_count =
+      const int64_t row_count =
           part.rows.size() / part.count + (block % part.count < part.rows.size() % part.count);
       Offsets start = batches_.at(job.first_batch + batch);
       advance(start, {1, part.start}, 1);
       part.rows.locate(rows.data(), start, first_row, row_count);
-      if (job.wanted != nullptr) {
-        int64_t kept = 0;
-        for (int64_t row = 0; row < row_count; ++row) {
-          if (job.wanted[first_row + row] != 0) rows[kept++] = rows[row];
-        }
-        if (kept == 0) continue;
-        row_count = kept;
-      }
       const auto* panels =
           reinterpret_cast<const float*>(job.panels + batch * panels_.batch_bytes());
       multiply({job.data, part.terms, panels, rows.data(), row_count},

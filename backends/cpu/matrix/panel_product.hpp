@@ -25,12 +25,7 @@ class PanelProduct final : public Product {
 
   ProductNeeds needs() const override;
   void pack(std::byte* packed, const std::byte* b) const override;
-  void run(const ProductData& data) const override { run_rows(data, nullptr); }
-
-  /// Computes all rows, or, for a product without parts, those whose entry in `wanted` is not 0.
-  void run_rows(const ProductData& data, const uint8_t* wanted) const;
-
-  const Panels& panels() const { return panels_; }
+  void run(const ProductData& data) const override;
 
  private:
   /// The unit of work is one block of rows times one panel.
@@ -46,7 +41,6 @@ class PanelProduct final : public Product {
   /// Some batches, whose panels start at `panels`.
   struct Job {
     const ProductData& data;
-    const uint8_t* wanted;
     const std::byte* panels;
     int64_t first_batch;
     int64_t batch_count;

@@ -10,28 +10,20 @@
 #include <hwy/highway.h>
 // clang-format on
 
-#include <hwy/cache_control.h>
-
-#include "simd/value-inl.hpp"
+#include "simd/panel-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opdock::cpu::HWY_NAMESPACE {
 namespace {
 
-// The sums, a row of the panel and an element of a must fit the registers: 16 or 32 of them.
-constexpr int panel_vectors = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
-constexpr int64_t width = panel_vectors * lanes<float>;
+constexpr int64_t width = panel_width;
+static_assert(width <= max_panel_width);
 constexpr int64_t element = sizeof(float);
 constexpr int64_t cache_line = 64;
 /// Whether a part of a vector is loaded and stored as fast as a whole one.
 constexpr bool has_masks = !HWY_MEM_OPS_MIGHT_FAULT;
 
 using V = Value<float>;
-
-HWY_INLINE void prefetch(uintptr_t address) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie outside any object.
-  hwy::Prefetch(reinterpret_cast<const std::byte*>(address));
-}
 
 HWY_INLINE bool ends_in_registers(const ProductEnding& ending) {
   return ending.is_dense() && (has_masks || ending.columns % lanes<float> == 0);

@@ -7,6 +7,7 @@ namespace opdock::cpu {
 
 /// The rows whose sums are in the registers together.
 inline constexpr int max_tile_rows = 6;
+inline constexpr int64_t max_panel_width = 64;
 
 /// Successive terms of a sum.
 struct Run {

@@ -1,0 +1,51 @@
+// The inner loops of a 3x3 convolution by Winograd's method. See Note [Winograd].
+#pragma once
+
+#include "simd/product_ending.hpp"
+
+namespace opdock::cpu::winograd {
+
+/// A tile turns 6x6 pixels into 4x4, through as many products as it has inputs.
+inline constexpr int input_side = 6;
+inline constexpr int output_side = 4;
+inline constexpr int points = input_side * input_side;
+inline constexpr int outputs = output_side * output_side;
+/// The channels that are summed in registers. More would be less accurate.
+inline constexpr int64_t chunk = 64;
+/// Channels and filters come in multiples of this, which every target's vectors divide.
+inline constexpr int64_t granule = 16;
+
+/// Between one point's matrix and the next. The gap keeps them apart in the cache.
+constexpr int64_t point_stride(int64_t rows, int64_t row_length) {
+  return rows * row_length + granule;
+}
+
+/// Some tiles times one panel, over one chunk of channels.
+struct ChunkProduct {
+  float* sums;           ///< [tiles, points, the panel's width].
+  const float* inputs;   ///< [points, tiles, chunk], with the gaps of point_stride.
+  const float* weights;  ///< The chunk's first row in the panel, for the first tap.
+  float* scratch;        ///< For input_side * point_stride(chunk, the panel's width) elements.
+  int64_t tap_stride;
+  int64_t tiles;
+  int64_t channels;
+  bool accumulates;
+  uintptr_t upcoming;  ///< The next `weights`, fetched meanwhile. It need not be valid.
+};
+
+struct Loops {
+  /// The sum of the magnitudes of a pixel's channels.
+  float (*magnitude)(const float* pixel, int64_t channels);
+  /// Some channels of a tile's pixels, to one row in each point's matrix.
+  void (*transform_inputs)(float* target, int64_t target_stride, const float* const* pixels,
+                           int64_t first_channel, int64_t channels);
+  void (*multiply)(const ChunkProduct& product);
+  /// Writes the pixels of a tile whose bits are set in `wanted`. The ending is dense; of the
+  /// activations, this applies relu alone.
+  void (*transform_sums)(const ProductEnding& ending, const ProductRow* pixels, uint32_t wanted,
+                         const float* sums);
+};
+
+Loops find_loops();
+
+}  // namespace opdock::cpu::winograd
