@@ -25,7 +25,7 @@ class PlanOptions(ctypes.Structure):
 class Library:
     def __init__(self, build: Path, device: str = "cpu") -> None:
         # Symbols are also looked up in what it links, which is the core.
-        self.api = ctypes.CDLL(str(build.resolve() / "lib" / "libopdock-onnx.so"))
+        self.api = ctypes.CDLL(str(min((build.resolve() / "lib").glob("libopdock-onnx.so*"))))
         self.api.od_status_message.restype = c_char_p
         self.api.od_version.restype = c_char_p
         self.version: str = self.api.od_version().decode()

@@ -1,4 +1,5 @@
 // A device with only the primitives must keep every operator, and agree with the reference.
+#include <cmath>
 #include <map>
 
 #include "entries/example_call.hpp"
@@ -68,7 +69,11 @@ std::vector<Arguments> cases_of(const std::string& op, DType dtype) {
         {any({1, 2, 3, 3}), ints({2, 2}), ints({vast, vast}), ints({vast, vast, vast, vast}),
          ints({vast, vast})},
         {any({1, 2, 3}), ints({1})}}},
-      {"softmax", {{any({4, 9}), Value(0)}, {wild({20, 3})}}},
+      {"softmax",
+       {{any({4, 9}), Value(0)},
+        {Array::of(dtype, {7, 2},
+                   {NAN, 1, INFINITY, 1, -INFINITY, 1, -INFINITY, -INFINITY, 1000, 992, -1000, -992,
+                    256, 1})}}},
       {"layer_norm",
        {{any({2, 3, 8}), any({3, 8}), any({8}), Value(1)},
         {Array::of(dtype, {4}, {99, 101, 99, 101})}}},

@@ -30,7 +30,7 @@ def test_the_demo_answers_as_onnx_runtime_does(opdock, demo, device, odds, tmp_p
     assert list(map(int, rows["answer"])) == odds.argmax(1).tolist()
     assert list(map(float, rows["odds"])) == pytest.approx(odds.max(1), abs=6e-4)
     assert "10 of 10 are right" in result.stdout
-    assert rows["conv"][:2] == [device, "kernel"]
+    assert rows["fused_conv"][:2] == [device, "kernel"]
     assert result.stderr == ""
 
 

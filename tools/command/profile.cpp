@@ -59,7 +59,7 @@ double multiply_adds(const std::string& name, const TracedList& inputs, const Tr
 }
 
 void add_work(const std::string& signature, ProfileLine& line) {
-  const size_t arrow = std::min(signature.find("->"), signature.size());
+  const size_t arrow = std::min(signature.find('>'), signature.size());
   const TracedList inputs = traced_tensors(signature.substr(0, arrow));
   const TracedList outputs = traced_tensors(signature.substr(arrow));
   for (const Traced& output : outputs) line.bytes += output.bytes();

@@ -74,8 +74,9 @@ uint16_t Tiles::doubtful_outputs(int64_t tile, const float* magnitudes) const {
   });
   const auto typical = static_cast<float>(std::sqrt(squares / points));
   if (!(typical < most_magnitude)) return present_outputs(place);
-  // Where pixels are alike, the errors reach a third of the tolerance.
-  const float least_sum = typical * taps / 3;
+  // Where pixels are alike, the errors reach a third of the tolerance. They are larger where one
+  // pixel makes up most of a window.
+  const float least_sum = std::max(typical * taps / 3, 2 * *std::ranges::max_element(sizes));
   std::array<float, points> columns;
   for (int i = 0; i < output_side * input_side; ++i) {
     columns[i] = sizes[i] + sizes[i + input_side] + sizes[i + 2 * input_side];

@@ -62,13 +62,13 @@ std::string find_fault(const std::string& op, const std::vector<Argument>& args,
 
   std::optional<Explanation> explanation;
   if (manner.planned) {
-    const Tensor input = residents.at(0).view;
     Recorder recorder;
-    values[0] = recorder.input("x", input.shape(), input.dtype());
+    const PlanInput input(recorder, residents.at(0).view);
+    values[0] = input.recorded;
     const Plan plan = recorder.prepare({call(op, values)}, {.device = cpu()});
     explanation = plan.explain();
-    plan.run({input});
-    out = plan.run({input}, {out})[0];
+    plan.run({input.given});
+    out = plan.run({input.given}, {out})[0];
   } else {
     explanation = Operator(op).explain(values, {out}, cpu());
     out = Operator(op)(values, {out}, cpu())[0];
@@ -124,6 +124,13 @@ void check_agreement(const std::string& op, const std::vector<Argument>& args, M
     fault = error.what();
   }
   CHECK_MESSAGE(fault.empty(), fault, ", in ", describe(op, args, manner));
+}
+
+PlanInput::PlanInput(Recorder& recorder, const Tensor& tensor) {
+  const bool is_permuted = tensor.shape().size() == 4 && tensor.strides()[1] == 1;
+  given = is_permuted ? call("permute", {tensor, Value(Shape{0, 2, 3, 1})}) : tensor;
+  recorded = recorder.input("x", given.shape(), given.dtype());
+  if (is_permuted) recorded = call("permute", {recorded, Value(Shape{0, 3, 1, 2})});
 }
 
 Manner random_manner() {

@@ -23,6 +23,15 @@ struct Manner {
 /// Also checks that a kernel ran if the manifest has one, and that the inputs kept their bytes.
 void check_agreement(const std::string& op, const std::vector<Argument>& args, Manner manner = {});
 
+/// A plan's inputs are dense, so a channels-last tensor enters in the order of its memory, and is
+/// permuted within the plan.
+struct PlanInput {
+  PlanInput(Recorder& recorder, const Tensor& tensor);
+
+  Tensor given;
+  Tensor recorded;
+};
+
 /// A given output of some layout, or a free one.
 Manner random_manner();
 

@@ -37,9 +37,9 @@ struct Layer {
       return call("conv", {images, weight.on(cpu()), Value(), Value(), Value(pads)});
     };
     Recorder recorder;
-    const Tensor recorded = convolve(recorder.input("x", input.shape(), input.dtype()));
-    const Tensor planned = recorder.prepare({recorded}, {.device = cpu()}).run({input})[0];
-    return bytes_of(planned) == bytes_of(convolve(input));
+    const PlanInput entering(recorder, input);
+    const Plan plan = recorder.prepare({convolve(entering.recorded)}, {.device = cpu()});
+    return bytes_of(plan.run({entering.given})[0]) == bytes_of(convolve(input));
   }
 };
 
@@ -101,7 +101,8 @@ TEST_CASE("windows of zeros give zeros, however many there are") {
 
 TEST_CASE("weights that are sparse or not finite are applied directly") {
   const auto check = [](const auto& change) {
-    Layer layer({1, 32, 8, 8}, 32);
+    Layer layer({1, 32, 10, 10}, 32);
+    layer.pads = Shape(4, 0);
     change_elements(layer.weight, change);
     layer.check();
     CHECK(layer.is_direct());
