@@ -102,7 +102,9 @@ if(WIN32)
   # A definition of its own keeps it, with the macros of windows.h, out of the units.
   set_source_files_properties(machine/processor.cpp PROPERTIES COMPILE_DEFINITIONS NOGDI)
 endif()
-if(OPDOCK_BORROW_HEADERS)
+# Loading the library of Highway 1.0 takes 3 ms, in which it measures the clock. With this source
+# nothing needs it, and the linker drops it.
+if(OPDOCK_BORROW_HEADERS OR (CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND hwy_VERSION VERSION_LESS 1.0.4))
   target_sources(opdock-cpu PRIVATE machine/highway_library.cpp)
 endif()
 # Small units keep the rebuild after a kernel edit short. Each file of simd/ includes itself.

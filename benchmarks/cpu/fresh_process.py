@@ -9,9 +9,12 @@ from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
 
+import numpy as np
 from pretrained import Workload
 
 from cpu.sessions import OpdockSession, PeerSession, Session, Stepper
+
+WARMED_BYTES = 2 << 30
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ def perform(trial: Trial) -> Outcome:
     importlib.import_module("numpy.random")
     if trial.build is None:
         importlib.import_module("onnxruntime")
+    # A hypervisor takes idle memory back, and is slow to return it. That would swamp either side.
+    np.ones(WARMED_BYTES, np.uint8)
     # Forgets the peak so far.
     Path("/proc/self/clear_refs").write_text("5")
     before = resident_bytes("VmRSS")

@@ -145,6 +145,26 @@ void Frame::run_on(od_stream_handle stream) {
   run();
 }
 
+// The processor's own fetching stops at the end of each page.
+void Frame::run_fetching() {
+  constexpr size_t lead = 16;
+  const size_t count = launches_.size();
+  for (size_t i = 0; i < count; ++i) {
+#ifdef __GNUC__
+    if (i + 3 * lead < count) {
+      __builtin_prefetch(&launches_[i + 3 * lead]);
+      __builtin_prefetch(&launches_[i + 3 * lead].frame);
+      __builtin_prefetch(launches_[i + 2 * lead].args);
+      __builtin_prefetch(launches_[i + 2 * lead].outputs);
+      __builtin_prefetch(launches_[i + lead].outputs[0]);
+      __builtin_prefetch(&launches_[i + lead].outputs[0]->offset);
+    }
+#endif
+    const Launch& launch = launches_[i];
+    if (od_status* status = launch.run(launch.state, &launch)) report(status, launch);
+  }
+}
+
 void Frame::run_traced() {
   for (const Launch& launch : launches_) {
     const Step& step = step_of(launch);

@@ -39,6 +39,7 @@ class Frame {
   TensorRef bind_new(const Value& result);
   void run() {
     if (trace::is_on()) return run_traced();
+    if (launches_.size() > cached_launches) return run_fetching();
     for (const Launch& launch : launches_) {
       if (od_status* status = launch.run(launch.state, &launch)) report(status, launch);
     }
@@ -65,6 +66,9 @@ class Frame {
   }
 
  private:
+  /// So many, with what they point to, stay in the second level cache from run to run.
+  static constexpr size_t cached_launches = 1024;
+
   /// An operand. Steps that follow each other on one value share it.
   struct Slot {
     od_operand operand;
@@ -96,6 +100,7 @@ class Frame {
   StreamRef stream_on(const Device& device) const {
     return &device == program_->device ? stream_ : nullptr;
   }
+  void run_fetching();
   void run_traced();
   [[noreturn]] void report(od_status* status, const Launch& launch) const;
   static od_status* allocate_output(const od_invocation* call, uint32_t index,

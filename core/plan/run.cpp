@@ -15,6 +15,10 @@ bool is_alike(const Layout& a, const Layout& b) {
   return a.dtype() == b.dtype() && a.shape() == b.shape();
 }
 
+bool has_tiny_arenas(const Program& program) {
+  return std::ranges::all_of(program.arenas, [](const auto& arena) { return arena.bytes <= 4096; });
+}
+
 }  // namespace
 
 /// Whether the tensor is as the kernels were told at preparation.
@@ -148,7 +152,9 @@ void Plan::run(std::span<od_tensor* const> inputs, std::span<od_tensor*> outputs
   }
   // Plans take turns with one arena, so those that wait in a cache hold none. But on a device with
   // streams, a plan that runs again keeps its own, which a graph relies on.
-  if (program_->device->has_streams() && std::exchange(context->has_run, true)) {
+  // A tiny one is kept too: it would trade places with the outputs, and be bound anew in each run.
+  if ((program_->device->has_streams() || has_tiny_arenas(*program_)) &&
+      std::exchange(context->has_run, true)) {
     frame.release_dynamic();
   } else {
     frame.release_memory();

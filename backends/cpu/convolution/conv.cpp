@@ -6,6 +6,7 @@
 #include "convolution/padded_input.hpp"
 #include "convolution/winograd.hpp"
 #include "kernels/window.hpp"
+#include "machine/threads.hpp"
 #include "onednn/onednn.hpp"
 
 namespace opdock::cpu {
@@ -53,10 +54,6 @@ bool are_worth_it(const std::vector<ProductPart>& parts, const Convolution& conv
 }
 
 std::unique_ptr<Product> make_direct_product(const Convolution& conv) {
-  const auto over = [&](const ProductLayout& layout, const std::vector<ProductPart>& parts) {
-    return std::make_unique<PanelProduct>(layout, conv.weight.is_constant(), conv.thread_budget,
-                                          parts);
-  };
   // An image with few channels is read well enough from a plane for each.
   constexpr int64_t few_channels = 8;
   const bool is_readable = byte_stride(conv.x, 1) == element_size(conv.x) ||
@@ -73,13 +70,18 @@ std::unique_ptr<Product> make_direct_product(const Convolution& conv) {
       // The parts say how a moves along the spatial axes.
       std::vector<int64_t> strides(x_strides.size());
       std::copy_n(x_strides.begin(), first_spatial_axis, strides.begin());
-      std::unique_ptr<Product> product = over(conv_layout(conv, strides), parts);
+      auto product = std::make_unique<PanelProduct>(
+          conv_layout(conv, strides), conv.weight.is_constant(), conv.thread_budget, parts);
       if (!copy) return product;
       return std::make_unique<CopyingProduct>(std::move(*copy), std::move(product));
     }
   }
   PaddedInput copy(conv, conv.window);
-  std::unique_ptr<Product> product = over(conv_layout(conv, copy.strides()), {});
+  // A depthwise product uses an element too few times to fetch it from the cache of another core.
+  const int threads = conv.is_depthwise() ? threads_for(conv.x.element_count(), conv.thread_budget)
+                                          : conv.thread_budget;
+  auto product = std::make_unique<PanelProduct>(conv_layout(conv, copy.strides()),
+                                                conv.weight.is_constant(), threads);
   return std::make_unique<CopyingProduct>(std::move(copy), std::move(product));
 }
 

@@ -1,4 +1,4 @@
-// What Highway's headers call in its library, for a build that has only the headers.
+// What Highway's headers call in its library, for a build that does without it.
 // clang-format off
 #include "machine/target.hpp"
 #include <hwy/targets.h>

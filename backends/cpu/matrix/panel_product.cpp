@@ -12,6 +12,8 @@ using Layout = ProductLayout;
 constexpr int64_t max_block_rows = int64_t{33} * max_tile_rows;
 /// What a block of results may take of the second level cache, where it waits for the next pass.
 constexpr int64_t result_block_bytes = int64_t{192} * 1024;
+/// So much of b stays in the second level cache of each thread.
+constexpr int64_t shared_b_bytes = int64_t{256} * 1024;
 
 ProductPart whole_of(const Layout& layout) {
   ProductPart part{{}, layout.rows, layout.depth};
@@ -50,8 +52,11 @@ void PanelProduct::add_part(const ProductPart& part) {
                                  Passes(part.depth, part.start[Layout::b], !is_columnwise_)});
   const int64_t rows = blocks.rows.size();
   blocks.count = ceil_div(rows, max_block_rows);
-  // Threads read all of a or all of b, whichever is smaller.
-  if (!packs_by_batch_ && batches_.size() == 1 && rows > columns_.extent) {
+  // Threads read all of a or all of b, whichever is smaller. Rows are preferred while b is small,
+  // since a thread then finds in its own cache the rows that it wrote in the step before.
+  const bool has_small_b =
+      panels_.batch_bytes() <= shared_b_bytes && rows >= int64_t{2} * max_tile_rows * threads_;
+  if (!packs_by_batch_ && batches_.size() == 1 && (rows > columns_.extent || has_small_b)) {
     blocks.count = ceil_div(blocks.count, threads_) * threads_;
   }
   blocks.count = std::min(blocks.count, ceil_div(rows, max_tile_rows));

@@ -63,7 +63,7 @@ void Panels::pack_batch(std::byte* packed, const std::byte* b, int64_t begin, in
   // b is read along its memory: a few rows across several panels, or else panel by panel.
   const bool is_by_rows = source_strides.column < source_strides.row;
   const int64_t panels_at_once = is_by_rows ? 64 : 1;
-  const int64_t terms_at_once = is_by_rows || runs_.size() > 1 ? 32 : 256;
+  const int64_t terms_at_once = is_by_rows ? 8 : runs_.size() > 1 ? 32 : 256;
   for (int64_t first = begin; first < end; first += panels_at_once) {
     for (int64_t term = 0; term < run_.extent; term += terms_at_once) {
       const int64_t terms = std::min(terms_at_once, run_.extent - term);
