@@ -1,9 +1,9 @@
 #include "output.hpp"
 
-#include <fstream>
 #include <opdock/error.hpp>
 
 #include "catalog.hpp"
+#include "files/replacement.hpp"
 
 namespace opdock::codegen {
 
@@ -21,18 +21,14 @@ File::File(std::filesystem::path path, const std::string& sources) : path_(std::
 
 void File::write(const std::filesystem::path& folder) const {
   const std::filesystem::path target = folder / path_;
-  if (std::filesystem::exists(target) && read_text(target) == text_) return;
-  std::filesystem::create_directories(target.parent_path());
-  std::filesystem::path partial = target;
-  partial += ".partial";
-  std::ofstream stream(partial, std::ios::binary);
-  stream << text_;
-  stream.close();
-  if (!stream) {
-    throw Error(OD_INVALID_FILE,
-                fmt::format("{}: cannot write it; check space and permissions", target.string()));
+  try {
+    if (std::filesystem::is_regular_file(target) && read_text(target) == text_) return;
+    std::filesystem::create_directories(target.parent_path());
+    tools::Replacement(target, text_).commit();
+  } catch (const std::system_error& error) {
+    throw Error(OD_INVALID_FILE, fmt::format("{}: cannot write it: {}; choose another place",
+                                             target.string(), error.code().message()));
   }
-  std::filesystem::rename(partial, target);
 }
 
 }  // namespace opdock::codegen

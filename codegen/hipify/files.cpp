@@ -4,6 +4,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "files/replacement.hpp"
 #include "tokens.hpp"
 
 namespace opdock::hipify {
@@ -16,13 +17,6 @@ constexpr std::string_view banner =
 
 [[noreturn]] void fail(const Path& path, const std::string& problem, const std::string& cause) {
   throw std::runtime_error(path.string() + ": " + problem + ": " + cause);
-}
-
-bool store(const Path& path, std::string_view text) {
-  std::ofstream stream(path, std::ios::binary);
-  stream << text;
-  stream.close();
-  return !stream.fail();
 }
 
 Path full(const Path& path) { return fs::absolute(path).lexically_normal(); }
@@ -40,25 +34,13 @@ std::string read_file(const Path& path) {
 void write_file(const Path& path, std::string_view text) {
   std::error_code error;
   if (fs::is_regular_file(path, error) && read_file(path) == text) return;
-  // A link, a pipe or a device is written through, not replaced.
-  const fs::file_status status = fs::symlink_status(path, error);
-  if (fs::exists(status) && !fs::is_regular_file(status)) {
-    if (!store(path, text)) fail(path, "cannot write it", std::strerror(errno));
-    return;
-  }
   fs::create_directories(full(path).parent_path(), error);
   if (error) fail(path, "cannot make its folder", error.message());
-  Path partial = path;
-  partial += ".partial";
-  if (store(partial, text)) {
-    fs::rename(partial, path, error);
-  } else {
-    error.assign(errno != 0 ? errno : EIO, std::generic_category());
+  try {
+    tools::Replacement(path, text).commit();
+  } catch (const std::system_error& failure) {
+    fail(path, "cannot write it", failure.code().message());
   }
-  if (!error) return;
-  const std::string cause = error.message();
-  fs::remove(partial, error);
-  fail(path, "cannot write it", cause);
 }
 
 std::vector<Path> place_outputs(const std::vector<Path>& sources, const Path& out) {

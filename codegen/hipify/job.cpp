@@ -1,6 +1,8 @@
 #include "job.hpp"
 
+#include <cerrno>
 #include <iostream>
+#include <system_error>
 
 #include "embedded_files.hpp"
 #include "to_sim.hpp"
@@ -67,7 +69,8 @@ bool Job::run() const {
   }
   if (outputs.empty()) {
     for (const std::string& text : texts) std::cout << text;
-    if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
+    if (!std::cout.flush())
+      throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
   }
   try {
     for (size_t i = 0; i < outputs.size(); ++i) write_file(outputs[i], texts[i]);

@@ -57,4 +57,5 @@ def test_a_result_that_cannot_be_printed_is_a_failure(build_dir):
     command = [build_dir / "bin" / "opdock", "ops", "--device", "reference"]
     with open("/dev/full", "w") as full:
         result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, check=False)
-    assert (result.returncode, result.stderr) == (1, b"opdock: cannot write to standard output\n")
+    assert result.returncode == 1
+    assert result.stderr == b"opdock: cannot write to standard output: No space left on device\n"

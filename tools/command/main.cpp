@@ -1,6 +1,8 @@
 // The command line of `opdock`.
 #include <CLI/CLI.hpp>
+#include <cerrno>
 #include <iostream>
+#include <system_error>
 
 #include "command/commands.hpp"
 #include "command/conform.hpp"
@@ -91,6 +93,15 @@ std::string versions_text() {
          std::to_string(OD_ABI_MINOR) + "\nschema " + std::to_string(schema_version);
 }
 
+void finish_printing() {
+  if (std::cout.flush()) return;
+  // The write that failed may lie far back, so one more finds the cause.
+  std::cout.clear();
+  const int cause = (std::cout << '\n').flush() ? EIO : errno;
+  throw Error(OD_INVALID_FILE,
+              "cannot write to standard output: " + std::generic_category().message(cause));
+}
+
 int run(int argc, char** argv) {
   Options options;
   CLI::App app("Runs tensor operators and ONNX models on devices that are plugins.", "opdock");
@@ -161,7 +172,7 @@ int run(int argc, char** argv) {
     return 2;
   }
   const int status = chosen(options);
-  if (!std::cout.flush()) throw Error(OD_INVALID_FILE, "cannot write to standard output");
+  finish_printing();
   return status;
 }
 

@@ -36,16 +36,18 @@ void report_outputs(const std::vector<std::string>& names, const std::vector<Ten
   }
   const Path path(folder);
   make_folder(path);
+  FileSet files;
   Json outputs = Json::array();
   for (size_t i = 0; i < tensors.size(); ++i) {
     const std::string file = fmt::format("{}.npy", i);
-    write_npy(path / file, tensors[i]);
+    files.add(path / file, to_npy(tensors[i]));
     outputs.push_back({{"name", names[i]},
                        {"file", file},
                        {"dtype", name_of(tensors[i].dtype())},
                        {"shape", tensors[i].shape().to_vector()}});
   }
-  write_file(path / "outputs.json", to_text({{"version", report_version}, {"outputs", outputs}}));
+  files.add(path / "outputs.json", to_text({{"version", report_version}, {"outputs", outputs}}));
+  files.commit();
 }
 
 }  // namespace opdock::tools

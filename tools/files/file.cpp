@@ -9,8 +9,16 @@
 #include <opdock/error.hpp>
 
 namespace opdock::tools {
+namespace {
 
 namespace fs = std::filesystem;
+
+[[noreturn]] void fail_to_write(const Path& path, const std::system_error& error) {
+  throw Error(OD_INVALID_FILE, fmt::format("{}: cannot write it: {}; choose another place",
+                                           path.string(), error.code().message()));
+}
+
+}  // namespace
 
 std::string read_file(const Path& path) {
   std::ifstream stream(path.c_str(), std::ios::binary);
@@ -26,23 +34,28 @@ std::string read_file(const Path& path) {
   return content;
 }
 
+void FileSet::add(const Path& path, std::string_view content) {
+  try {
+    files_.emplace_back(path, std::make_unique<Replacement>(path, content));
+  } catch (const std::system_error& error) {
+    fail_to_write(path, error);
+  }
+}
+
+void FileSet::commit() {
+  for (const auto& [path, replacement] : files_) {
+    try {
+      replacement->commit();
+    } catch (const std::system_error& error) {
+      fail_to_write(path, error);
+    }
+  }
+}
+
 void write_file(const Path& path, std::string_view content) {
-  std::error_code error;
-  // A link, a pipe or a device is written through: renaming would put a file in its place.
-  const fs::file_status existing = fs::symlink_status(path, error);
-  const bool replaces = !fs::exists(existing) || fs::is_regular_file(existing);
-  fs::path first = path;
-  if (replaces) first += ".partial";
-  std::ofstream stream(first, std::ios::binary);
-  stream.write(content.data(), static_cast<std::streamsize>(content.size()));
-  stream.close();
-  error.assign(stream ? 0 : errno, std::generic_category());
-  if (stream && replaces) fs::rename(first, path, error);
-  if (stream && !error) return;
-  const std::string cause = error.message();
-  if (replaces) fs::remove(first, error);
-  throw Error(OD_INVALID_FILE,
-              fmt::format("{}: cannot write it: {}; choose another place", path.string(), cause));
+  FileSet file;
+  file.add(path, content);
+  file.commit();
 }
 
 void make_folder(const Path& path) {

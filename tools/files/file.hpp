@@ -1,10 +1,13 @@
 // Whole files, with errors that name the file and the cause.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "files/path.hpp"
+#include "files/replacement.hpp"
 
 namespace opdock::tools {
 
@@ -13,5 +16,15 @@ std::string read_file(const Path& path);
 void write_file(const Path& path, std::string_view content);
 /// With its parents. It may exist already.
 void make_folder(const Path& path);
+
+/// Files that belong together: none is replaced until all are complete.
+class FileSet {
+ public:
+  void add(const Path& path, std::string_view content);
+  void commit();
+
+ private:
+  std::vector<std::pair<Path, std::unique_ptr<Replacement>>> files_;
+};
 
 }  // namespace opdock::tools

@@ -178,9 +178,9 @@ Tensor read_npy(const Path& path, Device device) {
   }
 }
 
-void write_npy(const Path& path, const Tensor& tensor) {
+std::string to_npy(const Tensor& tensor) {
   if (tensor.dtype() == DType::bf16)
-    return write_npy(path, call("cast", {tensor.to(tensor.device().host()), DType::f32}));
+    return to_npy(call("cast", {tensor.to(tensor.device().host()), DType::f32}));
   std::string header =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                   size_of(tensor.dtype()) == 1 ? '|' : native_order, type_code(tensor.dtype()),
@@ -194,7 +194,9 @@ void write_npy(const Path& path, const Tensor& tensor) {
   const size_t start = content.size();
   content.resize(start + tensor.byte_count());
   tensor.read(std::as_writable_bytes(std::span(content).subspan(start)));
-  write_file(path, content);
+  return content;
 }
+
+void write_npy(const Path& path, const Tensor& tensor) { write_file(path, to_npy(tensor)); }
 
 }  // namespace opdock::tools

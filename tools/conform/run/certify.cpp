@@ -229,6 +229,8 @@ int certify(const Options& options) {
   check_paths(options);
   const Report report = Run(options).run();
   print_summary(report, std::cout);
+  // A report may go to standard output too.
+  std::cout.flush();
   if (!options.json.empty()) tools::write_file(options.json, json_report(report));
   if (!options.junit.empty()) tools::write_file(options.junit, junit_report(report));
   if (!options.html.empty()) tools::write_file(options.html, html_report(report));

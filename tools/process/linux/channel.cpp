@@ -20,6 +20,9 @@ Channel Channel::to_parent() {
   // Programs that a driver starts must not hold the channel open.
   fcntl(child_descriptor, F_SETFD, FD_CLOEXEC);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // The parent may have ended before that, and left a request behind.
+  pollfd channel{child_descriptor, POLLIN, 0};
+  if (poll(&channel, 1, 0) > 0 && (channel.revents & POLLHUP) != 0) raise(SIGKILL);
   return {child_descriptor, child_descriptor};
 }
 

@@ -10,9 +10,11 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <mutex>
 #include <opdock/error.hpp>
 #include <sstream>
 #include <thread>
@@ -54,6 +56,35 @@ std::vector<std::string> own_command() {
   return words;
 }
 
+/// The groups of the children, with 0 in a free place. Ctrl-C does not reach them, and while a
+/// child ends with its parent, what the child has started does not.
+std::array<std::atomic<pid_t>, 1024> live_groups;
+
+void end_with_groups(int number) {
+  for (const std::atomic<pid_t>& place : live_groups) {
+    if (const pid_t group = place; group != 0) kill(-group, SIGKILL);
+  }
+  std::signal(number, SIG_DFL);
+  std::raise(number);
+}
+
+void catch_ending_signals() {
+  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
+    struct sigaction action{};
+    sigaction(number, nullptr, &action);
+    // nohup and a shell's background jobs ignore some.
+    if (action.sa_handler != SIG_DFL) continue;
+    action.sa_handler = end_with_groups;
+    sigaction(number, &action, nullptr);
+  }
+}
+
+void replace_live_group(pid_t old, pid_t group) {
+  for (std::atomic<pid_t>& place : live_groups) {
+    if (pid_t expected = old; place.compare_exchange_strong(expected, group)) return;
+  }
+}
+
 struct CloseFile {
   void operator()(std::FILE* file) const { std::fclose(file); }
 };
@@ -85,6 +116,7 @@ class LinuxProcess final : public Process {
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     if (error != 0) fail_to("start " + command[0], error);
+    replace_live_group(0, id_);
   }
   ~LinuxProcess() override { kill(); }
 
@@ -94,6 +126,7 @@ class LinuxProcess final : public Process {
     siginfo_t end{};
     // Until it is reaped, no other process can have its number.
     if (waitid(P_PID, static_cast<id_t>(id_), &end, WEXITED | WNOHANG | WNOWAIT) != 0) {
+      replace_live_group(id_, 0);
       id_ = 0;
     } else if (end.si_pid == 0) {
       return std::nullopt;
@@ -107,6 +140,7 @@ class LinuxProcess final : public Process {
     using Clock = std::chrono::steady_clock;
     if (id_ == 0) return;
     ::kill(-id_, SIGKILL);
+    replace_live_group(id_, 0);
     const auto deadline = Clock::now() + longest_death;
     while (waitpid(id_, nullptr, WNOHANG) == 0 && Clock::now() < deadline)
       std::this_thread::sleep_for(std::chrono::microseconds(500));
@@ -137,6 +171,8 @@ class LinuxProcess final : public Process {
 
 std::unique_ptr<Process> Process::start(std::vector<std::string> arguments,
                                         const std::map<std::string, std::string>& environment) {
+  static std::once_flag once;
+  std::call_once(once, catch_ending_signals);
   const std::vector<std::string> program = own_command();
   arguments.insert(arguments.begin(), program.begin(), program.end());
   return std::make_unique<LinuxProcess>(std::move(arguments), environment_with(environment));
