@@ -105,6 +105,23 @@ def run_torch():
     print((ones @ ones == 256).float().mean().item())
 
 
+@functools.cache
+def openmp(path):
+    runtime = ctypes.CDLL(path)
+    runtime.omp_set_num_threads(3)
+    return runtime
+
+
+def run_openmp(path):
+    """Prints the threads of a parallel region."""
+    runtime, seen = openmp(path), []
+    body = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(
+        lambda _: seen.append(runtime.omp_get_thread_num())
+    )
+    runtime.GOMP_parallel(body, None, 0, 0)
+    print(*sorted(seen))
+
+
 STEPS = {
     "add": add_folder,
     "driver": print_driver,
@@ -113,6 +130,7 @@ STEPS = {
     "onnxruntime": run_onnxruntime,
     "opdock": run_opdock,
     "open": lambda device: handle_from("od_device_open", device.encode()),
+    "openmp": run_openmp,
     "torch": run_torch,
 }
 
