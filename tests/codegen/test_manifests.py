@@ -52,6 +52,7 @@ def test_selectors_choose_and_names_override_them(generated, schema, manifest, g
         ({"version": 2}, "version", "use a newer opdock"),
         ({"kernel": []}, "kernel", "did you mean 'kernels'?"),
         ({"namespace": "vendor::"}, "namespace", "wanted a C++ namespace"),
+        ({"namespace": "société"}, "namespace", "found 'société'"),
         ({"kernels": [{}]}, "kernels[0].operators", "it is missing"),
         ({"kernels": ["acme::basic"]}, "kernels[0]", "wanted an object"),
         ({"kernels": [group("@all", stride=True)]}, "kernels[0].stride", "'strided'?"),
