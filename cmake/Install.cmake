@@ -84,7 +84,7 @@ install(FILES ${PROJECT_SOURCE_DIR}/tools/conform/onnx-known-failures.json DESTI
 install(FILES ${PROJECT_BINARY_DIR}/ops/include/opdock/generated/operators.md DESTINATION share/doc/opdock)
 
 install(EXPORT opdock NAMESPACE opdock:: FILE opdock-targets.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(opdock-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(opdock-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES
   cmake/Generate.cmake cmake/Hipify.cmake cmake/Plugin.cmake cmake/Symbols.cmake cmake/opdock-config.cmake
   ${PROJECT_BINARY_DIR}/opdock-config-version.cmake

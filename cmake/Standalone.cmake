@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 
 file(TOUCH ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/opdock-config.cmake)
 write_basic_package_version_file(${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/opdock-config-version.cmake
-  COMPATIBILITY SameMinorVersion)
+  COMPATIBILITY SameMajorVersion)
 
 # opdock_add_standalone(<folder>)
 # What it makes stays in its own build folder, where no search for plugins looks, and is not installed.

@@ -51,6 +51,10 @@ if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     # Else a product and a sum are fused here, and round otherwise than on x86-64.
     add_compile_options(-ffp-contract=off -Wno-psabi)
+    if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+      # g++ 12.2 can pair two integers in a vector register, half of which a call then overwrites.
+      add_compile_options(-fno-tree-slp-vectorize)
+    endif()
   endif()
 endif()
 

@@ -98,6 +98,7 @@ if(MSVC)
   # Plain /openmp refuses `omp simd`.
   target_compile_options(opdock-cpu PRIVATE /openmp:experimental)
 endif()
+opdock_mend_trigonometry(opdock-cpu)
 if(WIN32)
   # A definition of its own keeps it, with the macros of windows.h, out of the units.
   set_source_files_properties(machine/processor.cpp PROPERTIES COMPILE_DEFINITIONS NOGDI)

@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 
-FIND = "find_package(opdock 0.1 REQUIRED)"
+FIND = "find_package(opdock 1.0 REQUIRED)"
 SYSTEM_LIBRARIES = re.compile(r"lib(c|dl|gcc_s|m|pthread|rt|stdc\+\+)\.so")
 
 

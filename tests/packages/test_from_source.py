@@ -27,7 +27,7 @@ def test_cpu_conforms_on_onednn_3(tool, opdock, source_dir, tmp_path):
         pytest.skip("micromamba, which fetches oneDNN 3 from conda-forge, is not installed")
     conda, build = tmp_path / "conda", tmp_path / "build"
     channel = ["--override-channels", "-c", "conda-forge"]
-    tool("micromamba", "create", "-y", "-p", conda, *channel, "--no-deps", "onednn=3.*=*omp*")
+    tool("micromamba", "create", "-y", "-p", conda, *channel, "onednn=3.*=*omp*")
     settings = {
         "BUILD_TESTS": "OFF",
         "CPU_ONEDNN": "ON",
@@ -38,8 +38,10 @@ def test_cpu_conforms_on_onednn_3(tool, opdock, source_dir, tmp_path):
     tool("cmake", "--preset", "default", "-B", build, *options, cwd=source_dir)
     tool("cmake", "--build", build, "--parallel", 2, "--target", "opdock-cpu")
     cases = [word for name in ("*conv", "*matmul", "gemm") for word in ("--case", f"{name}/*")]
+    plugin = build / "lib" / "opdock" / "opdock-cpu.so"
+    # That oneDNN needs a newer C++ library than Debian's.
     report = opdock(
-        "conform", "--plugin", build / "lib" / "opdock" / "opdock-cpu.so", *cases
+        "conform", "--plugin", plugin, *cases, env={"LD_LIBRARY_PATH": conda / "lib"}
     ).stdout
     assert "oneDNN 3." in report and ", 0 failed" in report
 

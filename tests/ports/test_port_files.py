@@ -37,7 +37,8 @@ def test_a_model_and_its_weights_may_have_any_names(run, demo, far_folder):
     run("run", model, "--input", f"images={images}", "--out", far_folder, "--trace", trace)
     assert (np.load(far_folder / "0.npy").argmax(1) == np.load(demo / "labels.npy")).all()
     assert json.loads(trace.read_text("utf-8"))["traceEvents"]
-    assert "conv" in run("ops", "--model", model, "--device", "reference", "--json")
+    outlook = json.loads(run("ops", "--model", model, "--device", "reference", "--json"))
+    assert outlook["model"].endswith(model.name) and outlook["on_host"] == []
 
 
 def test_a_message_names_a_file_in_utf8(run, far_folder):
