@@ -5,9 +5,6 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS operators.schema.
 file(READ operators.schema.json json_schema_text)
 configure_file(json_schema_text.hpp.in json_schema_text.hpp @ONLY)
 
-# For files/replacement.hpp.
-include_directories(${PROJECT_SOURCE_DIR}/tools)
-
 add_executable(opdock-gen
   catalog.cpp
   emit_argument_views.cpp

@@ -3,7 +3,7 @@
 #include <opdock/error.hpp>
 
 #include "catalog.hpp"
-#include "files/replacement.hpp"
+#include "system/replacement.hpp"
 
 namespace opdock::codegen {
 
@@ -24,7 +24,7 @@ void File::write(const std::filesystem::path& folder) const {
   try {
     if (std::filesystem::is_regular_file(target) && read_text(target) == text_) return;
     std::filesystem::create_directories(target.parent_path());
-    tools::Replacement(target, text_).commit();
+    core::Replacement(target, text_).commit();
   } catch (const std::system_error& error) {
     throw Error(OD_INVALID_FILE, fmt::format("{}: cannot write it: {}; choose another place",
                                              target.string(), error.code().message()));

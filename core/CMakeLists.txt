@@ -32,6 +32,7 @@ add_library(opdock_core OBJECT
   api/interop.cpp
   api/plan.cpp
   api/tensor.cpp
+  base/limits.cpp
   base/process.cpp
   base/settings.cpp
   base/status.cpp
@@ -91,6 +92,11 @@ target_compile_definitions(opdock_core
 target_link_libraries(opdock_core
   PUBLIC opdock_schema opdock_runtime_api
   PRIVATE opdock_system Boost::headers Threads::Threads ${CMAKE_DL_LIBS})
+if(OPDOCK_BUILD_TESTS AND NOT OPDOCK_IS_PORT)
+  # abidiff reads the types of the exported functions, which are all in these files.
+  file(GLOB described api/*.cpp base/*.cpp dispatch/explanation.cpp)
+  set_source_files_properties(${described} PROPERTIES COMPILE_OPTIONS -g)
+endif()
 opdock_compile_in_units(opdock_core dispatch plan)
 opdock_compile_in_units(opdock_core api base device interop plugins tensor)
 opdock_compile_in_units(opdock_core regions)

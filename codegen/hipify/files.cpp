@@ -4,7 +4,7 @@
 #include <cstring>
 #include <fstream>
 
-#include "files/replacement.hpp"
+#include "system/replacement.hpp"
 #include "tokens.hpp"
 
 namespace opdock::hipify {
@@ -37,7 +37,7 @@ void write_file(const Path& path, std::string_view text) {
   fs::create_directories(full(path).parent_path(), error);
   if (error) fail(path, "cannot make its folder", error.message());
   try {
-    tools::Replacement(path, text).commit();
+    core::Replacement(path, text).commit();
   } catch (const std::system_error& failure) {
     fail(path, "cannot write it", failure.code().message());
   }

@@ -23,6 +23,7 @@ od_status* od_tensor_from_dlpack(od_device* device, DLManagedTensorVersioned* ma
                                  uint32_t flags, od_tensor** tensor) {
   return guard([&] {
     od_tensor*& place = required(tensor, "the result");
+    check_flags(flags, OD_DLPACK_NO_COPY, "OD_DLPACK_");
     auto& given = required(opdock::dlpack::Managed::from(managed), "the DLPack tensor");
     place = in_context("the DLPack tensor", [&] {
       const bool may_copy = (flags & OD_DLPACK_NO_COPY) == 0;

@@ -20,8 +20,7 @@ namespace {
 Recorder& recorder_from(od_recorder* handle) { return *required(handle, "the recorder").recorder; }
 
 bool resolve_rewrites(uint32_t flags) {
-  if ((flags & ~uint32_t{OD_PLAN_NO_REWRITES}) != 0)
-    refuse("the plan's flags are {:#x}; pass OD_PLAN_ constants, or upgrade opdock", flags);
+  check_flags(flags, OD_PLAN_NO_REWRITES, "OD_PLAN_");
   return (flags & OD_PLAN_NO_REWRITES) == 0 && plain_name(environment("OPDOCK_REWRITES")) != "off";
 }
 

@@ -1,6 +1,7 @@
 // c/tensor.h.
 #include <opdock/c/tensor.h>
 
+#include "base/limits.hpp"
 #include "dispatch/constant_record.hpp"
 #include "dispatch/move.hpp"
 #include "plugins/choice.hpp"
@@ -44,7 +45,9 @@ od_status* od_tensor_empty(od_device* device, od_dtype dtype, uint32_t rank, con
                            od_tensor** tensor) {
   return hand_over_tensor(tensor, [&] {
     Device& target = device_or_default(device);
-    return make_tensor(target, checked_layout(dtype, rank, shape), target.current_stream());
+    const Layout layout = checked_layout(dtype, rank, shape);
+    spend(layout.byte_count());
+    return make_tensor(target, layout, target.current_stream());
   });
 }
 
@@ -54,6 +57,7 @@ od_status* od_tensor_from_bytes(od_device* device, od_dtype dtype, uint32_t rank
   return hand_over_tensor(tensor, [&] {
     const Layout layout = checked_layout(dtype, rank, shape);
     check_data(layout, data, bytes);
+    spend(bytes);
     Device& target = device_or_default(device);
     TensorRef made = make_tensor(target, layout, target.current_stream());
     write_tensor(*made, static_cast<const std::byte*>(data));
@@ -71,6 +75,7 @@ od_status* od_tensor_from_values(od_device* device, od_dtype dtype, uint32_t ran
 od_status* od_tensor_wrap(od_device* device, const od_operand* layout, uint32_t flags,
                           od_deleter* deleter, void* context, od_tensor** tensor) {
   return hand_over_tensor(tensor, [&] {
+    check_flags(flags, OD_WRAP_READ_ONLY | OD_WRAP_MAPPED_FILE, "OD_WRAP_");
     const od_operand given = read_sized(layout, OD_SIZE_THROUGH(od_operand, offset), "the layout");
     const Layout checked = checked_layout(given.dtype, given.rank, given.shape, given.strides);
     if (given.memory == nullptr && checked.reach() != 0) refuse("the memory to wrap is NULL");
@@ -101,6 +106,7 @@ od_status* od_tensor_view(od_tensor* base, uint32_t rank, const int64_t* shape,
   return hand_over_tensor(tensor, [&] {
     const Tensor& source = tensor_from(base, "the tensor");
     const Layout layout = checked_layout(source.operand().dtype, rank, shape, strides);
+    afford(layout.byte_count());
     const uint64_t size = size_of(layout.dtype());
     const uint64_t room = source.storage()->bytes() - source.offset();
     if (offset < 0 || layout.reach() > room ||
@@ -119,7 +125,9 @@ od_status* od_tensor_to(od_tensor* tensor, od_device* device, od_tensor** result
   return hand_over_tensor(result, [&] {
     Tensor& source = tensor_from(tensor, "the tensor");
     Device& target = device_or_default(device);
-    return &source.device() == &target ? share(source) : move_to(source, target);
+    if (&source.device() == &target) return share(source);
+    spend(source.layout().byte_count());
+    return move_to(source, target);
   });
 }
 

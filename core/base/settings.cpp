@@ -77,6 +77,8 @@ using namespace opdock::core;
 
 const char* od_version() { return OPDOCK_VERSION; }
 
+uint32_t od_abi_minor() { return OD_ABI_MINOR; }
+
 void od_set_threads(uint32_t threads) {
   process_threads = resolve_threads(threads != 0 ? threads : processors());
 }

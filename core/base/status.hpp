@@ -63,6 +63,12 @@ T& required(T* pointer, std::string_view what) {
   return *pointer;
 }
 
+/// A program that counts on a later flag must not go on as if it had been heeded.
+inline void check_flags(uint32_t flags, uint32_t known, std::string_view prefix) {
+  if ((flags & ~known) != 0)
+    refuse("the flags are {:#x}; pass {} constants, or upgrade opdock", flags, prefix);
+}
+
 /// An array from outside.
 template <class T>
 std::span<T> listed(T* first, size_t count, std::string_view what) {

@@ -34,25 +34,29 @@ struct Thread {
   std::vector<Range> open;
 };
 
+std::string json_string(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+// Not as a tree of nlohmann's, which leaks or ends the process if an allocation fails.
 std::string to_json(const std::vector<Range>& ranges, Clock::time_point origin) {
   const auto microseconds = [](Clock::duration time) {
     return std::chrono::duration<double, std::micro>(time).count();
   };
-  auto events = nlohmann::json::array();
+  std::string text = R"({"otherData":{"version":1},"traceEvents":[)";
   for (const Range& range : ranges) {
-    auto details = nlohmann::json::object();
-    for (const auto& [key, value] : range.details) details[key] = value;
-    events.push_back({{"name", range.name},
-                      {"cat", range.category},
-                      {"ph", "X"},
-                      {"pid", 1},
-                      {"tid", range.thread},
-                      {"ts", microseconds(range.start - origin)},
-                      {"dur", microseconds(range.stop - range.start)},
-                      {"args", std::move(details)}});
+    if (text.back() != '[') text += ',';
+    text += fmt::format(
+        R"({{"name":{},"cat":"{}","ph":"X","pid":1,"tid":{},"ts":{:.3f},"dur":{:.3f},"args":{{)",
+        json_string(range.name), range.category, range.thread, microseconds(range.start - origin),
+        microseconds(range.stop - range.start));
+    for (const auto& [key, value] : range.details) {
+      if (text.back() != '{') text += ',';
+      text += fmt::format("{}:{}", json_string(key), json_string(value));
+    }
+    text += "}}";
   }
-  const nlohmann::json trace{{"traceEvents", std::move(events)}, {"otherData", {{"version", 1}}}};
-  return trace.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return text + "]}";
 }
 
 }  // namespace
@@ -95,6 +99,6 @@ od_status* od_trace_stop(char** json) {
     const std::lock_guard lock(state.mutex);
     trace::recording = false;
     result = hand_over(trace::to_json(state.ranges, state.start));
-    state.ranges = {};
+    state.ranges = std::vector<trace::Range>();
   });
 }

@@ -267,7 +267,13 @@ void run(const Request& request, Survey& survey, Entry& entry) {
   }
 }
 
+void charge(const Entry& entry) {
+  if (entry.view != nullptr) afford(entry.view->layout.byte_count());
+  spend(entry.frame->program().work_bytes);
+}
+
 void record(const Request& request, ThreadState& state) {
+  spend(bytes_to_keep_a_call);
   const Signature& signature = state.survey.signature;
   const Layouts* layouts = state.recorded.find(signature);
   if (layouts == nullptr)
@@ -282,6 +288,7 @@ void dispatch_with(const Request& request, ThreadState& state) {
   Entry* entry = state.entries.find(survey.signature);
   if (entry == nullptr)
     entry = &state.entries.insert(survey.signature, make_entry(request, survey));
+  if (has_limits()) charge(*entry);
   if (entry->is_plain) return run_plain(request.results[0], survey, *entry->frame);
   if (entry->view == nullptr) return run(request, survey, *entry);
   request.results[0] = view_of(*survey.inputs[0].tensor, *entry->view).detach();

@@ -145,12 +145,13 @@ void Frame::run_on(od_stream_handle stream) {
   run();
 }
 
-// The processor's own fetching stops at the end of each page.
-void Frame::run_fetching() {
+void Frame::run_attentively() {
   constexpr size_t lead = 16;
   const size_t count = launches_.size();
   for (size_t i = 0; i < count; ++i) {
+    if (i != 0) afford(0);
 #ifdef __GNUC__
+    // The processor's own fetching stops at the end of each page.
     if (i + 3 * lead < count) {
       __builtin_prefetch(&launches_[i + 3 * lead]);
       __builtin_prefetch(&launches_[i + 3 * lead].frame);
@@ -167,6 +168,7 @@ void Frame::run_fetching() {
 
 void Frame::run_traced() {
   for (const Launch& launch : launches_) {
+    afford(0);
     const Step& step = step_of(launch);
     const Decision& decision = program_->decisions[step.decision];
     const bool is_kernel = step.kind == Step::Kind::kernel;

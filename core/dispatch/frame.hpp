@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/limits.hpp"
 #include "base/trace.hpp"
 #include "dispatch/program.hpp"
 #include "tensor/tensor.hpp"
@@ -39,7 +40,7 @@ class Frame {
   TensorRef bind_new(const Value& result);
   void run() {
     if (trace::is_on()) return run_traced();
-    if (launches_.size() > cached_launches) return run_fetching();
+    if (launches_.size() > cached_launches || has_limits()) return run_attentively();
     for (const Launch& launch : launches_) {
       if (od_status* status = launch.run(launch.state, &launch)) report(status, launch);
     }
@@ -100,7 +101,8 @@ class Frame {
   StreamRef stream_on(const Device& device) const {
     return &device == program_->device ? stream_ : nullptr;
   }
-  void run_fetching();
+  /// Heeds the thread's cancellation, and fetches ahead.
+  void run_attentively();
   void run_traced();
   [[noreturn]] void report(od_status* status, const Launch& launch) const;
   static od_status* allocate_output(const od_invocation* call, uint32_t index,

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/limits.hpp"
 #include "dispatch/inference.hpp"
 #include "plugins/choice.hpp"
 #include "regions/compiler.hpp"
@@ -108,6 +109,7 @@ void Lowering::convert_inputs(Call& call) {
 size_t Lowering::open_decision(const Operator& op, Synopsis signature) {
   if (depth_ > max_depth)
     fail(OD_INTERNAL, "{}: decompositions nest over {} deep; one calls itself", op.name, max_depth);
+  spend(bytes_to_keep_a_call);
   program_.decisions.push_back({&op, depth_, label_, std::move(signature), device_});
   return program_.decisions.size() - 1;
 }
@@ -134,7 +136,11 @@ Values Lowering::lower(Call call, std::span<const Value> targets, bool targets_o
     program_.decisions[decision].reasons.emplace_back("view: the strides allow none");
   }
   if (call.narrowed_result) results[0] = Layout(*call.narrowed_result, results[0].shape());
-  for (const Layout& result : results) program_.decisions[decision].signature.add_result(result);
+  for (const Layout& result : results) {
+    program_.decisions[decision].signature.add_result(result);
+    // Preparing a kernel can take memory in proportion to the extents.
+    afford(result.known_byte_count());
+  }
   compute(call, results, targets, targets_overlap, decision);
   program_.decisions[decision].bytes_moved = bytes_moved_ - moved_before;
 

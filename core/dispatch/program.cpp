@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/limits.hpp"
 #include "base/settings.hpp"
 #include "dispatch/arena.hpp"
 #include "dispatch/constants.hpp"
@@ -47,7 +48,12 @@ void Program::finish() {
   std::vector<bool> is_used(buffers.size());
   for (const Step& step : steps) {
     for (const uint32_t buffer : step.buffers()) is_used[buffer] = true;
+    for (size_t i = 0; i < step.call.operand_count(); ++i)
+      work_bytes = work_sum(work_bytes, step.call.operand(i).layout.known_byte_count());
+    if (step.workspace != no_buffer)
+      work_bytes = work_sum(work_bytes, buffers[step.workspace].bytes);
   }
+  afford(work_bytes);
   std::vector<Buffer*> constants;
   for (size_t i = 0; i < buffers.size(); ++i) {
     if (buffers[i].kind != Buffer::Kind::constant) continue;

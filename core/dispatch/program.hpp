@@ -83,6 +83,8 @@ struct Program {
   std::vector<Decision> decisions;
   std::vector<Value> results;
   std::vector<Arena> arenas;
+  /// What a run is charged. See od_set_allowance.
+  uint64_t work_bytes = 0;
 
   /// Warns of each step that runs on the host, or refuses it, as the policy says.
   void apply(od_fallback policy) const;

@@ -10,14 +10,7 @@
 namespace opdock::core {
 namespace {
 
-Operator read_definition(const od_operator_def* entry, const std::string& origin) {
-  const auto definition =
-      read_sized(entry, OD_SIZE_THROUGH(od_operator_def, schema), "one of its od_operator_def");
-  if (definition.schema_format > schema::format_version) {
-    fail(OD_UNSUPPORTED,
-         "its schemas are in format {}, but this opdock reads up to {}; upgrade opdock",
-         definition.schema_format, schema::format_version);
-  }
+Operator read_definition(const od_operator_def& definition, const std::string& origin) {
   const char* text = &required(definition.schema, "od_operator_def.schema");
   Operator op{
       {},
@@ -53,7 +46,16 @@ Registry::Registry() {
 
 void Registry::add(std::span<const od_operator_def* const> definitions, const std::string& origin) {
   decltype(operators_) added;
-  for (const od_operator_def* definition : definitions) {
+  std::string omission;
+  for (const od_operator_def* entry : definitions) {
+    const auto definition =
+        read_sized(entry, OD_SIZE_THROUGH(od_operator_def, schema), "one of its od_operator_def");
+    if (definition.schema_format > schema::format_version) {
+      omission = fmt::format(
+          "; the plugin {} has operators in schema format {}, which need a newer opdock", origin,
+          definition.schema_format);
+      continue;
+    }
     Operator op = read_definition(definition, origin);
     const std::string name = op.name;
     if (!added.emplace(name, std::move(op)).second)
@@ -66,6 +68,7 @@ void Registry::add(std::span<const od_operator_def* const> definitions, const st
     refuse("the plugin {} defines the operator '{}' already; remove one of the two",
            rival->second.origin, name);
   }
+  if (omissions_.find(omission) == std::string::npos) omissions_ += omission;
   operators_.merge(added);
 }
 
@@ -84,8 +87,9 @@ const Operator& Registry::find(std::string_view name) {
   std::vector<std::string> names;
   for (const Operator* op : all()) names.push_back(op->name);
   const std::string hint = schema::suggestion(name, names);
-  fail(OD_NOT_FOUND, "no operator is named '{}'{}", name,
-       hint.empty() ? "; `opdock ops` lists them" : hint);
+  const std::lock_guard lock(mutex_);
+  fail(OD_NOT_FOUND, "no operator is named '{}'{}{}", name,
+       hint.empty() ? "; `opdock ops` lists them" : hint, omissions_);
 }
 
 std::vector<const Operator*> Registry::all() {

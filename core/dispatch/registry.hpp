@@ -43,6 +43,8 @@ class Registry {
 
   ForkSafeMutex mutex_;
   std::map<std::string, Operator, std::less<>> operators_;
+  /// Tells of operators that are too new to be read, for the end of a message.
+  std::string omissions_;
   const Operator* copy_ = nullptr;
   const Operator* cast_ = nullptr;
 };

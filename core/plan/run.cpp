@@ -135,6 +135,7 @@ void Plan::run(std::span<od_tensor* const> inputs, std::span<od_tensor*> outputs
   }
   for (size_t i = 0; i < inputs.size(); ++i)
     check_input(tensor_from(inputs[i], "an input of the plan"), i);
+  spend(program_->work_bytes);
 
   std::unique_ptr<Context> context = borrow_context();
   Frame& frame = context->frame;
@@ -167,8 +168,11 @@ void Plan::run(std::span<od_tensor* const> inputs, std::span<od_tensor*> outputs
     if (outputs[i] == nullptr) outputs[i] = results[i].detach();
   }
   bound.clear();
-  const std::lock_guard lock(immortal<ContextsMutex>());
-  idle_contexts_.push_back(std::move(context));
+  // The caller has the outputs, so the run must not fail now. The next can make its own context.
+  od_status_free(guard([&] {
+    const std::lock_guard lock(immortal<ContextsMutex>());
+    idle_contexts_.push_back(std::move(context));
+  }));
 }
 
 }  // namespace opdock::core

@@ -113,8 +113,12 @@ void Plugin::load() {
   try {
     if (is_disabled(name_))
       fail(OD_UNSUPPORTED, "disabled; remove it from OPDOCK_DISABLE to use it");
-    read_tables(open_library(path_));
+    if (!given_table_) given_table_ = open_library(path_);
+    if (!has_tables_) read_tables(*given_table_);
+    has_tables_ = true;
     list_devices();
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception& error) {
     problem_ = error.what();
   }
@@ -128,6 +132,7 @@ void Plugin::load() {
 
 void Plugin::read_tables(const od_plugin* table) {
   check_version(table);
+  backend_.kernels.clear();
   backend_.table = read_sized(table, OD_SIZE_THROUGH(od_plugin, copy_out), "its od_plugin");
   const od_plugin& own = backend_.table;
   if (own.list_devices != nullptr || own.operator_count == 0) {
@@ -151,14 +156,18 @@ void Plugin::read_tables(const od_plugin* table) {
 void Plugin::list_devices() {
   const od_plugin& table = backend_.table;
   if (table.list_devices == nullptr) return;
-  const od_device_info* const* found = nullptr;
-  uint32_t count = 0;
-  check(table.list_devices(&found, &count), "no devices");
+  if (!std::exchange(was_asked_, true)) {
+    const od_device_info* const* found = nullptr;
+    uint32_t found_count = 0;
+    check(table.list_devices(&found, &found_count), "no devices");
+    given_devices_ = listed(found, found_count, "its list of devices");
+  }
+  const size_t count = given_devices_.size();
   if (count == 0) fail(OD_NOT_FOUND, "no devices: the plugin found none");
   read_extensions(backend_);
 
   std::vector<od_device_info> infos;
-  for (const od_device_info* entry : listed(found, count, "its list of devices")) {
+  for (const od_device_info* entry : given_devices_) {
     infos.push_back(
         read_sized(entry, OD_SIZE_THROUGH(od_device_info, alignment), "one of its od_device_info"));
     if (infos.back().alignment < 8 || !std::has_single_bit(infos.back().alignment)) {
@@ -166,7 +175,8 @@ void Plugin::list_devices() {
              infos.back().alignment);
     }
   }
-  for (const od_device_info& info : infos) {
+  handles_.reserve(count);
+  for (const od_device_info& info : std::span(infos).subspan(devices_.size())) {
     const std::string name = count == 1 ? name_ : fmt::format("{}:{}", name_, devices_.size());
     handles_.push_back(&devices_.emplace_back(backend_, name, info));
   }

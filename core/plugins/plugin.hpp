@@ -3,6 +3,8 @@
 
 #include <deque>
 #include <filesystem>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,7 +22,8 @@ class Plugin {
   const std::string& path() const { return path_; }
   const od_plugin_file& file() const { return file_; }
 
-  /// Tries once, and keeps a failure as the report's problem. Not thread-safe.
+  /// Tries once, and keeps a failure as the report's problem. Only std::bad_alloc is thrown, and
+  /// the next call then goes on without asking the plugin anything twice. Not thread-safe.
   void load();
   bool was_tried() const { return report_.struct_size != 0; }
   const od_plugin_report& report() const { return report_; }
@@ -34,6 +37,10 @@ class Plugin {
   std::string name_;
   std::string path_;
   od_plugin_file file_;
+  std::optional<const od_plugin*> given_table_;
+  bool has_tables_ = false;
+  bool was_asked_ = false;
+  std::span<const od_device_info* const> given_devices_;
   Backend backend_;
   std::deque<Device> devices_;
   std::vector<od_device*> handles_;

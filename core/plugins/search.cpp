@@ -4,6 +4,7 @@
 #include <boost/dll/runtime_symbol_info.hpp>
 
 #include "base/process.hpp"
+#include "system/folder.hpp"
 
 namespace opdock::core {
 namespace {
@@ -78,10 +79,9 @@ std::string plugin_name_of(const fs::path& path) {
 std::map<std::string, fs::path> find_plugin_files(const std::vector<fs::path>& folders) {
   std::map<std::string, fs::path> files;
   for (const fs::path& folder : folders) {
-    std::error_code error;
-    for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-      const std::string name = plugin_name_of(entry->path());
-      if (!name.empty()) files.emplace(name, entry->path());
+    for (const fs::path& file : files_in(folder)) {
+      const std::string name = plugin_name_of(file);
+      if (!name.empty()) files.emplace(name, file);
     }
   }
   return files;

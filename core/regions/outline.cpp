@@ -307,6 +307,7 @@ Value Outline::decomposed(const Call& call, uint32_t depth) {
   Expansion expansion(*this, call, depth + 1);
   // If it is at fault, the Lowering will say so.
   if (od_status* status = call.op->decompose(&expansion.boxed.invocation, &expansion)) {
+    if (od_status_code(status) == OD_OUT_OF_MEMORY) throw_status(status, call.op->name);
     od_status_free(status);
     return {};
   }

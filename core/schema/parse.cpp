@@ -195,6 +195,25 @@ Operator read_operator(const Field& unnamed, const std::string& source) {
   return op;
 }
 
+/// Json's own destructor allocates for any list or object that is not empty, and ends the process
+/// if that fails. So those are emptied first.
+struct Tree {
+  explicit Tree(Json json) : root(std::move(json)) {}
+  ~Tree() { empty(root); }
+
+  static void empty(Json& json) noexcept {
+    if (auto* list = json.get_ptr<Json::array_t*>()) {
+      for (Json& item : *list) empty(item);
+      list->clear();
+    } else if (auto* object = json.get_ptr<Json::object_t*>()) {
+      for (auto& [key, item] : *object) empty(item);
+      object->clear();
+    }
+  }
+
+  Json root;
+};
+
 }  // namespace
 
 Attribute read_attribute(const Field& field, const Argument& arg) {
@@ -216,13 +235,13 @@ Attribute read_attribute(const Field& field, const Argument& arg) {
 }
 
 Operator parse_entry(std::string_view json, const std::string& source) {
-  const Json parsed = parse_json(json, source);
-  return read_operator(Field(parsed, source), source);
+  const Tree parsed(parse_json(json, source));
+  return read_operator(Field(parsed.root, source), source);
 }
 
 Operator parse_builtin_entry(std::string_view json) {
-  const Json parsed = Json::parse(json);
-  const Field entry(parsed, "schema");
+  const Tree parsed(Json::parse(json));
+  const Field entry(parsed.root, "schema");
   Operator op;
   op.name = entry.at("name").string();
   op.json = json;

@@ -56,8 +56,16 @@ inline std::string_view name_of(Type type) { return type_names.at(static_cast<si
 inline std::string_view name_of(Kind kind) { return kind_names.at(static_cast<size_t>(kind)); }
 
 /// An argument that is no tensor, owning what it holds. An enum is its choice's position.
-using Attribute = std::variant<std::monostate, bool, int64_t, double, DType, std::string,
-                               std::vector<int64_t>, std::vector<double>>;
+struct Attribute : std::variant<std::monostate, bool, int64_t, double, DType, std::string,
+                                std::vector<int64_t>, std::vector<double>> {
+  using variant::variant;
+  Attribute() = default;
+  /// In libstdc++ 12, the variant's own crashes if copying a string or a list throws.
+  Attribute(const Attribute& other) : variant() { variant::operator=(other); }
+  Attribute(Attribute&&) = default;
+  Attribute& operator=(const Attribute&) = default;
+  Attribute& operator=(Attribute&&) = default;
+};
 
 /// Borrows from `attribute`.
 od_value box(const Attribute& attribute);

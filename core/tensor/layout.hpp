@@ -33,6 +33,8 @@ class Layout {
   Ints strides() const { return {axes_.data() + rank(), size_t{rank()}}; }
   int64_t element_count() const { return opdock::element_count(shape()); }
   uint64_t byte_count() const { return static_cast<uint64_t>(element_count()) * size_of(dtype_); }
+  /// The same, but 0 while an extent is open.
+  uint64_t known_byte_count() const { return is_dynamic_ ? 0 : byte_count(); }
   /// From the first element to the end of the last, in bytes.
   uint64_t reach() const { return reach_; }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/limits.hpp"
 #include "tensor/transfer.hpp"
 
 namespace opdock::core {
@@ -47,6 +48,7 @@ TensorRef tensor_of_values(Device& device, const Layout& layout, const od_value&
            layout.element_count(), values.count);
   }
   if (is_list) listed(values.as.ints, values.count, "the list of values");
+  spend(layout.byte_count());
   TensorRef tensor = make_tensor(device, layout, device.current_stream());
   std::vector<std::byte> bytes(layout.byte_count());
   for (size_t i = 0, size = size_of(layout.dtype()); i * size < bytes.size(); ++i) {

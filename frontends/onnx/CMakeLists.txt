@@ -40,4 +40,8 @@ opdock_export_only(opdock-onnx od_*)
 # come last, since the linker keeps the first copy of an inline function.
 set_source_files_properties(${common_families} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O1>)
 set_source_files_properties(${families} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
+if(OPDOCK_BUILD_TESTS AND NOT OPDOCK_IS_PORT)
+  # For abidiff.
+  set_source_files_properties(c_api.cpp PROPERTIES COMPILE_OPTIONS -g)
+endif()
 opdock_compile_in_units(opdock-onnx)

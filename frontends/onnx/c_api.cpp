@@ -24,6 +24,10 @@ PlanOptions options_of(const od_plan_options* given) {
   if (!OD_HAS_FIELD(od_plan_options, given, device)) {
     throw Error(OD_INVALID_ARGUMENT, "options: set struct_size to sizeof(od_plan_options)");
   }
+  if ((given->flags & ~uint32_t{OD_PLAN_NO_REWRITES}) != 0) {
+    throw Error(OD_INVALID_ARGUMENT,
+                "options: pass OD_PLAN_ constants as flags, or upgrade opdock");
+  }
   return {Device(given->device), given->threads, static_cast<Fallback>(given->fallback),
           (given->flags & OD_PLAN_NO_REWRITES) == 0};
 }

@@ -124,6 +124,13 @@ class Inliner {
   }
 
  private:
+  /// Looking among the plugins' operators takes too long to do it for each call.
+  bool is_translated(const Function& function, const Node& call) {
+    const auto [entry, is_new] = translated_.try_emplace({&function, call.opset});
+    if (is_new) entry->second = find_translation(call, call.opset) != nullptr;
+    return entry->second;
+  }
+
   void add(Node node, Graph& graph, int depth) {
     if (depth > deepest_nesting) {
       throw Error(OD_INVALID_FILE,
@@ -132,7 +139,7 @@ class Inliner {
                               deepest_nesting, node.type));
     }
     const auto found = functions_.find({node.domain, node.type, node.overload});
-    if (found == functions_.end() || find_translation(node, node.opset) != nullptr) {
+    if (found == functions_.end() || is_translated(found->second, node)) {
       for_each_subgraph(node, [&](Graph& inner) { expand(inner, depth + 1); });
       graph.nodes.push_back(std::move(node));
       return;
@@ -147,6 +154,7 @@ class Inliner {
   }
 
   const Functions& functions_;
+  std::map<std::pair<const Function*, int64_t>, bool> translated_;
   size_t call_count_ = 0;
   size_t byte_count_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "error_context.hpp"
+#include "folding_limit.hpp"
 
 namespace opdock::onnx {
 namespace {
@@ -101,15 +102,16 @@ void Program::load(TensorLoader& loader, Device host, const std::vector<Tensor>*
       }
     });
   }
-  fold(loader);
+  stored_bytes_ = loader.stored_bytes();
+  within_folding_limit(stored_bytes_, [&] { fold(loader); });
   find_uses();
 }
 
 bool Program::try_to_fold(Instruction& step) {
   try {
     assign(constants_, step.outputs, step.translate(pick(constants_, step.inputs), host_));
-  } catch (const Error&) {
-    if (!is_subgraph_) throw;
+  } catch (const Error& error) {
+    if (!is_subgraph_ || error.code() == OD_CANCELLED || error.code() == OD_OUT_OF_MEMORY) throw;
     step.is_unfolded = true;
   }
   return !step.is_unfolded;

@@ -68,6 +68,8 @@ class Program {
   bool builds_in(size_t index, const Tensor& input) const;
 
   Device host() const { return host_; }
+  /// Of the model's files.
+  uint64_t stored_bytes() const { return stored_bytes_; }
   /// Once it is loaded, only those that the weights alone do not decide.
   const std::vector<Instruction>& instructions() const { return instructions_; }
   const std::vector<ValueId>& outputs() const { return outputs_; }
@@ -89,6 +91,7 @@ class Program {
   void find_uses();
 
   Device host_;
+  uint64_t stored_bytes_ = 0;
   bool is_subgraph_ = false;
   Marks fixed_;
   std::vector<Declaration> declared_inputs_;

@@ -37,6 +37,7 @@ const Translation* Support::choose(const Step& step) {
     if (translation->check != nullptr) translation->check(Attributes(node));
     return translation;
   } catch (const Error& error) {
+    if (error.code() == OD_OUT_OF_MEMORY) throw;
     if (error.code() == OD_UNSUPPORTED) {
       lacks_[node.type + ": " + error.what()].push_back(step.label);
     } else if (!mistake_) {

@@ -4,6 +4,7 @@
 
 #include "error_context.hpp"
 #include "file/element_type.hpp"
+#include "folding_limit.hpp"
 
 namespace opdock::onnx {
 namespace {
@@ -175,7 +176,7 @@ Stage trace_stage(const Program& program, StageStart start, const PlanOptions& o
   Tracer tracer(program, recorder, std::move(start.constants), std::move(start.is_new),
                 precedent.get());
   for (const ValueId value : variables) tracer.take(value, start.variables[value]);
-  tracer.advance(start.position);
+  within_folding_limit(program.stored_bytes(), [&] { tracer.advance(start.position); });
   return std::move(tracer).finish(start.position, options);
 }
 

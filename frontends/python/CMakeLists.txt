@@ -37,6 +37,7 @@ nanobind_add_module(opdock-python NB_DOMAIN opdock NB_SUPPRESS_WARNINGS NOMINSIZ
   binding/boundary.cpp
   binding/buffer.cpp
   binding/call.cpp
+  binding/cancellation.cpp
   binding/devices.cpp
   binding/dlpack.cpp
   binding/model.cpp

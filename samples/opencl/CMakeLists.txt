@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(opdock-opencl LANGUAGES CXX)
 
-find_package(opdock 0.1 REQUIRED)
+find_package(opdock 1.0 REQUIRED)
 find_package(OpenCL 1.2 REQUIRED)
 
 opdock_add_backend(opencl

@@ -72,8 +72,8 @@ def test_a_moved_installation_without_cpu_says_so_and_still_runs(opdock, build_d
     for file in [
         "bin/opdock",
         "bin/opdock-demo",
-        "lib/libopdock.so.0",
-        "lib/libopdock-onnx.so.0",
+        "lib/libopdock.so.1",
+        "lib/libopdock-onnx.so.1",
         "lib/opdock/opdock-reference.so",
     ]:
         (root / file).parent.mkdir(parents=True, exist_ok=True)

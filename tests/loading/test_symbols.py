@@ -29,7 +29,7 @@ def test_a_plugin_exports_one_symbol_and_needs_nothing_of_ours(build_dir):
 
 def test_the_libraries_need_no_vendor_library(build_dir):
     assert needs(build_dir / "lib" / "libopdock.so") == []
-    assert needs(build_dir / "lib" / "libopdock-onnx.so") == ["libopdock.so.0"]
+    assert needs(build_dir / "lib" / "libopdock-onnx.so") == ["libopdock.so.1"]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ namespace {
 class Weigh : public sdk::Prepared {
  public:
   void run(const sdk::Invocation& call) const override {
+    sdk::host->log(OD_LOG_DEBUG, "run");
     const WeighArgs args(call);
     auto* scratch = call.workspace<float>();
     const int64_t count = args.out().element_count();

@@ -16,6 +16,9 @@ class Launch {
       : kernel_(kernel), call_(call), args_(call.args, call.args + call.arg_count) {
     for (od_value& arg : args_) {
       if (arg.kind == OD_VALUE_INTS) arg.as.ints = keep(arg.as.ints, arg.count);
+      if (arg.kind == OD_VALUE_FLOATS)
+        arg.as.floats = floats_.emplace_back(arg.as.floats, arg.as.floats + arg.count).data();
+      if (arg.kind == OD_VALUE_STRING) arg.as.string = strings_.emplace_back(arg.as.string).c_str();
       if (arg.kind == OD_VALUE_OPERAND) arg.as.operand = *keep(&arg.as.operand, 1);
       if (arg.kind == OD_VALUE_OPERANDS) arg.as.operands = keep(arg.as.operands, arg.count);
     }
@@ -62,6 +65,8 @@ class Launch {
   std::deque<od_operand> operands_;
   std::deque<od_operand> untranslated_;
   std::deque<std::vector<int64_t>> ints_;
+  std::deque<std::vector<double>> floats_;
+  std::deque<std::string> strings_;
   std::deque<std::vector<const od_operand*>> lists_;
 };
 
@@ -70,6 +75,16 @@ od_status* run_translated(const void* state, const od_invocation* call) {
     disturb_capture();
     const auto launch = std::make_shared<Launch>(*static_cast<const od_kernel*>(state), *call);
     deferred_streams::enqueue(call->stream, [launch] { launch->run(); });
+  });
+}
+
+/// An output would have to be allocated before the work has run.
+od_status* decline_open_sizes(const od_invocation* signature, od_preparation* /*preparation*/) {
+  return opdock::sdk::guard([&] {
+    for (const od_operand* output : std::span(signature->outputs, signature->output_count)) {
+      if (std::count(output->shape, output->shape + output->rank, OD_DYNAMIC) != 0)
+        throw opdock::Error(OD_DECLINED, "the size of an output depends on the data");
+    }
   });
 }
 
@@ -85,6 +100,7 @@ std::vector<od_kernel> borrowed_kernels(bool translate) {
     if (!translate) continue;
     kernel.data = original;
     kernel.run = run_translated;
+    kernel.prepare = decline_open_sizes;
   }
   return kernels;
 }

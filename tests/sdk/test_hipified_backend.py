@@ -9,7 +9,7 @@ import pytest
 PROJECT = """
 cmake_minimum_required(VERSION 3.25)
 project(acme LANGUAGES C CXX)
-find_package(opdock 0.1 REQUIRED)
+find_package(opdock 1.0 REQUIRED)
 opdock_add_backend(acme HIPIFY SOURCES minimal.c kernels/fill.cu host.cpp {headers})
 """
 KERNEL = """

@@ -15,7 +15,7 @@ find_package(opdock {version} REQUIRED)
 
 @pytest.fixture
 def project(tmp_path, source_dir):
-    def write(body, languages="C", version="0.1"):
+    def write(body, languages="C", version="1.0"):
         folder = tmp_path / "project"
         folder.mkdir()
         shutil.copy(source_dir / "samples" / "minimal" / "minimal.c", folder)

@@ -36,7 +36,7 @@ std::string read_file(const Path& path) {
 
 void FileSet::add(const Path& path, std::string_view content) {
   try {
-    files_.emplace_back(path, std::make_unique<Replacement>(path, content));
+    files_.emplace_back(path, std::make_unique<core::Replacement>(path, content));
   } catch (const std::system_error& error) {
     fail_to_write(path, error);
   }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "files/path.hpp"
-#include "files/replacement.hpp"
+#include "system/replacement.hpp"
 
 namespace opdock::tools {
 
@@ -24,7 +24,7 @@ class FileSet {
   void commit();
 
  private:
-  std::vector<std::pair<Path, std::unique_ptr<Replacement>>> files_;
+  std::vector<std::pair<Path, std::unique_ptr<core::Replacement>>> files_;
 };
 
 }  // namespace opdock::tools

@@ -197,6 +197,4 @@ std::string to_npy(const Tensor& tensor) {
   return content;
 }
 
-void write_npy(const Path& path, const Tensor& tensor) { write_file(path, to_npy(tensor)); }
-
 }  // namespace opdock::tools

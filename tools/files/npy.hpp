@@ -10,6 +10,5 @@ namespace opdock::tools {
 Tensor read_npy(const Path& path, Device device);
 /// NumPy has no bf16, so that is written as f32, which holds it exactly.
 std::string to_npy(const Tensor& tensor);
-void write_npy(const Path& path, const Tensor& tensor);
 
 }  // namespace opdock::tools

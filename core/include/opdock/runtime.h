@@ -4,6 +4,7 @@
 
 #include <opdock/c/call.h>
 #include <opdock/c/device.h>
+#include <opdock/c/limits.h>
 #include <opdock/c/plan.h>
 #include <opdock/c/settings.h>
 #include <opdock/c/status.h>

@@ -5,6 +5,7 @@
 #include <opdock/cpp/call.hpp>
 #include <opdock/cpp/device.hpp>
 #include <opdock/cpp/factories.hpp>
+#include <opdock/cpp/limits.hpp>
 #include <opdock/cpp/plan.hpp>
 #include <opdock/cpp/settings.hpp>
 #include <opdock/cpp/tensor.hpp>

@@ -48,6 +48,12 @@ fs::path ExternalData::resolve(const std::string& location) const {
   throw Error(OD_INVALID_FILE, "is outside the model's folder; data must be kept within it");
 }
 
+uint64_t ExternalData::stored_bytes() const {
+  std::error_code problem;
+  const uint64_t own = fs::file_size(model_, problem);
+  return (problem ? 0 : own) + mapped_bytes_;
+}
+
 MappedFile ExternalData::read(const ExternalPlace& place, uint64_t default_length) {
   const auto entry = place.find("location");
   if (entry == place.end() || entry->second.empty()) {
@@ -55,8 +61,10 @@ MappedFile ExternalData::read(const ExternalPlace& place, uint64_t default_lengt
   }
   const std::string& location = entry->second;
   return in_context(fmt::format("external data '{}'", location), [&] {
-    if (!files_.contains(location)) files_.emplace(location, map_file(resolve(location)));
-    const MappedFile& file = files_.at(location);
+    const fs::path path = resolve(location);
+    if (!files_.contains(path))
+      mapped_bytes_ += files_.emplace(path, map_file(path)).first->second.bytes.size();
+    const MappedFile& file = files_.at(path);
     const uint64_t offset = number_in(place, "offset", 0);
     const uint64_t length = number_in(place, "length", default_length);
     if (offset > file.bytes.size() || length > file.bytes.size() - offset) {

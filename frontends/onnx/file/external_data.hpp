@@ -21,11 +21,15 @@ class ExternalData {
   /// once, and only if it is within the model's folder.
   MappedFile read(const ExternalPlace& place, uint64_t default_length);
 
+  /// Of the model's own file, and of those that were read so far.
+  uint64_t stored_bytes() const;
+
  private:
   std::filesystem::path resolve(const std::string& location) const;
 
   std::filesystem::path model_;
-  std::map<std::string, MappedFile> files_;
+  std::map<std::filesystem::path, MappedFile> files_;
+  uint64_t mapped_bytes_ = 0;
 };
 
 }  // namespace opdock::onnx

@@ -17,6 +17,7 @@ std::string read_domain(const FieldReader& field) {
 /// Where a node stands.
 struct Scope {
   int64_t opset;
+  int64_t* nodes_in_file;
   int depth = 0;
 };
 
@@ -114,6 +115,10 @@ Node read_node(std::string_view message, Scope scope) {
     domain = 7,
     overload = 8
   };
+  if (++*scope.nodes_in_file > most_nodes) {
+    throw Error(OD_UNSUPPORTED,
+                fmt::format("it has over {} nodes; export repeated parts as a Loop", most_nodes));
+  }
   Node node{.opset = scope.opset};
   for (FieldReader field(message); field.next();) {
     switch (field.number()) {
@@ -249,7 +254,8 @@ void read_function(std::string_view message, Scope scope, Functions& functions) 
 
 ModelFile read_model(std::string_view message) {
   enum : uint32_t { graph = 7, opset_import = 8, function = 25 };
-  const Scope scope{read_opset(message, opset_import).value_or(0)};
+  int64_t node_count = 0;
+  const Scope scope{read_opset(message, opset_import).value_or(0), &node_count};
   ModelFile file;
   bool has_graph = false;
   bool has_opset = false;

@@ -25,6 +25,8 @@ using Subgraph = std::shared_ptr<const Graph>;
 
 /// Of graphs and functions within each other. It bounds the stack.
 inline constexpr int deepest_nesting = 48;
+/// In a file, with its subgraphs and functions. The largest real models have under a tenth of it.
+inline constexpr int64_t most_nodes = 1'000'000;
 
 /// Empty for a kind that no supported operator takes. A StoredTensor becomes a Tensor at load.
 using Attribute =

@@ -19,6 +19,7 @@ class TensorLoader {
 
   /// A read-only view of the file if it is large and its stored form allows it; else a copy.
   Tensor load(StoredTensor stored);
+  uint64_t stored_bytes() const { return external_.stored_bytes(); }
 
  private:
   ExternalData external_;

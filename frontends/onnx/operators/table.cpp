@@ -32,7 +32,6 @@ constexpr Translations (*families[])() = {
     reduction_translations,
     resize_translations,
     order_translations,
-    reduction_translations,
     scatter_translations,
     shape_translations,
     signal_translations,

@@ -20,6 +20,7 @@ PyObject* exception_for(od_code code) {
     case OD_UNSUPPORTED: return PyExc_NotImplementedError;
     case OD_OUT_OF_MEMORY: return PyExc_MemoryError;
     case OD_OUT_OF_RANGE: return PyExc_IndexError;
+    case OD_CANCELLED: return PyExc_InterruptedError;
     default: return PyExc_RuntimeError;
   }
 }

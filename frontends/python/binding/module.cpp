@@ -15,6 +15,7 @@ NB_MODULE(_core, module) {
   nb::enum_<DType> dtypes(module, "DType", "The type of a tensor's elements.");
   for (const NamedDType& known : all_dtypes) dtypes.value(known.name.data(), known.dtype);
   bind_devices(module);
+  bind_cancellation(module);
   bind_tensor(module);
   bind_operator(module);
   bind_dlpack(module);

@@ -39,6 +39,7 @@ inline nb::tuple to_python(Ints values) {
 /// A Device, a choice such as "cuda,cpu", or None for the default.
 Device device_in(nb::handle object);
 
+void bind_cancellation(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_tensor(nb::module_& module);
 void bind_operator(nb::module_& module);

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t most_args = 24;
 constexpr size_t most_outputs = 8;
 
-/// In the order of KINDS in _schema.py.
+/// In the order of KINDS in _registry.py.
 enum class Kind : uint8_t { tensor, tensors, boolean, integer, real, dtype, string, ints, floats };
 
 struct Parameter {

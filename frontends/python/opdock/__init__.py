@@ -8,6 +8,7 @@ outputs = opdock.load("model.onnx", device="auto").run({"input_ids": ids})
 # The operators hide built-in names such as `sum` and `slice`, so this module only gathers.
 from opdock import _core, _creation, _dtypes, _plugins
 from opdock import ops as ops
+from opdock._core import Cancellation as Cancellation
 from opdock._core import Device as Device
 from opdock._core import DType as DType
 from opdock._core import Stream as Stream
@@ -31,6 +32,7 @@ from opdock._plugins import devices as devices
 from opdock._registry import explain as explain
 from opdock._registry import operator as operator
 from opdock._registry import operators as operators
+from opdock._settings import cancellable as cancellable
 from opdock._settings import set_fallback as set_fallback
 from opdock._settings import trace as trace
 from opdock._settings import use_stream as use_stream

@@ -1,4 +1,4 @@
-"""What holds for the process or for a thread: the fallback, warnings, the trace and streams."""
+"""What holds for the process or for a thread: the fallback, the trace, streams and the like."""
 
 import contextlib
 import inspect
@@ -32,6 +32,20 @@ def warn_caller(messages: list[str]) -> None:
         warnings.warn(message, RuntimeWarning, stacklevel=level)
 
 
+def _write_whole(file: Path, text: str) -> None:
+    """A regular file is replaced only once the new one is complete."""
+    if file.exists() and not file.is_file():
+        file.write_text(text, "utf-8")
+        return
+    file = file.resolve()
+    partial = file.with_name(file.name + ".partial")
+    try:
+        partial.write_text(text, "utf-8")
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 @contextlib.contextmanager
 def trace(file: PathLike) -> Iterator[None]:
     """Records each kernel and transfer, and writes them in Chrome's trace format."""
@@ -39,7 +53,17 @@ def trace(file: PathLike) -> Iterator[None]:
     try:
         yield
     finally:
-        Path(file).write_text(_core.stop_trace(), "utf-8")
+        _write_whole(Path(file), _core.stop_trace())
+
+
+@contextlib.contextmanager
+def cancellable(cancellation: _core.Cancellation) -> Iterator[None]:
+    """Makes this thread's work raise InterruptedError once it is requested, or its time is up."""
+    previous = _core.swap_cancellation(cancellation)
+    try:
+        yield
+    finally:
+        _core.swap_cancellation(previous)
 
 
 @contextlib.contextmanager

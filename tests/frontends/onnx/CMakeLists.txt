@@ -1,5 +1,8 @@
-opdock_add_test(onnx-api SOURCES model_test.cpp model_writer.cpp LIBRARIES opdock::onnx)
-target_include_directories(test-onnx-api SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+add_library(opdock_model_writer STATIC model_writer.cpp)
+target_include_directories(opdock_model_writer SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+target_link_libraries(opdock_model_writer PUBLIC opdock::onnx)
+opdock_compile_quickly(opdock_model_writer)
+opdock_add_test(onnx-api SOURCES model_test.cpp LIBRARIES opdock_model_writer)
 
 opdock_add_backend(zeta
   FOLDER ${CMAKE_CURRENT_BINARY_DIR}/plugins SCHEMAS zeta/zeta.json SOURCES zeta/plugin.cpp)

@@ -1,6 +1,7 @@
 """Models, and the adapter for ONNX's own runner."""
 
 import importlib
+import threading
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -118,3 +119,21 @@ def test_the_backend_runs_one_node(backend):
     outputs = backend.run_node(node, [np.array([1.0, 5.0]), np.float64(2)])
     assert_array_equal(outputs["y"], [1.0, 2.0], strict=True)
     assert backend.supports_device("CPU") and not backend.supports_device("NOWHERE:0")
+
+
+@pytest.mark.parametrize("timeout", [None, 0.05])
+def test_an_endless_loop_can_be_cancelled(od, tmp_path, timeout):
+    text = """<ir_version: 8, opset_import: ["" : 18]>
+    g (float[1] x, int64 rounds) => (float[1] y) {
+      y = Loop(rounds, "", x) <body = b(int64 i, bool go, float[1] s) => (bool on, float[1] t) {
+        on = Identity(go)
+        t = Neg(s)
+      }>
+    }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "loop.onnx")
+    model, cancellation = od.load(tmp_path / "loop.onnx"), od.Cancellation(timeout)
+    if timeout is None:
+        threading.Timer(0.05, cancellation.request).start()
+    with pytest.raises(InterruptedError, match="cancelled"), od.cancellable(cancellation):
+        model.run({"x": [1.0], "rounds": 2**63 - 1})
+    assert model.run({"x": [1.0], "rounds": 3})["y"].tolist() == [-1]

@@ -5,5 +5,5 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
-find_package(opdock 0.1 REQUIRED)
+find_package(opdock 1.0 REQUIRED)
 opdock_add_backend(mybackend KERNELS kernels.json SOURCES kernels.cpp plugin.cpp)

@@ -4,8 +4,10 @@
 
 #include <opdock/c/status.h>
 
-/* The release, such as "0.1.0". Never freed. */
+/* The release, such as "1.0.0". Never freed. */
 OD_API const char* od_version(void);
+/* The OD_ABI_MINOR of the library that is loaded. Its major version is in its file's name. */
+OD_API uint32_t od_abi_minor(void);
 
 /* Host threads that one call may use. 0, the initial value, means one for each processor that the
  * process may run on. A plan keeps the budget that it was made with. */

@@ -1,7 +1,9 @@
 /* Linkage, statuses and strings: what every other part of the C API builds on.
  *
  * The notes in abi/types.h hold here too. A function that fails leaves its results untouched and
- * the runtime usable. Every `..._free`, `..._destroy` and `..._release` accepts NULL. */
+ * the runtime usable, though a tensor that it was given to write to may be changed. One that gives
+ * a status refuses flags that it does not know. Every `..._free`, `..._destroy` and `..._release`
+ * accepts NULL. */
 #ifndef OPDOCK_C_STATUS_H
 #define OPDOCK_C_STATUS_H
 

@@ -2,7 +2,8 @@
  *
  * Note [Versions]
  * The ABI has a major and a minor version. A minor version only appends: fields at the end of a
- * struct, constants, extensions. Anything else needs a new major version.
+ * struct, constants, functions, extensions. Anything else needs a new major version. So expect
+ * values that you do not know: any other code is a failure, and other flags can be ignored.
  *
  * Note [Sized structs]
  * A struct starts with `struct_size`, which its writer sets to sizeof as it was compiled. A reader
@@ -20,8 +21,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define OD_ABI_MAJOR 0
-#define OD_ABI_MINOR 1
+#define OD_ABI_MAJOR 1
+#define OD_ABI_MINOR 0
 
 /* The size of a struct that ends with `field`, and whether the one at `pointer` reaches that far.
  */
@@ -43,7 +44,9 @@ enum {
   OD_OUT_OF_RANGE = 6, /* An index in a tensor's data is outside its axis. */
   OD_DEVICE_ERROR = 7, /* The driver or the hardware failed. */
   OD_INVALID_FILE = 8,
-  OD_INTERNAL = 9 /* A bug in opdock or in a plugin. */
+  OD_INTERNAL = 9, /* A bug in opdock or in a plugin. */
+  OD_CANCELLED = 10,
+  OD_OVER_LIMIT = 11 /* More work than the thread is allowed. */
 };
 
 typedef uint32_t od_log_level;

@@ -36,7 +36,9 @@ inline int64_t element_size(Operand operand) {
 
 /// 0 along an extent of 1, where an operand's stride may be anything.
 inline int64_t byte_stride(Operand operand, int64_t axis) {
-  return operand.extent(axis) == 1 ? 0 : operand.stride(axis) * element_size(operand);
+  // Without elements there may be no memory to step through.
+  const bool stays = operand.extent(axis) == 1 || operand.element_count() == 0;
+  return stays ? 0 : operand.stride(axis) * element_size(operand);
 }
 
 /// The axes of `shape`. An operand is aligned with its end, and stays put along an axis that it

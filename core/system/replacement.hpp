@@ -1,4 +1,4 @@
-// Writes a file whole or not at all. Header-only, since opdock-gen is built before any library.
+// Writes a file whole or not at all.
 #pragma once
 
 #include <cerrno>
@@ -7,7 +7,7 @@
 #include <string_view>
 #include <system_error>
 
-namespace opdock::tools {
+namespace opdock::core {
 
 /// New content for a file, which lies beside it as NAME.partial until `commit`. A link stays, and
 /// the file that it leads to is replaced. A pipe, a device or a descriptor is written at once.
@@ -78,4 +78,4 @@ class Replacement {
   std::filesystem::path partial_;
 };
 
-}  // namespace opdock::tools
+}  // namespace opdock::core

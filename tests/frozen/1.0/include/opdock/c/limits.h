@@ -1,0 +1,34 @@
+/* Bounds on a thread's work, for applications that run what they do not trust.
+ *
+ * Both hold for the calling thread's calls, for the making of tensors and plans, and for the runs
+ * of plans and models. They are checked between kernels: none is stopped once it has begun, and
+ * what is queued on a stream still runs. */
+#ifndef OPDOCK_C_LIMITS_H
+#define OPDOCK_C_LIMITS_H
+
+#include <opdock/c/status.h>
+
+/* Counted. While one is current on a thread, and once it is requested or its time is up, that
+ * thread's work fails with OD_CANCELLED. It cannot be reset. Threads may share one. */
+typedef struct od_cancellation od_cancellation;
+
+/* The time counts from now; 0 means that there is no end to it. */
+OD_API od_status* od_cancellation_create(uint64_t timeout_ms, od_cancellation** cancellation);
+OD_API void od_cancellation_release(od_cancellation* cancellation);
+/* A signal handler may call this too. */
+OD_API void od_cancellation_request(od_cancellation* cancellation);
+/* NULL leaves the thread without one. Unless `previous` is NULL, it gets the one that was current,
+ * or NULL, which is the caller's to release. */
+OD_API od_status* od_cancellation_set_current(od_cancellation* cancellation,
+                                              od_cancellation** previous);
+
+/* The allowance that a thread starts with. It is never used up. */
+#define OD_NO_LIMIT UINT64_MAX
+
+/* Sets the thread's allowance. Work is charged the bytes that it allocates, reads and writes, with
+ * a broadcast element counted each time, and a little for each call. What would overdraw the
+ * allowance fails with OD_OVER_LIMIT before it starts, and so does a view that shows more than is
+ * left. Unless `left` is NULL, it gets what remained of the allowance before. */
+OD_API od_status* od_set_allowance(uint64_t bytes, uint64_t* left);
+
+#endif

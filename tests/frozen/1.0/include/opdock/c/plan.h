@@ -1,0 +1,91 @@
+/* Plans: calls recorded once, prepared for a device, and run many times.
+ *
+ * A recorder hands out placeholders. A call with a placeholder among its arguments is checked and
+ * recorded, and gives placeholders; its other tensors become constants, which may be on any device
+ * and must not be written to while the plan is still to be run. A call on constants alone runs at
+ * once, as always, which is how constants are folded.
+ *
+ * A placeholder whose size depends on the data has OD_DYNAMIC extents. It can be an output of the
+ * plan, but no argument. */
+#ifndef OPDOCK_C_PLAN_H
+#define OPDOCK_C_PLAN_H
+
+#include <opdock/c/call.h>
+#include <opdock/c/settings.h>
+
+/* For one thread at a time, calls on its placeholders included. */
+typedef struct od_recorder od_recorder;
+/* Immutable and counted. Any number of threads may run one at once. */
+typedef struct od_plan od_plan;
+
+/* Flags of a plan. */
+enum {
+  /* Keeps the calls as they were recorded: none are fused, and a device with kernels of its own
+   * claims no regions. */
+  OD_PLAN_NO_REWRITES = 1
+};
+
+/* Zero in a field means its default. */
+typedef struct od_plan_options {
+  uint32_t struct_size;
+  uint32_t threads;
+  od_fallback fallback;
+  uint32_t flags;
+  od_device* device;
+} od_plan_options;
+
+/* A recorded call that some output needs. Valid while its plan is, and so are its tensors, which
+ * are placeholders and constants. A placeholder is the same pointer wherever it appears. */
+typedef struct od_recorded_call {
+  uint32_t struct_size;
+  uint32_t arg_count;
+  uint32_t result_count;
+  const od_operator* op;
+  const char* label;
+  const od_value* args;
+  od_tensor* const* results;
+} od_recorded_call;
+
+OD_API od_status* od_recorder_create(od_recorder** recorder);
+OD_API void od_recorder_destroy(od_recorder* recorder);
+/* Adds the plan's next input. The placeholder is the caller's to release. */
+OD_API od_status* od_recorder_input(od_recorder* recorder, const char* name, od_dtype dtype,
+                                    uint32_t rank, const int64_t* shape, od_tensor** placeholder);
+/* Names the calls recorded from now on, in explanations, traces and errors. */
+OD_API od_status* od_recorder_label(od_recorder* recorder, const char* label);
+
+/* Prepares what the outputs (placeholders or constants) need. `options` may be NULL. The recorder
+ * stays usable, and the plan does not depend on it. Plans share the device copies and the packed
+ * copies of a constant. Those of a mapped file's tensor are also kept for later plans. */
+OD_API od_status* od_plan_create(od_recorder* recorder, od_tensor* const* outputs,
+                                 uint32_t output_count, const od_plan_options* options,
+                                 od_plan** plan);
+OD_API void od_plan_retain(od_plan* plan);
+OD_API void od_plan_release(od_plan* plan);
+
+/* Inputs have the recorded dtypes and shapes; one that is on another device, not row-major or less
+ * aligned than the device's allocations is copied first. Each NULL in `outputs` is replaced by a
+ * new row-major tensor on the plan's device, which later runs leave alone. Any other entry, a
+ * tensor on that device, is written to. */
+OD_API od_status* od_plan_run(od_plan* plan, od_tensor* const* inputs, uint32_t input_count,
+                              od_tensor** outputs, uint32_t output_count);
+/* The explanation is the caller's to destroy. */
+OD_API od_status* od_plan_explain(const od_plan* plan, od_explanation** explanation);
+
+/* What was recorded. All of it is valid while the plan is. */
+typedef struct od_plan_info {
+  uint32_t struct_size;
+  uint32_t input_count;
+  uint32_t output_count;
+  uint32_t call_count;
+  od_tensor* const* inputs;
+  const char* const* input_names;
+  od_tensor* const* outputs;
+  const od_recorded_call* const* calls;
+  od_device* device;
+  uint64_t step_count;  /* Kernels and transfers in one run. */
+  uint64_t arena_bytes; /* Temporaries and workspace that each concurrent run holds. */
+} od_plan_info;
+OD_API const od_plan_info* od_plan_describe(const od_plan* plan);
+
+#endif

@@ -1,0 +1,46 @@
+/* What holds for the whole process: versions, defaults, the log and the trace. */
+#ifndef OPDOCK_C_SETTINGS_H
+#define OPDOCK_C_SETTINGS_H
+
+#include <opdock/c/status.h>
+
+/* The release, such as "1.0.0". Never freed. */
+OD_API const char* od_version(void);
+/* The OD_ABI_MINOR of the library that is loaded. Its major version is in its file's name. */
+OD_API uint32_t od_abi_minor(void);
+
+/* Host threads that one call may use. 0, the initial value, means one for each processor that the
+ * process may run on. A plan keeps the budget that it was made with. */
+OD_API void od_set_threads(uint32_t threads);
+OD_API uint32_t od_threads(void);
+
+/* What happens when an operator can only run on the host, with copies both ways. */
+typedef uint32_t od_fallback;
+enum {
+  OD_FALLBACK_DEFAULT = 0, /* In options: what od_set_fallback said. There: OD_FALLBACK_WARN. */
+  OD_FALLBACK_ALLOW = 1,
+  OD_FALLBACK_WARN = 2, /* Once for each operator and device. */
+  OD_FALLBACK_ERROR = 3
+};
+OD_API od_status* od_set_fallback(od_fallback fallback);
+
+/* Receives the fallback warning and the plugins' messages, on any thread; it must not call opdock.
+ * Without a handler the warning goes to stderr and the rest nowhere. `context` must stay valid
+ * while the process lives, or until the handler is replaced and the calls then under way have
+ * returned. */
+typedef void od_log_handler(void* context, od_log_level level, const char* message);
+OD_API void od_set_log_handler(od_log_handler* handler, void* context);
+
+/* Flags of a trace. */
+enum {
+  /* Waits for each kernel, so that its range covers its work. A run is slower for it. */
+  OD_TRACE_WAIT = 1
+};
+
+/* Starts to record each kernel and transfer of every thread, dropping any earlier recording. On a
+ * device with streams, a range covers the queueing only, unless a flag says otherwise. */
+OD_API void od_trace_start(uint32_t flags);
+/* Stops, and hands over the recording in Chrome's trace format. Free it with od_string_free. */
+OD_API od_status* od_trace_stop(char** json);
+
+#endif

@@ -1,0 +1,61 @@
+/* Tensors: counted references to a strided view of device memory.
+ *
+ * A tensor's dtype, shape and strides never change. Threads may share one; ordering a write with
+ * other uses of the same elements is up to the caller. Each tensor that a function hands over is
+ * the caller's to release. A NULL device means the default one, as in od_device_open. */
+#ifndef OPDOCK_C_TENSOR_H
+#define OPDOCK_C_TENSOR_H
+
+#include <opdock/abi/value.h>
+#include <opdock/c/device.h>
+
+/* A row-major tensor of garbage. */
+OD_API od_status* od_tensor_empty(od_device* device, od_dtype dtype, uint32_t rank,
+                                  const int64_t* shape, od_tensor** tensor);
+/* A row-major copy of `bytes` bytes, which must be exactly its size. */
+OD_API od_status* od_tensor_from_bytes(od_device* device, od_dtype dtype, uint32_t rank,
+                                       const int64_t* shape, const void* data, uint64_t bytes,
+                                       od_tensor** tensor);
+/* A row-major tensor of `values`: a list of ints or floats, or one number for every element. An
+ * integer dtype refuses a value that it cannot hold. */
+OD_API od_status* od_tensor_from_values(od_device* device, od_dtype dtype, uint32_t rank,
+                                        const int64_t* shape, od_value values, od_tensor** tensor);
+
+/* Flags of od_tensor_wrap. */
+enum {
+  OD_WRAP_READ_ONLY = 1,
+  /* The memory is a read-only mapping of a file, and the device works in host memory. Pages that a
+   * plan has copied or packed are dropped from the resident set, to be read again if need be. The
+   * tensor is read-only, and need not be aligned. */
+  OD_WRAP_MAPPED_FILE = 2
+};
+typedef void od_deleter(void* context);
+
+/* A tensor over the caller's memory, without a copy. `layout` gives the dtype, shape, strides (NULL
+ * for row-major), memory and offset; the first element must be aligned to its size, and a bool be 0
+ * or 1. On success, `deleter`, unless NULL, is called once, on any thread, when nothing uses the
+ * memory any more. */
+OD_API od_status* od_tensor_wrap(od_device* device, const od_operand* layout, uint32_t flags,
+                                 od_deleter* deleter, void* context, od_tensor** tensor);
+/* Any view inside the memory of `base`, starting `offset` elements after its first element. */
+OD_API od_status* od_tensor_view(od_tensor* base, uint32_t rank, const int64_t* shape,
+                                 const int64_t* strides, int64_t offset, od_tensor** tensor);
+/* The tensor itself if it is on `device`; else a row-major copy there. */
+OD_API od_status* od_tensor_to(od_tensor* tensor, od_device* device, od_tensor** result);
+
+OD_API void od_tensor_retain(od_tensor* tensor);
+OD_API void od_tensor_release(od_tensor* tensor);
+
+/* Valid while the tensor is. */
+OD_API const od_operand* od_tensor_describe(const od_tensor* tensor);
+/* NULL for a recorder's placeholder, which has a dtype and a shape but no elements. */
+OD_API od_device* od_tensor_device(const od_tensor* tensor);
+
+/* Copies the elements out or in, in row-major order; `bytes` must be exactly their size. Reading
+ * waits for the work that produces them. */
+OD_API od_status* od_tensor_read(od_tensor* tensor, void* data, uint64_t bytes);
+OD_API od_status* od_tensor_write(od_tensor* tensor, const void* data, uint64_t bytes);
+/* The elements (long axes abridged), dtype, shape and device. Free it with od_string_free. */
+OD_API od_status* od_tensor_format(od_tensor* tensor, char** text);
+
+#endif

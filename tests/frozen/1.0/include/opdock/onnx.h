@@ -1,0 +1,79 @@
+/* The ONNX frontend (libopdock-onnx): a model file becomes a plan for each set of input shapes. */
+#ifndef OPDOCK_ONNX_H
+#define OPDOCK_ONNX_H
+
+#include <opdock/c/plan.h>
+
+#ifdef OD_BUILDING_ONNX
+#define OD_ONNX_API OD_EXPORT
+#else
+#define OD_ONNX_API OD_IMPORT
+#endif
+
+/* Any number of threads may prepare and run one model at once. */
+typedef struct od_model od_model;
+
+/* An input or output, as the file declares it. Valid while its model is. */
+typedef struct od_model_port {
+  uint32_t struct_size;
+  od_dtype dtype;       /* 0 if the file does not say. */
+  int32_t rank;         /* -1 if the file does not say. */
+  uint32_t has_default; /* 1 for an input that may be left out. */
+  const char* name;
+  const int64_t* shape; /* OD_DYNAMIC for a free extent. */
+  const char* text;     /* "input_ids: i64[batch, length]" */
+} od_model_port;
+
+/* Valid while its model is. */
+typedef struct od_model_info {
+  uint32_t struct_size;
+  uint32_t input_count;
+  uint32_t output_count;
+  const od_model_port* const* inputs;
+  const od_model_port* const* outputs;
+  od_device* device;
+} od_model_info;
+
+/* Maps the file, which must not change while the model or anything made from it is alive. Fails
+ * with every unsupported operator named. `options` may be NULL; it holds for all of its plans. */
+OD_ONNX_API od_status* od_model_open(const char* path, const od_plan_options* options,
+                                     od_model** model);
+OD_ONNX_API void od_model_destroy(od_model* model);
+OD_ONNX_API const od_model_info* od_model_describe(const od_model* model);
+
+/* The plan for these inputs, given by name in any order and on any device. It is made on first use
+ * and then cached; all plans share the weights. The caller releases it. The plan names the inputs
+ * that it takes: one whose values decide a shape is built in instead. A model whose course or sizes
+ * depend on its data is several plans, and gives OD_UNSUPPORTED here. */
+OD_ONNX_API od_status* od_model_prepare(od_model* model, const char* const* names,
+                                        od_tensor* const* inputs, uint32_t input_count,
+                                        od_plan** plan);
+/* Prepares and runs. `outputs` are in the model's order, and are treated as by od_plan_run. */
+OD_ONNX_API od_status* od_model_run(od_model* model, const char* const* names,
+                                    od_tensor* const* inputs, uint32_t input_count,
+                                    od_tensor** outputs, uint32_t output_count);
+
+/* One plan of a run. It and all that it points to are valid until the visitor returns. */
+typedef struct od_model_stage {
+  uint32_t struct_size;
+  uint32_t is_whole; /* 1 if the model is this one plan. */
+  od_plan* plan;
+  od_tensor* const* inputs; /* As the plan takes them. */
+} od_model_stage;
+
+/* OD_DECLINED ends the walk, which then succeeds. Any other status is passed on. */
+typedef od_status* od_model_visitor(void* context, const od_model_stage* stage);
+/* Runs the model, shows each plan just before it runs, and drops the outputs. A loop shows the
+ * plans of its body in each round. */
+OD_ONNX_API od_status* od_model_walk(od_model* model, const char* const* names,
+                                     od_tensor* const* inputs, uint32_t input_count,
+                                     od_model_visitor* visitor, void* context);
+
+/* The standard's operators that are supported, sorted by type. Gives the one at `index`, and the
+ * first opset from which it is; NULL past the end. The name is never freed. */
+OD_ONNX_API const char* od_onnx_supported_operator(uint32_t index, int64_t* since);
+
+/* Copies a file that holds one TensorProto, as ONNX's test data does, into a new tensor. */
+OD_ONNX_API od_status* od_onnx_read_tensor(const char* path, od_device* device, od_tensor** tensor);
+
+#endif

@@ -1,0 +1,123 @@
+"""The libraries and the operators, against what was stored when each ABI was frozen."""
+
+import copy
+import json
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+FROZEN = Path(__file__).with_name("1.0")
+OPERATOR_FIELDS = ("since", "rule", "promote_to")
+ARGUMENT_FIELDS = ("name", "type", "dtype", "optional", "default", "since")
+DTYPES = {
+    "integer": {"i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"},
+    "float": {"f16", "bf16", "f32", "f64"},
+}
+
+
+def dtypes_of(entry):
+    return {dtype for name in entry["dtypes"] for dtype in DTYPES.get(name, {name})}
+
+
+def outputs_of(entry):
+    return [(each["name"], each.get("dtype")) for each in entry.get("outputs", [{"name": "out"}])]
+
+
+def breaks_in_arguments(old, new):
+    if len(new) < len(old):
+        yield "an argument is gone"
+    for before, after in zip(old, new, strict=False):
+        for field in ARGUMENT_FIELDS:
+            if before.get(field) != after.get(field):
+                yield f"the {field} of '{before['name']}' has changed"
+        choices = before.get("choices", [])
+        if after.get("choices", [])[: len(choices)] != choices:
+            yield f"the choices of '{before['name']}' have moved"
+        if any(isinstance(choice, str) for choice in after.get("choices", [])[len(choices) :]):
+            yield f"a new choice of '{before['name']}' needs a since"
+    for added in new[len(old) :]:
+        if not ("default" in added or added.get("optional")) or added.get("since", 1) == 1:
+            yield f"the new argument '{added['name']}' needs a default and a since"
+
+
+def breaks_in_entry(old, new):
+    yield from (
+        f"its {field} has changed" for field in OPERATOR_FIELDS if old.get(field) != new.get(field)
+    )
+    if old["kind"] != new["kind"] and (old["kind"], new["kind"]) != ("standalone", "composite"):
+        yield "its kind has changed"
+    if not dtypes_of(old) <= dtypes_of(new):
+        yield "a dtype is gone"
+    if outputs_of(old) != outputs_of(new):
+        yield "its outputs have changed"
+    # Neither way: applications count on it, and kernels were certified by it.
+    if not old.get("tolerance", {}).items() <= new.get("tolerance", {}).items():
+        yield "its tolerance has changed"
+    yield from breaks_in_arguments(old["args"], new["args"])
+
+
+def breaks(old, new):
+    found = [f"{name}: it is gone" for name in old if name not in new]
+    for name, entry in new.items():
+        if name in old:
+            found += [f"{name}: {what}" for what in breaks_in_entry(old[name], entry)]
+        elif entry["kind"] == "primitive" or entry["since"] == 1:
+            found.append(f"{name}: a new operator needs a later since, and cannot be a primitive")
+    return found
+
+
+def entries_in(files):
+    listed = (json.loads(file.read_text("utf-8"))["operators"] for file in files)
+    return {entry["name"]: entry for entries in listed for entry in entries}
+
+
+@pytest.fixture(scope="module")
+def frozen():
+    return entries_in([FROZEN / "operators.json"])
+
+
+def test_no_operator_is_gone_or_has_changed(frozen, source_dir):
+    assert breaks(frozen, entries_in(source_dir.glob("ops/schemas/*.json"))) == []
+
+
+LATER = {"name": "later", "type": "int", "default": 0, "since": 2}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda new: new["gelu"]["args"].append(LATER), None),
+        (lambda new: new.update(later=new["gelu"] | {"since": 2}), None),
+        (lambda new: new.pop("gelu"), "it is gone"),
+        (lambda new: new["softmax"]["args"][1].update(name="dim"), "the name of 'axis'"),
+        (lambda new: new["softmax"]["args"][1].update(default=0), "the default of 'axis'"),
+        (lambda new: new["softmax"]["args"].append(LATER | {"since": 1}), "needs a default"),
+        (lambda new: new["gelu"]["args"][1]["choices"].reverse(), "have moved"),
+        (lambda new: new["gelu"].update(dtypes=["f32"]), "a dtype is gone"),
+        (lambda new: new["gelu"]["tolerance"].update(f32=1e6), "tolerance"),
+        (lambda new: new.update(later=new["add"] | {"since": 2}), "cannot be a primitive"),
+    ],
+)
+def test_additions_are_told_from_breaks(frozen, change, message):
+    changed = copy.deepcopy(frozen)
+    change(changed)
+    found = breaks(frozen, changed)
+    assert len(found) == (message is not None) and all(message in each for each in found)
+
+
+@pytest.mark.parametrize("name", ["libopdock", "libopdock-onnx"])
+def test_no_function_is_gone_or_has_changed(name, build_dir, cmake_cache):
+    if not shutil.which("abidiff"):
+        pytest.skip("abidiff is not installed (Debian: abigail-tools)")
+    if platform.machine() != "x86_64" or "clang" in cmake_cache.get("CMAKE_TOOLCHAIN_FILE", ""):
+        pytest.skip("the descriptions are those of g++ on x86-64")
+    if "-fsanitize" in cmake_cache["CMAKE_CXX_FLAGS"]:
+        pytest.skip("a sanitizer adds to what a library needs")
+    options = ["--no-added-syms", "--fail-no-debug-info", "--exported-interfaces-only"]
+    options += ["--suppressions", Path(__file__).with_name("allowed.abignore")]
+    files = [FROZEN / f"{name}.abi", build_dir / "lib" / f"{name}.so"]
+    result = subprocess.run(["abidiff", *options, *files], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr

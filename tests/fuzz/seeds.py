@@ -1,0 +1,113 @@
+"""The inputs that each fuzzer starts from."""
+
+import io
+import json
+import random
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def calls():
+    generator = random.Random(1)
+    for _ in range(2000):
+        yield generator.randbytes(generator.randrange(8, 80))
+
+
+def devices():
+    yield from [b"", b"auto", b"cpu", b" CPU : 0 ", b"linked:1", b"cuda,hip,cpu", b"none:9,auto"]
+
+
+def npy():
+    for dtype in ["?", "i1", "<u2", ">i4", "<i8", "<f2", ">f4", "<f8", "c8", "U2"]:
+        for shape, order in [((), "C"), ((0, 2), "C"), ((2, 3), "F"), ((1, 2, 2), "C")]:
+            for version in [(1, 0), (2, 0), (3, 0)]:
+                file = io.BytesIO()
+                np.lib.format.write_array(file, np.ones(shape, dtype, order), version)
+                yield file.getvalue()
+
+
+def with_weights(model, tensors, is_weight):
+    """Stored values reach the kernels, and can be mutated."""
+    result = onnx.ModelProto()
+    result.CopyFrom(model)
+    del result.graph.input[:]
+    for port, tensor in zip(model.graph.input, tensors, strict=True):
+        if is_weight(tensor):
+            tensor.name = port.name
+            result.graph.initializer.append(tensor)
+        else:
+            result.graph.input.append(port)
+    for port in result.graph.output:
+        port.ClearField("type")
+    return result
+
+
+def own_models():
+    yield onnx.load(ROOT / "tools" / "demo" / "digits.onnx")
+    weight = numpy_helper.from_array(np.ones((4, 4), np.float32), "w")
+    onnx.external_data_helper.set_external_data(weight, "data", offset=8, length=64)
+    weight.ClearField("raw_data")
+    weight.data_location = onnx.TensorProto.EXTERNAL
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["": 21, "local": 1]>
+        main (float[batch, 4] x) => (float[batch, 4] y, int64[2, ?] places) {
+            h = MatMul(x, w)
+            y = local.Twice<slope = 0.5>(h)
+            places = NonZero(y)
+        }
+        <domain: "local", opset_import: ["": 21]>
+        Twice<slope>(a) => (c) {
+            b = LeakyRelu<alpha: float = @slope>(a)
+            c = Add(b, a)
+        }""")
+    model.graph.initializer.append(weight)
+    yield model
+    yield helper.make_model(helper.make_graph([], "", [], []))
+
+
+def onnx_models():
+    """The standard's tests, from the installed package, with their inputs stored in them."""
+    yield from (model.SerializeToString() for model in own_models())
+    data = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
+    floats = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
+    for folder in sorted(data.iterdir()):
+        files = sorted(folder.glob("*_0/input_*.pb"), key=lambda file: int(file.stem[6:]))
+        if sum(file.stat().st_size for file in [*files, folder / "model.onnx"]) > 4000:
+            continue
+        model = onnx.load(folder / "model.onnx")
+        if not all(port.type.HasField("tensor_type") for port in model.graph.input):
+            continue
+        tensors = [onnx.load_tensor(file) for file in files]
+        for is_weight in (lambda _: True, lambda tensor: tensor.data_type not in floats):
+            yield with_weights(model, tensors, is_weight).SerializeToString()
+
+
+def schema():
+    for file in [*sorted(ROOT.glob("ops/schemas/*.json")), ROOT / "tests" / "mocks" / "acme.json"]:
+        for entry in json.loads(file.read_text("utf-8"))["operators"]:
+            yield json.dumps({"version": 1, "operators": [entry | {"doc": "."}]}).encode()
+
+
+def translator():
+    for file in sorted(ROOT.glob("backends/cuda/**/*.[ch]*")):
+        paragraphs = file.read_bytes().split(b"\n\n")
+        yield from (
+            text for text in paragraphs if len(text) < 900 and (b"cu" in text or b"__" in text)
+        )
+    yield b'#if CUDART_VERSION > 1\n#define GO(k) k<A, B><<<dim3(1, 2), \\\n n>>>(R"x(<<<)x")\n#endif\n'
+    yield b"#include <cuda_runtime.h>\nextern __shared__ float s[]; // hipify-ok\n"
+
+
+SEEDS = {
+    "calls": calls,
+    "devices": devices,
+    "npy": npy,
+    "onnx": onnx_models,
+    "schema": schema,
+    "translator": translator,
+}
