@@ -48,6 +48,11 @@ endif()
 if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   # Sized structs are meant to be initialised in part.
   add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+  if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+    # It warns of libstdc++'s own stable_sort, of each `omp simd` that it leaves alone, and of the
+    # private names of other files in a unit.
+    add_compile_options(-Wno-deprecated-declarations -Wno-pass-failed -Wno-shadow)
+  endif()
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     # Else a product and a sum are fused here, and round otherwise than on x86-64.
     add_compile_options(-ffp-contract=off -Wno-psabi)

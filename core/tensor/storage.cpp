@@ -5,7 +5,13 @@ namespace opdock::core {
 Storage::Storage(Device& device, uint64_t bytes, const StreamRef& stream)
     : device_(device), bytes_(bytes), uses_{stream, {}} {
   if (!device.is_host()) device.check_usable();
-  if (bytes != 0) memory_ = device.allocator().allocate(bytes, stream);
+  if (bytes != 0) {
+    memory_ = device.allocator().allocate(bytes, stream);
+  } else if (device.has_addresses()) {
+    // Kernels add offsets to an address before they find that there is nothing to read.
+    alignas(4096) static std::byte nowhere;
+    memory_ = &nowhere;
+  }
 }
 
 Storage::Storage(Device& device, od_memory memory, uint64_t bytes, bool read_only)

@@ -6,6 +6,10 @@
 using namespace opdock;
 using test::open;
 
+TEST_CASE("a tensor without elements has an address in host memory, for kernels to count from") {
+  CHECK(empty({0, 3}, DType::f32, open("reference")).layout().memory != nullptr);
+}
+
 TEST_CASE("factories convert their values, on any device") {
   for (const char* name : {"reference", "bare", "queued"}) {
     const Device device = open(name);

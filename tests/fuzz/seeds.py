@@ -68,6 +68,13 @@ def own_models():
     model.graph.initializer.append(weight)
     yield model
     yield helper.make_model(helper.make_graph([], "", [], []))
+    # Kernels have stepped through inputs without elements, from a null pointer.
+    for signature, call in [
+        ("float[0, 2000] x", "ReduceSum(x, zero)"),
+        ("float[1, 0, 5, 5] x, float[1, 0, 3, 3] w", "Conv<pads = [1, 1, 1, 1]>(x, w)"),
+    ]:
+        yield onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21]>
+            main ({signature}) => (float[?] y) <int64[1] zero = {{0}}> {{ y = {call} }}""")
 
 
 def onnx_models():
@@ -99,7 +106,7 @@ def translator():
         yield from (
             text for text in paragraphs if len(text) < 900 and (b"cu" in text or b"__" in text)
         )
-    yield b'#if CUDART_VERSION > 1\n#define GO(k) k<A, B><<<dim3(1, 2), \\\n n>>>(R"x(<<<)x")\n#endif\n'
+    yield b'#if CUDART_VERSION\n#define G(k) k<A, B><<<dim3(1, 2), \\\n n>>>(R"x(<<<)x")\n#endif\n'
     yield b"#include <cuda_runtime.h>\nextern __shared__ float s[]; // hipify-ok\n"
 
 

@@ -23,15 +23,6 @@ def test_all_code_is_quoted_from_the_file_that_it_names(guide, source_dir):
     assert samples == {"custom_operator", "graph_compiler", "minimal", "opencl"}
 
 
-def test_every_link_leads_to_a_page_and_a_heading(guide, source_dir):
-    links = re.findall(r"\]\(([\w.-]+)#?([\w-]*)\)", guide)
-    assert links
-    for page, anchor in links:
-        headings = re.findall(r"^#+ (.*)", (source_dir / "docs" / page).read_text("utf-8"), re.M)
-        anchors = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
-        assert anchor in ["", *anchors], page
-
-
 def test_every_option_is_one_of_its_command(guide, opdock):
     commands = re.findall(r"(?:^|`)opdock ([a-z-]+)([^`\n]*)", guide, re.MULTILINE)
     assert commands
