@@ -61,6 +61,7 @@ struct Attribute : std::variant<std::monostate, bool, int64_t, double, DType, st
   using variant::variant;
   Attribute() = default;
   /// In libstdc++ 12, the variant's own crashes if copying a string or a list throws.
+  // NOLINTNEXTLINE(bugprone-copy-constructor-init)
   Attribute(const Attribute& other) : variant() { variant::operator=(other); }
   Attribute(Attribute&&) = default;
   Attribute& operator=(const Attribute&) = default;

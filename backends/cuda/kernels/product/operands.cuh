@@ -14,7 +14,7 @@ struct ProductOperands {
         a(call.operand(0).data()),
         b(call.operand(1).data()),
         addend(epilogue.has_addend ? call.operand(2).data() : nullptr),
- residual(epilogue.has_residual ? call.operand(3).data() : nullptr) {}
+        residual(epilogue.has_residual ? call.operand(3).data() : nullptr) {}
 
   template <class T>
   __device__ __forceinline__ void finish(Computed<T> sum, const Offsets<4>& at,
