@@ -48,7 +48,14 @@ endif()
 if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   # Sized structs are meant to be initialised in part.
   add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
-  if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    # At -O3, which is CMake's default, g++ 12.2 vectorises a loop with four counters wrongly.
+    foreach(type RELEASE RELWITHDEBINFO MINSIZEREL DEBUG "")
+      if("${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}}" MATCHES "-O3")
+        add_compile_options("$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:${type}>>:-O2>")
+      endif()
+    endforeach()
+  elseif(CMAKE_CXX_COMPILER_ID MATCHES Clang)
     # It warns of libstdc++'s own stable_sort, of each `omp simd` that it leaves alone, and of the
     # private names of other files in a unit.
     add_compile_options(-Wno-deprecated-declarations -Wno-pass-failed -Wno-shadow)
