@@ -33,6 +33,7 @@ add_library(opdock_core OBJECT
   api/plan.cpp
   api/tensor.cpp
   base/limits.cpp
+  base/log.cpp
   base/process.cpp
   base/settings.cpp
   base/status.cpp

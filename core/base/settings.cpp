@@ -1,9 +1,7 @@
 #include "base/settings.hpp"
 
-#include <cstdio>
-#include <set>
+#include <thread>
 
-#include "base/process.hpp"
 #include "base/status.hpp"
 
 #ifdef __linux__
@@ -15,13 +13,6 @@ namespace {
 
 // Enough for any machine, and few enough that a typing slip cannot exhaust the system.
 constexpr uint32_t most_threads = 1024;
-
-struct Log {
-  ForkSafeMutex mutex;
-  od_log_handler* handler = nullptr;
-  void* context = nullptr;
-  std::set<std::string> warned;
-};
 
 uint32_t usable_processors() {
 #ifdef __linux__
@@ -52,25 +43,6 @@ od_fallback resolve_fallback(od_fallback fallback) {
                                          : process_fallback.load(std::memory_order_relaxed);
 }
 
-bool log(od_log_level level, const char* message) {
-  Log& state = immortal<Log>();
-  std::unique_lock lock(state.mutex);
-  od_log_handler* const handler = state.handler;
-  void* const context = state.context;
-  lock.unlock();
-  if (handler != nullptr) handler(context, level, message);
-  return handler != nullptr;
-}
-
-void warn_once(const std::string& topic, const std::string& message) {
-  {
-    const std::lock_guard lock(immortal<Log>().mutex);
-    if (!immortal<Log>().warned.insert(topic).second) return;
-  }
-  if (!log(OD_LOG_WARNING, message.c_str()))
-    std::fprintf(stderr, "opdock: warning: %s\n", message.c_str());
-}
-
 }  // namespace opdock::core
 
 using namespace opdock::core;
@@ -90,11 +62,4 @@ od_status* od_set_fallback(od_fallback fallback) {
     process_fallback = fallback == OD_FALLBACK_DEFAULT ? od_fallback{OD_FALLBACK_WARN}
                                                        : resolve_fallback(fallback);
   });
-}
-
-void od_set_log_handler(od_log_handler* handler, void* context) {
-  Log& state = immortal<Log>();
-  const std::lock_guard lock(state.mutex);
-  state.handler = handler;
-  state.context = context;
 }

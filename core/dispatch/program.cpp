@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/limits.hpp"
-#include "base/settings.hpp"
+#include "base/log.hpp"
 #include "dispatch/arena.hpp"
 #include "dispatch/constants.hpp"
 

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <set>
 
-#include "base/settings.hpp"
+#include "base/log.hpp"
 #include "base/trace.hpp"
 #include "plugins/search.hpp"
 

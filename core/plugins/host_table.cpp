@@ -1,5 +1,6 @@
 #include "plugins/host_table.hpp"
 
+#include "base/log.hpp"
 #include "base/settings.hpp"
 #include "base/status.hpp"
 #include "base/trace.hpp"
