@@ -83,6 +83,15 @@ class InlineVector {
     size_ += static_cast<uint32_t>(count);
     return first;
   }
+  /// For a writer that keeps its place in a register: it fills up to `count` items from the
+  /// returned end on, and then calls `end_at`.
+  T* room_for(size_t count)
+    requires std::is_trivial_v<T>
+  {
+    reserve(size() + count);
+    return end();
+  }
+  void end_at(const T* new_end) { size_ = static_cast<uint32_t>(new_end - data_); }
   void resize(size_t count) {
     reserve(count);
     while (size_ > count) pop_back();

@@ -1,6 +1,8 @@
 // A call's signature as a key, and the bounded cache that it is the key of.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -19,6 +21,9 @@ class Signature {
   void clear() { words_.clear(); }
   /// Room for `count` more words, which the caller fills.
   uint64_t* extend(size_t count) { return words_.extend(count); }
+  /// See InlineVector::room_for.
+  uint64_t* room_for(size_t count) { return words_.room_for(count); }
+  void end_at(const uint64_t* end) { words_.end_at(end); }
   void add(uint64_t word) { *extend(1) = word; }
   void add_address(const void* pointer) { add(reinterpret_cast<uintptr_t>(pointer)); }
   void add_list(std::span<const int64_t> values) {
@@ -39,15 +44,19 @@ class Signature {
     for (size_t left = words_.size() / 2; left != 0; --left, word += 2)
       sum = std::rotl(std::rotl(sum, 11) + word[0], 11) + word[1];
     if (word != words_.end()) sum += *word;
-    sum = (sum ^ (sum >> 32)) * 0x9e3779b97f4a7c15;
+    sum = (sum ^ (sum >> 32)) * golden_ratio;
     return sum ^ (sum >> 32);
   }
+  /// Of the first word alone, which says what is called. Its high bits are the good ones.
+  uint64_t kind_hash() const { return words_.empty() ? 0 : words_[0] * golden_ratio; }
   bool operator==(const Signature& other) const {
     return words_.size() == other.words_.size() &&
            std::memcmp(words_.data(), other.words_.data(), words_.size() * sizeof(uint64_t)) == 0;
   }
 
  private:
+  static constexpr uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+
   InlineVector<uint64_t, 48> words_;
 };
 
@@ -62,13 +71,11 @@ class SignatureCache {
 
   /// Valid until the next `insert`.
   T* find(const Signature& signature) {
-    const size_t hash = signature.hash();
-    for (Entry* entry = bucket(hash); entry != nullptr; entry = entry->next) {
-      if (entry->hash != hash || entry->signature != signature) continue;
-      entry->was_found = true;
-      return &entry->value;
-    }
-    return nullptr;
+    Entry*& recent = recent_[signature.kind_hash() >> (64 - recent_bits)];
+    if (recent == nullptr || recent->signature != signature) recent = search(signature);
+    if (recent == nullptr) return nullptr;
+    recent->was_found = true;
+    return &recent->value;
   }
 
   /// The signature must be new.
@@ -93,19 +100,32 @@ class SignatureCache {
     T value;
   };
 
+  static constexpr int recent_bits = 6;
+
   Entry*& bucket(size_t hash) { return buckets_[hash & (buckets_.size() - 1)]; }
+
+  Entry* search(const Signature& signature) {
+    const size_t hash = signature.hash();
+    Entry* entry = bucket(hash);
+    while (entry != nullptr && (entry->hash != hash || entry->signature != signature))
+      entry = entry->next;
+    return entry;
+  }
 
   std::unique_ptr<Entry>& unlink_one() {
     do {
       hand_ = (hand_ + 1) % entries_.size();
     } while (std::exchange(entries_[hand_]->was_found, false));
-    const Entry* unused = entries_[hand_].get();
+    Entry* const unused = entries_[hand_].get();
+    std::ranges::replace(recent_, unused, nullptr);
     Entry** link = &bucket(unused->hash);
     while (*link != unused) link = &(*link)->next;
     *link = unused->next;
     return entries_[hand_];
   }
 
+  /// What each operator found last. Most calls repeat that, and need no hash of all their words.
+  std::array<Entry*, 1 << recent_bits> recent_{};
   std::vector<Entry*> buckets_;
   std::vector<std::unique_ptr<Entry>> entries_;
   size_t hand_ = 0;

@@ -31,23 +31,32 @@ class Survey {
     device = request.device;
     placeholder = nullptr;
     targets_overlap = false;
-    uint64_t* head = signature.extend(2);
-    head[0] = reinterpret_cast<uintptr_t>(&request.op);
-    // Both are resolved, and so small.
-    head[1] = request.threads | request.fallback << 24 | uint64_t{request.args.size()} << 32;
     uint32_t tensor_args = request.op.tensor_args;
+    size_t left = request.args.size();
+    uint64_t* word = signature.room_for(2 + left * most_tensor_words);
+    Input* input = inputs.room_for(left);
+    *word++ = reinterpret_cast<uintptr_t>(&request.op);
+    // Both are resolved, and so small.
+    *word++ = request.threads | request.fallback << 24 | uint64_t{request.args.size()} << 32;
     for (const od_value& value : request.args) {
-      if (value.kind == OD_VALUE_TENSOR) {
-        add_input(value.as.tensor);
+      --left;
+      if (Tensor* tensor = plain_tensor_in(value)) {
+        *input++ = {tensor, nullptr};
+        word = write_tensor(word, *tensor, input_mark);
       } else if (value.kind == OD_VALUE_INT && (tensor_args & 1) == 0) {
-        uint64_t* words = signature.extend(2);
-        words[0] = value.kind;
-        words[1] = static_cast<uint64_t>(value.as.integer);
+        *word++ = OD_VALUE_INT;
+        *word++ = static_cast<uint64_t>(value.as.integer);
       } else {
+        signature.end_at(word);
+        inputs.end_at(input);
         add_other(value, (tensor_args & 1) != 0);
+        word = signature.room_for(left * most_tensor_words);
+        input = inputs.room_for(left);
       }
       tensor_args >>= 1;
     }
+    signature.end_at(word);
+    inputs.end_at(input);
     if (placeholder != nullptr) return;
     // A new output adds nothing, so each given one says which it is.
     for (size_t i = 0; i < request.results.size(); ++i) {
@@ -62,9 +71,18 @@ class Survey {
   static constexpr uint16_t input_mark = 0x80;
   static constexpr uint16_t placeholder_mark = 0x81;
   static constexpr uint16_t first_target_mark = 0x90;
+  static constexpr size_t most_tensor_words = Layout::most_signature_words + 1;
+
+  static Tensor* plain_tensor_in(const od_value& value) {
+    if (value.kind != OD_VALUE_TENSOR) return nullptr;
+    auto* tensor = static_cast<Tensor*>(value.as.tensor);
+    return tensor != nullptr && !tensor->is_placeholder() ? tensor : nullptr;
+  }
 
   void add_other(const od_value& value, bool wants_tensor) {
-    if (value.kind == OD_VALUE_TENSORS) {
+    if (value.kind == OD_VALUE_TENSOR) {
+      add_input(value.as.tensor);
+    } else if (value.kind == OD_VALUE_TENSORS) {
       signature.add(value.kind | uint64_t{value.count} << 32);
       for (od_tensor* tensor : listed(value.as.tensors, value.count, "a list of tensors"))
         add_input(tensor);
@@ -90,11 +108,17 @@ class Survey {
   }
 
   void add_tensor(const Tensor& tensor, uint16_t mark) {
+    signature.end_at(write_tensor(signature.room_for(most_tensor_words), tensor, mark));
+  }
+
+  [[gnu::always_inline]] uint64_t* write_tensor(uint64_t* word, const Tensor& tensor,
+                                                uint16_t mark) {
     Device* home = &tensor.device();
     if (device == nullptr) device = home;
     const int alignment_bits = std::countr_zero(tensor.operand().alignment);
-    tensor.layout().add_to(signature, static_cast<uint16_t>(mark | alignment_bits << 8));
-    signature.add_address(home);
+    word = tensor.layout().write_signature(word, static_cast<uint16_t>(mark | alignment_bits << 8));
+    *word = reinterpret_cast<uintptr_t>(home);
+    return word + 1;
   }
 
   void add_target(const Request& request, size_t index) {

@@ -60,11 +60,16 @@ class Layout {
   std::string text() const;
   /// `mark` shares the first word, which saves its user one of their own.
   void add_to(Signature& signature, uint16_t mark = 0) const {
+    write_signature(signature.extend(1 + axes_.size()), mark);
+  }
+  static constexpr size_t most_signature_words = 1 + 2 * max_rank;
+  /// Returns the end of what it wrote.
+  uint64_t* write_signature(uint64_t* word, uint16_t mark) const {
     const size_t count = axes_.size();
     const int64_t* axes = axes_.data();
-    uint64_t* word = signature.extend(1 + count);
     *word++ = mark | count << 16 | uint64_t{raw(dtype_)} << 32;
     for (size_t i = 0; i < count; i += 2) std::memcpy(word + i, axes + i, 2 * sizeof(*word));
+    return word + count;
   }
   /// Points into this layout.
   od_operand operand() const {
