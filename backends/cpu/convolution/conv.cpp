@@ -77,11 +77,11 @@ std::unique_ptr<Product> make_direct_product(const Convolution& conv) {
     }
   }
   PaddedInput copy(conv, conv.window);
+  const ProductLayout layout = conv_layout(conv, copy.strides());
   // A depthwise product uses an element too few times to fetch it from the cache of another core.
-  const int threads = conv.is_depthwise() ? threads_for(conv.x.element_count(), conv.thread_budget)
-                                          : conv.thread_budget;
-  auto product = std::make_unique<PanelProduct>(conv_layout(conv, copy.strides()),
-                                                conv.weight.is_constant(), threads);
+  if (conv.is_depthwise()) copy.share_rows(conv, layout.threads(conv.thread_budget));
+  auto product =
+      std::make_unique<PanelProduct>(layout, conv.weight.is_constant(), conv.thread_budget);
   return std::make_unique<CopyingProduct>(std::move(copy), std::move(product));
 }
 

@@ -1,6 +1,9 @@
 #include "convolution/padded_input.hpp"
 
 #include <cstring>
+#include <span>
+
+#include "machine/threads.hpp"
 
 namespace opdock::cpu {
 namespace {
@@ -13,29 +16,45 @@ std::vector<int64_t> padded_shape(sdk::Operand x, const Window& window) {
   return shape;
 }
 
-Axes copied_axes(sdk::Operand x, Ints strides) {
-  Axes axes = axes_of(x.shape(), {sdk::Operand(), x});
-  for (size_t i = 0; i < axes.size(); ++i) axes[i].strides[0] = strides[i] * element_size(x);
-  return axes;
-}
-
 }  // namespace
 
 PaddedInput::PaddedInput(const Convolution& conv, const Window& window)
-    : shape_(padded_shape(conv.x, window)),
-      strides_(channels_last_strides(shape_)),
-      copy_(copied_axes(conv.x, strides_), DType::f32, conv.thread_budget) {
-  const int64_t element = element_size(conv.x);
+    : shape_(padded_shape(conv.x, window)), strides_(channels_last_strides(shape_)) {
+  bands_.push_back(band_of(conv.x, window, 0, window[0].inputs, conv.thread_budget));
+}
+
+void PaddedInput::share_rows(const Convolution& conv, int threads) {
+  const int64_t rows = conv.window[0].inputs;
+  if (threads == 1 || threads > rows || shape_[0] != 1) return;
+  bands_.clear();
+  for (int i = 0; i < threads; ++i)
+    bands_.push_back(band_of(conv.x, conv.window, rows * i / threads, rows * (i + 1) / threads, 1));
+}
+
+PaddedInput::Band PaddedInput::band_of(sdk::Operand x, Window window, int64_t begin, int64_t end,
+                                       int thread_budget) const {
+  const int64_t element = element_size(x);
+  Axes copied = axes_of(x.shape(), {sdk::Operand(), x});
+  for (size_t i = 0; i < copied.size(); ++i) copied[i].strides[0] = strides_[i] * element;
+  Axis& rows = copied[first_spatial_axis];
+  int64_t target = begin == 0 ? 0 : (window[0].pad_before + begin) * rows.strides[0];
+  const int64_t source = begin * rows.strides[1];
+  if (begin != 0) window[0].pad_before = 0;
+  if (end != window[0].inputs) window[0].pad_after = 0;
+  rows.extent = window[0].inputs = end - begin;
+
   // Along each axis the padding is two dense slabs, repeated along the axes before it.
+  std::vector<Border> borders;
   Axes outer{{shape_[0], {strides_[0] * element}}};
   for (size_t i = 0; i < window.size(); ++i) {
     const WindowAxis& axis = window[i];
     const int64_t step = strides_[first_spatial_axis + i] * element;
-    borders_.push_back({LoopNest(outer), interior_, axis.pad_before * step});
-    interior_ += axis.pad_before * step;
-    borders_.push_back({LoopNest(outer), interior_ + axis.inputs * step, axis.pad_after * step});
+    borders.push_back({LoopNest(outer), target, axis.pad_before * step});
+    target += axis.pad_before * step;
+    borders.push_back({LoopNest(outer), target + axis.inputs * step, axis.pad_after * step});
     outer.push_back({axis.inputs, {step}});
   }
+  return {{std::move(copied), DType::f32, thread_budget}, source, target, std::move(borders)};
 }
 
 int64_t PaddedInput::bytes() const {
@@ -43,13 +62,17 @@ int64_t PaddedInput::bytes() const {
 }
 
 void PaddedInput::fill(std::byte* padded, const std::byte* x) const {
-  for (const Border& border : borders_) {
-    const int64_t count = border.bytes == 0 ? 0 : border.places.size();
-    for (int64_t i = 0; i < count; ++i) {
-      std::memset(padded + border.offset + border.places.at(i)[0], 0, border.bytes);
+  const auto bands = static_cast<int>(bands_.size());
+  parallel_for(bands, bands, [&](int64_t begin, int64_t end, int /*part*/) {
+    for (const Band& band : std::span(bands_).subspan(begin, end - begin)) {
+      for (const Border& border : band.borders) {
+        const int64_t count = border.bytes == 0 ? 0 : border.places.size();
+        for (int64_t i = 0; i < count; ++i)
+          std::memset(padded + border.offset + border.places.at(i)[0], 0, border.bytes);
+      }
+      band.copy.run(padded + band.target, x + band.source);
     }
-  }
-  copy_.run(padded + interior_, x);
+  });
 }
 
 }  // namespace opdock::cpu

@@ -11,6 +11,9 @@ class PaddedInput {
   /// `window` is the convolution's, or one with no padding.
   PaddedInput(const Convolution& conv, const Window& window);
 
+  /// Gives each thread a band of rows to fill: those that it then reads, in a product by rows.
+  void share_rows(const Convolution& conv, int threads);
+
   Ints strides() const { return strides_; }
   /// A multiple of 64.
   int64_t bytes() const;
@@ -24,11 +27,19 @@ class PaddedInput {
     int64_t bytes;
   };
 
+  /// Some indices of the first spatial axis, with the padding around them.
+  struct Band {
+    StridedCopy copy;
+    int64_t source;
+    int64_t target;
+    std::vector<Border> borders;
+  };
+
+  Band band_of(sdk::Operand x, Window window, int64_t begin, int64_t end, int thread_budget) const;
+
   std::vector<int64_t> shape_;
   std::vector<int64_t> strides_;
-  StridedCopy copy_;
-  std::vector<Border> borders_;
-  int64_t interior_ = 0;
+  std::vector<Band> bands_;
 };
 
 }  // namespace opdock::cpu

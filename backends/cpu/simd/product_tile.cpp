@@ -29,6 +29,10 @@ HWY_INLINE bool ends_in_registers(const ProductEnding& ending) {
   return ending.is_dense() && (has_masks || ending.columns % lanes<float> == 0);
 }
 
+constexpr bool is_done_in_registers(Activation activation) {
+  return activation == Activation::relu || activation == Activation::hard_swish;
+}
+
 /// Sums in registers.
 template <int height, int vectors>
 struct Tile {
@@ -77,7 +81,7 @@ struct Tile {
     }
   }
 
-  /// Of the activations, this applies relu alone.
+  /// It applies the activation if that `is_done_in_registers`.
   HWY_INLINE void end(const ProductEnding& ending, const ProductRow* rows) {
     std::byte* const out = ending.out;
     if (ending.accumulates) add(out, rows, &ProductRow::out);
@@ -88,6 +92,16 @@ struct Tile {
       for (int row = 0; row < height; ++row) {
 #pragma GCC unroll 4
         for (V::Raw& sum : sums[row]) sum = hn::IfThenZeroElse(hn::Lt(sum, V(0).raw), sum);
+      }
+    } else if (ending.activation == Activation::hard_swish) {
+#pragma GCC unroll 6
+      for (int row = 0; row < height; ++row) {
+#pragma GCC unroll 4
+        for (V::Raw& sum : sums[row]) {
+          // Whatever Min and Max make of a NaN, the product is one.
+          const V::Raw ramp = (V(1.0 / 6) * V(sum) + V(0.5)).raw;
+          sum = hn::Mul(sum, hn::Min(hn::Max(ramp, V(0).raw), V(1).raw));
+        }
       }
     }
 #pragma GCC unroll 6
@@ -191,9 +205,9 @@ void multiply(const ProductStrip& strip, const ProductRow* rows, int64_t row_cou
   uintptr_t upcoming = strip.upcoming;
   if (taller != 0) upcoming = by_height[height](strip, rows, taller, upcoming);
   by_height[height - 1](strip, rows + taller * (height + 1), tiles - taller, upcoming);
-  if (ending.activation > (ends_in_registers(ending) ? Activation::relu : Activation::none)) {
+  if (ending.activation == Activation::none) return;
+  if (!ends_in_registers(ending) || !is_done_in_registers(ending.activation))
     strip.ending_loops.activate(ending, rows, row_count);
-  }
 }
 
 void multiply_columnwise(const ProductStrip& strip, const ProductRow* rows, int64_t row_count) {

@@ -122,6 +122,19 @@ TEST_CASE("conv is right for the layers of real models") {
   }
 }
 
+TEST_CASE("threads share the rows of a depthwise conv's padded input") {
+  const Geometry geometries[] = {square(7, 5, 1, 2),
+                                 {{8, 5}, {5, 3}, {1, 1}, {4, 0, 1, 2}, {}},
+                                 {{3, 9}, {3, 5}, {2, 1}, {0, 2, 3, 2}, {}},
+                                 {{2, 9}, {3, 5}, {1, 1}, {2, 2, 2, 2}, {}},
+                                 {{4, 3, 3}, {3, 3, 3}, {}, Shape(6, 1), {}},
+                                 {{23}, {19}, {}, {11, 7}, {}}};
+  for (const Geometry& geometry : geometries) {
+    for (const bool planned : {false, true})
+      check_conv(DType::f32, 1, {1000, 1, 1}, geometry, {.planned = planned});
+  }
+}
+
 TEST_CASE("conv does not build a padding far larger than its input") {
   for (const Channels sizes : {Channels{1, 2, 8}, Channels{1, 9, 8}, Channels{9, 1, 1}}) {
     for (int i = 0; i < 4; ++i) {
