@@ -51,7 +51,7 @@ StorageRef pack(const Buffer& buffer, ConstantMaker& maker, uint32_t threads) {
                            .stream = handle_of(stream)};
   check(packing.kernel->kernel.pack(packing.kernel->state, packing.request->format.c_str(), &call),
         fmt::format("{} on {}: packing", packing.kernel->kernel.operator_name, device.name()));
-  ConstantMaker::put_away(source);
+  maker.put_away(source);
   return packed.storage();
 }
 
@@ -83,6 +83,7 @@ void place_constants(std::vector<Buffer*> buffers, uint32_t threads) {
     buffer->bytes = buffer->storage->bytes();
     buffer->packing = nullptr;
   }
+  maker.put_all_away_again();
 }
 
 }  // namespace opdock::core

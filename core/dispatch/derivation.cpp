@@ -106,7 +106,13 @@ ConstantPart ConstantMaker::fetch(const ConstantPart& part, Device& device) {
 }
 
 void ConstantMaker::put_away(const ConstantPart& part) {
-  if (is_mapped(*part.storage)) drop_pages(start_of(part), part.bytes);
+  if (!is_mapped(*part.storage)) return;
+  drop_pages(start_of(part), part.bytes);
+  mapped_parts_.push_back(part);
+}
+
+void ConstantMaker::put_all_away_again() const {
+  for (const ConstantPart& part : mapped_parts_) drop_pages(start_of(part), part.bytes);
 }
 
 void ConstantMaker::write(const ConstantPart& part, const StorageRef& target) {

@@ -48,7 +48,9 @@ class ConstantMaker {
   /// The part itself, if its memory is of `device`; else a temporary copy there.
   ConstantPart fetch(const ConstantPart& part, Device& device);
   /// For what `fetch` gave, once it has been read.
-  static void put_away(const ConstantPart& part);
+  void put_away(const ConstantPart& part);
+  /// Call last. Reading a mapped file brings the pages nearby back, also those that were put away.
+  void put_all_away_again() const;
 
  private:
   void compute(const Derivation& derivation, const StorageRef& target);
@@ -56,6 +58,7 @@ class ConstantMaker {
 
   uint32_t threads_;
   std::vector<StorageRef> temporaries_;
+  std::vector<ConstantPart> mapped_parts_;
 };
 
 }  // namespace opdock::core

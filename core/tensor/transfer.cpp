@@ -34,15 +34,26 @@ void for_each_run(const Layout& layout, Copy copy) {
   }
 }
 
+/// In pieces, since the C library writes a very long block past the cache. Into fresh pages, which
+/// the system has just cleared in the cache, that takes three times as long.
+void move_bytes(std::byte* target, const std::byte* source, uint64_t bytes) {
+  constexpr uint64_t piece = uint64_t{1} << 20;
+  const bool target_is_ahead =
+      reinterpret_cast<uintptr_t>(target) - reinterpret_cast<uintptr_t>(source) < bytes;
+  for (; bytes > piece && !target_is_ahead; bytes -= piece, target += piece, source += piece)
+    std::memmove(target, source, piece);
+  std::memmove(target, source, bytes);
+}
+
 void gather(const Layout& layout, const std::byte* strided, std::byte* target) {
   for_each_run(layout, [&](uint64_t from, uint64_t to, uint64_t bytes) {
-    std::memmove(target + to, strided + from, bytes);
+    move_bytes(target + to, strided + from, bytes);
   });
 }
 
 void scatter(const Layout& layout, std::byte* strided, const std::byte* source) {
   for_each_run(layout, [&](uint64_t to, uint64_t from, uint64_t bytes) {
-    std::memmove(strided + to, source + from, bytes);
+    move_bytes(strided + to, source + from, bytes);
   });
 }
 

@@ -135,6 +135,19 @@ TEST_CASE("the packed copy of a mapped weight replaces its pages, and lasts as l
   }
 }
 
+TEST_CASE("packing a mapped weight does not bring back the pages of its neighbours") {
+  const Device device = open("acme");
+  constexpr int64_t count = 6;
+  const Tensor file = test::mapped_floats(std::vector<float>(count * side * side, 1),
+                                          {count * side, side}, 0, device);
+  Recorder recorder;
+  Tensor x = recorder.input("x", {side, side});
+  for (int64_t i = 0; i < count; ++i)
+    x = call("acme::weigh", {x, transpose(slice(file, 0, i * side, (i + 1) * side))});
+  const Plan plan = recorder.prepare({x}, {device});
+  CHECK(resident_kibibytes(file) == 0);
+}
+
 TEST_CASE("copies of ever new slices of a mapped weight do not pile up") {
   const Device device = open("queued");
   const Tensor weight = transpose(mapped_square(0));

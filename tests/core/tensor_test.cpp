@@ -1,4 +1,5 @@
 #include <array>
+#include <numeric>
 #include <opdock/opdock.hpp>
 
 #include "mocks/mock_devices.hpp"
@@ -35,6 +36,18 @@ TEST_CASE("factories refuse what cannot be") {
   CHECK_FAILS(empty(std::vector<int64_t>(13, 1), DType::f32, device), "rank of 13");
   CHECK_FAILS(empty({1}, static_cast<DType>(12345), device), "unknown dtype");
   CHECK_FAILS(tensor({1.F}, device).values<double>(), "holds f32, not f64");
+}
+
+TEST_CASE("megabytes are written whole, also from memory that overlaps the tensor's") {
+  constexpr int64_t count = 700'001;
+  for (const auto& [to, from] : {std::pair{0, 5}, {5, 0}, {0, count}}) {
+    std::vector<int32_t> data(2 * count);
+    std::iota(data.begin(), data.end(), 0);
+    const std::vector expected(data.begin() + from, data.begin() + from + count);
+    const Tensor target = wrap(data.data() + to, {count}, open("reference"));
+    target.write(std::as_bytes(std::span(data).subspan(from, count)));
+    CHECK(target.values<int32_t>() == expected);
+  }
 }
 
 TEST_CASE("a wrapped array is shared, and its owner is kept until the last view goes") {
