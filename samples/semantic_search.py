@@ -1,6 +1,6 @@
 """Searches a few sentences by meaning, with MiniLM.
 
-pip install huggingface_hub tokenizers
+pip install huggingface_hub "tokenizers>=1,<2"
 python semantic_search.py "What can I cook tonight?" --device cuda,cpu
 """
 
@@ -9,7 +9,7 @@ import argparse
 import numpy as np
 import opdock as od
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Padding, Tokenizer
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 SENTENCES = [
@@ -22,9 +22,9 @@ SENTENCES = [
 ]
 
 
-def embed(model: od.Model, tokenizer: Tokenizer, texts: list[str]) -> od.Tensor:
+def embed(model: od.Model, tokenizer: CompiledTokenizer, texts: list[str]) -> od.Tensor:
     """A unit vector for each text: the direction of the mean of its tokens' states."""
-    encodings = tokenizer.encode_batch(texts)
+    encodings = tokenizer.encode_batch(texts, padding=Padding())
     ids = np.array([each.ids for each in encodings])
     mask = np.array([each.attention_mask for each in encodings])
     inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
@@ -45,8 +45,7 @@ def main() -> None:
     except (LookupError, ValueError) as error:
         parser.error(str(error))
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
-    tokenizer.enable_padding()
+    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
     model = od.load(hf_hub_download(REPOSITORY, "onnx/model.onnx"), device)
     vectors = embed(model, tokenizer, [options.query, *options.sentences])
     scores, order = od.sort(vectors[1:] @ vectors[0], descending=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-FOR_THE_SAMPLE = ["huggingface_hub", "tokenizers"]
+FOR_THE_SAMPLE = ["huggingface_hub", "tokenizers>=1,<2"]
 
 
 def run(*line, cwd, env=None, status=0):
