@@ -25,7 +25,8 @@ od_status* list_devices(const od_device_info* const** devices, uint32_t* count) 
 }  // namespace
 
 OD_PLUGIN_EXPORT const od_plugin* opdock_plugin(const od_host* host) {
-  opdock::sdk::host = host;
+  // A plugin that borrows these kernels comes here again, perhaps while they run.
+  if (opdock::sdk::host != host) opdock::sdk::host = host;
   const auto kernels = opdock::reference::kernel_table();
   static const od_plugin plugin{OD_PLUGIN_HEADER,
                                 .version = OPDOCK_VERSION,
