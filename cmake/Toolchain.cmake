@@ -59,6 +59,10 @@ if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
     # It warns of libstdc++'s own stable_sort, of each `omp simd` that it leaves alone, and of the
     # private names of other files in a unit.
     add_compile_options(-Wno-deprecated-declarations -Wno-pass-failed -Wno-shadow)
+    if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 22)
+      # Of __COUNTER__, in doctest's macros.
+      add_compile_options(-Wno-c2y-extensions)
+    endif()
   endif()
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     # Else a product and a sum are fused here, and round otherwise than on x86-64.

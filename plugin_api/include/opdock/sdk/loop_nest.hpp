@@ -47,11 +47,12 @@ inline Axes axes_of(Ints shape, List<Operand> operands) {
   Axes axes(shape.size());
   const int64_t rank = std::ssize(shape);
   for (int64_t axis = 0; axis < rank; ++axis) {
-    axes[axis].extent = shape[axis];
+    Axis& made = axes[static_cast<size_t>(axis)];
+    made.extent = shape[static_cast<size_t>(axis)];
     for (size_t i = 0; i < operands.size(); ++i) {
       const Operand operand = operands[i];
       if (operand && rank - axis <= operand.rank()) {
-        axes[axis].strides.at(i) = byte_stride(operand, axis - rank);
+        made.strides.at(i) = byte_stride(operand, axis - rank);
       }
     }
   }
@@ -83,9 +84,10 @@ inline std::vector<int64_t> strides_like(Ints shape, Operand model) {
   }
   std::vector<int64_t> sorted = places;
   sort_descending(sorted, [&](int64_t axis) { return model.stride(axis); });
-  std::vector<int64_t> order(shape.size());
-  std::iota(order.begin(), order.end(), 0);
-  for (size_t i = 0; i < places.size(); ++i) order[places[i]] = sorted[i];
+  std::vector<size_t> order(shape.size());
+  std::iota(order.begin(), order.end(), size_t{0});
+  for (size_t i = 0; i < places.size(); ++i)
+    order[static_cast<size_t>(places[i])] = static_cast<size_t>(sorted[i]);
 
   std::vector<int64_t> strides(shape.size());
   int64_t step = 1;
