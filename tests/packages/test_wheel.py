@@ -135,14 +135,11 @@ def test_a_type_checker_sees_the_operators(from_wheel, source_dir, tmp_path):
     text = from_wheel("mypy", "--strict", tmp_path / "user.py", status=1)
     assert re.search(r'user.py:4: note: Revealed type is ".*tuple\[.*int, ...\]"', text)
     assert re.findall(r"user.py:(\d+): error", text) == ["5"]
-    from_wheel(
-        "python",
-        "-m",
-        "mypy.stubtest",
-        "opdock._core",
-        "--ignore-missing-stub",
-        "--ignore-positional-only",
-    )
+    # stubtest takes nanobind's functions for other objects, so it can only compare names.
+    report = from_wheel("python", "-m", "mypy.stubtest", "opdock._core", "--concise", status=1)
+    assert "opdock._core.version is not a function" in report
+    unmatched = re.findall(r"(\S+) is not present (?:at runtime|in stub)", report)
+    assert [name for name in unmatched if not name.endswith("__")] == []
 
 
 @pytest.mark.parametrize("peer", ["torch", "onnxruntime"])
