@@ -162,7 +162,7 @@ void weigh(float* scores, int64_t keys, float* largest, float* totals) {
   }
   F32 shifts[] = {hn::Max(tops[0], tops[2]), hn::Max(tops[1], tops[3])};
   if constexpr (is_lone) {
-    shifts[0] = shifts[1] = hn::MaxOfLanes(Tag<float>(), hn::Max(shifts[0].raw, shifts[1].raw));
+    shifts[0] = shifts[1] = max_of_lanes<float>(hn::Max(shifts[0].raw, shifts[1].raw));
   }
 
   F32 sums[] = {F32(0), F32(0)};

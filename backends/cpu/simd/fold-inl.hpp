@@ -31,8 +31,7 @@ HWY_INLINE T combine_lanes(Value<T> x) {
   if constexpr (std::is_floating_point_v<T>) {
     if (!hn::AllFalse(Tag<T>(), is_nan(x).raw)) return std::numeric_limits<T>::quiet_NaN();
   }
-  return hn::GetLane(fold == Fold::max ? hn::MaxOfLanes(Tag<T>(), x.raw)
-                                       : hn::MinOfLanes(Tag<T>(), x.raw));
+  return hn::GetLane((fold == Fold::max ? max_of_lanes(x) : min_of_lanes(x)).raw);
 }
 
 struct Unchanged {

@@ -51,7 +51,7 @@ void softmax_short_rows(float* out, const float* x, TileShape shape) {
     if (HWY_LIKELY((abs(v) < F32(40)).all())) {
       powers = exp_of_moderate(v);
     } else {
-      powers = exp(v - hn::MaxOfLanes(Tag<float>(), v.raw));
+      powers = exp(v - max_of_lanes(v));
     }
     powers = zero_where(!is_element, powers);
     const F32 result = powers / hn::SumOfLanes(Tag<float>(), powers.raw);

@@ -117,6 +117,24 @@ HWY_INLINE Value<T> select(Truths<T> condition, Value<T> a, Value<T> b) {
   return hn::IfThenElse(condition.raw, a.raw, b.raw);
 }
 
+/// In every lane. Highway's emulated ones start from a finite number, and so lose an infinity.
+template <class T>
+HWY_INLINE Value<T> max_of_lanes(Value<T> x) {
+#if HWY_TARGET == HWY_EMU128
+  return Value<T>(*std::max_element(x.raw.raw, x.raw.raw + lanes<T>));
+#else
+  return hn::MaxOfLanes(Tag<T>(), x.raw);
+#endif
+}
+template <class T>
+HWY_INLINE Value<T> min_of_lanes(Value<T> x) {
+#if HWY_TARGET == HWY_EMU128
+  return Value<T>(*std::min_element(x.raw.raw, x.raw.raw + lanes<T>));
+#else
+  return hn::MinOfLanes(Tag<T>(), x.raw);
+#endif
+}
+
 /// a * b + c, rounded once where the target can.
 template <class T>
 HWY_INLINE Value<T> mul_add(Value<T> a, Value<T> b, Value<T> c) {
