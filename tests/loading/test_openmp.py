@@ -14,6 +14,8 @@ def test_both_compute_and_the_application_keeps_its_thread_count(
 ):
     needs = subprocess.check_output(["ldd", cpu_plugin], text=True)
     runtime = re.search(r"libg?omp\S* => (.+) \(0x", needs)[1]
+    if is_bundled and not is_first and "libgomp" not in runtime:
+        pytest.skip("LLVM's OpenMP ends a process that starts a second copy of it")
     # As a wheel does.
     peer = f"openmp={shutil.copy(runtime, tmp_path) if is_bundled else runtime}"
     steps = [peer, "opdock"] if is_first else ["opdock", peer]
