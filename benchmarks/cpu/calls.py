@@ -7,8 +7,10 @@ import os
 import subprocess
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from ctypes import c_char_p, c_double, c_int64, c_void_p
 from functools import cache, partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -118,12 +120,34 @@ def beside_libtorch(bench: Bench, name: str, call: Call, unit: str, bound: float
     return Row(name, unit, Figure.of(samples[0], scale), Figure.of(samples[1], scale), bound)
 
 
+@cache
+def small_call(bench: Bench, name: str) -> TimedCall:
+    return TimedCall(opdock_side(bench), *SMALL_CALLS[name])
+
+
+def sample_small_call(bench: Bench, name: str, repeats: int, callers: int = 1) -> float:
+    call = small_call(bench, name)
+    call.request.repeats = repeats
+    return call.sample(callers)
+
+
 def on_two_threads(bench: Bench, name: str) -> Row:
-    call = TimedCall(opdock_side(bench), *SMALL_CALLS[name])
-    call.request.repeats *= 3
-    two, one = bench.in_turns([partial(call.sample, 2), call.sample])
-    rates = Figure.of([2e-6 / each for each in two]), Figure.of([1e-6 / each for each in one])
-    return Row(name, "M calls/s", *rates, 1.8, is_least=True)
+    """Two processes share nothing, so they show how much of a shortfall is the machine's."""
+    sample = partial(sample_small_call, bench, name, 3 * small_call(bench, name).request.repeats)
+    with ProcessPoolExecutor(1, get_context("spawn")) as other_process:
+
+        def in_two_processes() -> float:
+            other = other_process.submit(sample)
+            return max(sample(), other.result())
+
+        in_two_processes()
+        samples = bench.in_turns([partial(sample, 2), sample, in_two_processes])
+    threads, one, processes = (
+        Figure.of([callers / each for each in own], 1e-6)
+        for callers, own in zip((2, 1, 2), samples, strict=True)
+    )
+    notes = {"ratio of two processes": f"{processes.median / one.median:#.3g}"}
+    return Row(name, "M calls/s", threads, one, 1.8, is_least=True, notes=notes)
 
 
 def groups(bench: Bench) -> Iterator[Group]:
