@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <queue>
 #include <unordered_map>
+#include <utility>
 
 namespace opdock::onnx {
 namespace {
@@ -16,16 +18,18 @@ std::string label_of(const Node& node) {
   return fmt::format("{} ({})", is_named ? node.name : node.outputs[0], node.type);
 }
 
+/// It looks each use of a name up once, since in a large graph that misses the cache.
 class Resolver {
  public:
-  explicit Resolver(const Graph& graph) : graph_(graph), readers_(graph.nodes.size()) {
+  explicit Resolver(const Graph& graph) : graph_(graph), links_(graph.nodes.size()) {
+    ids_.reserve(graph.inputs.size() + graph.initializers.size() + graph.nodes.size());
     for (const Declaration& input : graph.inputs) define(input.name, no_node);
     for (const auto& [name, stored] : graph.initializers) {
       if (!ids_.contains(name)) define(name, no_node);
     }
     for (size_t index = 0; index < graph.nodes.size(); ++index) {
       for (const std::string& name : graph.nodes[index].outputs) {
-        if (!name.empty()) define(name, index);
+        links_[index].outputs.push_back(name.empty() ? no_value : define(name, index));
       }
     }
   }
@@ -37,15 +41,19 @@ class Resolver {
     }
     for (size_t next = 0; next < needed_nodes_.size();) {
       const size_t index = needed_nodes_[next++];
+      std::vector<ValueId>& inputs = links_[index].inputs;
       for (const std::string& name : graph_.nodes[index].inputs) {
-        if (!name.empty()) need(name, index);
+        inputs.push_back(name.empty() ? no_value : need(name, index));
       }
-      for (const std::string& name : graph_.nodes[index].captures) need(name, index);
+      for (const std::string& name : graph_.nodes[index].captures) {
+        inputs.push_back(need(name, index));
+      }
     }
-    for (const size_t index : order()) flow.steps.push_back(step_of(graph_.nodes[index]));
+    flow.steps.reserve(needed_nodes_.size());
+    for (const size_t index : order()) flow.steps.push_back(take_step(index));
     for (const auto& [name, stored] : graph_.initializers) {
-      const ValueId value = needed_id(name);
-      if (value != no_value) flow.initializers.push_back({name, value, stored});
+      const ValueId value = ids_.at(name);
+      if (values_[value].is_needed) flow.initializers.push_back({name, value, stored});
     }
     return flow;
   }
@@ -56,12 +64,24 @@ class Resolver {
     bool is_needed = false;
   };
 
-  void define(const std::string& name, size_t producer) {
+  /// Of one node.
+  struct Links {
+    std::vector<ValueId> inputs;
+    std::vector<ValueId> outputs;
+    /// The needed nodes that read it, once for each such input.
+    std::vector<size_t> readers;
+    /// How many of its inputs are not yet in order.
+    size_t waits = 0;
+    bool is_needed = false;
+  };
+
+  ValueId define(const std::string& name, size_t producer) {
     if (name.empty()) throw Error(OD_INVALID_FILE, "an input or initializer has no name");
     if (!ids_.emplace(name, values_.size()).second) {
       throw Error(OD_INVALID_FILE, fmt::format("the value '{}' is defined twice", name));
     }
     values_.push_back({producer});
+    return values_.size() - 1;
   }
 
   /// `reader` is no_node for the graph's own outputs.
@@ -77,10 +97,11 @@ class Resolver {
     Value& value = values_[entry->second];
     value.is_needed = true;
     if (value.producer != no_node) {
-      if (waits_.emplace(value.producer, 0).second) needed_nodes_.push_back(value.producer);
+      Links& producer = links_[value.producer];
+      if (!std::exchange(producer.is_needed, true)) needed_nodes_.push_back(value.producer);
       if (reader != no_node) {
-        readers_[value.producer].push_back(reader);
-        ++waits_[reader];
+        producer.readers.push_back(reader);
+        ++links_[reader].waits;
       }
     }
     return entry->second;
@@ -89,38 +110,34 @@ class Resolver {
   /// The file's own order, as far as that can run.
   std::vector<size_t> order() {
     std::priority_queue<size_t, std::vector<size_t>, std::greater<>> ready;
-    for (const auto& [index, count] : waits_) {
-      if (count == 0) ready.push(index);
+    for (const size_t index : needed_nodes_) {
+      if (links_[index].waits == 0) ready.push(index);
     }
     std::vector<size_t> sorted;
     while (!ready.empty()) {
       const size_t index = sorted.emplace_back(ready.top());
       ready.pop();
-      waits_.erase(index);
-      for (const size_t reader : readers_[index]) {
-        if (--waits_[reader] == 0) ready.push(reader);
+      for (const size_t reader : links_[index].readers) {
+        if (--links_[reader].waits == 0) ready.push(reader);
       }
     }
-    if (!waits_.empty()) {
+    if (sorted.size() != needed_nodes_.size()) {
+      const auto stuck = std::ranges::find_if(links_, &Links::waits);
       throw Error(OD_INVALID_FILE,
                   fmt::format("node {} can never run: its inputs come from a cycle",
-                              label_of(graph_.nodes[waits_.begin()->first])));
+                              label_of(graph_.nodes[stuck - links_.begin()])));
     }
     return sorted;
   }
 
-  ValueId needed_id(const std::string& name) const {
-    if (name.empty()) return no_value;
-    const ValueId id = ids_.at(name);
-    return values_[id].is_needed ? id : no_value;
-  }
-
-  Step step_of(const Node& node) const {
+  Step take_step(size_t index) {
+    const Node& node = graph_.nodes[index];
     Step step{.node = node, .label = label_of(node)};
-    for (const std::string& name : node.inputs) step.inputs.push_back(needed_id(name));
-    for (const std::string& name : node.captures) step.inputs.push_back(needed_id(name));
-    for (const std::string& name : node.outputs) {
-      step.node.is_needed.push_back(step.outputs.emplace_back(needed_id(name)) != no_value);
+    step.inputs = std::move(links_[index].inputs);
+    step.outputs = std::move(links_[index].outputs);
+    for (ValueId& output : step.outputs) {
+      if (output != no_value && !values_[output].is_needed) output = no_value;
+      step.node.is_needed.push_back(output != no_value);
     }
     return step;
   }
@@ -128,11 +145,8 @@ class Resolver {
   const Graph& graph_;
   std::unordered_map<std::string, ValueId> ids_;
   std::vector<Value> values_;
+  std::vector<Links> links_;
   std::vector<size_t> needed_nodes_;
-  /// For each node, the needed nodes that read it, once for each such input.
-  std::vector<std::vector<size_t>> readers_;
-  /// For each needed node that is not yet in order, how many of its inputs are still to come.
-  std::map<size_t, size_t> waits_;
 };
 
 }  // namespace
