@@ -1,8 +1,8 @@
 // Note [Panels]
 // b is packed into panels: strips a few vectors wide, each holding one dense row for every term,
-// with zeros past the last column. A part of a panel then stays in the first level cache while the
-// rows of a go by, a few at a time, read where they lie. Since a is never packed, its terms may be
-// scattered in runs, which is all that a convolution needs.
+// with zeros past the last column. A part of a panel then stays in the cache while the rows of a go
+// by, a few at a time, read where they lie. Since a is never packed, its terms may be scattered in
+// runs, which is all that a convolution needs.
 #pragma once
 
 #include <string>

@@ -5,7 +5,8 @@
 namespace opdock::cpu {
 namespace {
 
-/// Their part of a panel leaves room in the first level cache for the rows that go by.
+/// Their part of a panel leaves room in the first level cache for the rows that go by. With AVX-512
+/// it does not fit, but half as many terms are no faster.
 constexpr int64_t pass_terms = 256;
 
 /// The size of the even shares of `count` that come nearest to `wanted`, and at most a quarter
