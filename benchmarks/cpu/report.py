@@ -74,8 +74,11 @@ def write_plot(file: Path, groups: list[Group]) -> None:
     for panel, group in zip(panels, shown, strict=True):
         names = [row.name for row in group.rows]
         colours = ["#4c78a8" if row.is_met else "#e45756" for row in group.rows]
-        bars = panel.barh(names, [row.ratio for row in group.rows], 0.7, color=colours)
-        panel.bar_label(bars, fmt="%.2f", padding=3, fontsize=8)
+        panel.barh(names, [row.ratio for row in group.rows], 0.7, color=colours)
+        for place, row in enumerate(group.rows):
+            would_cover_mark = 0 < row.bound - row.ratio < 0.08
+            end = row.bound if would_cover_mark else row.ratio
+            panel.text(end + 0.01, place, f"{row.ratio:.2f}", fontsize=8, va="center")
         panel.scatter([row.bound for row in group.rows], names, marker="|", color="black")
         panel.set_title(f"{group.title}, beside {group.sides[1]}", loc="left", fontsize=9)
         panel.set_ylim(len(names) - 0.4, -0.6)
