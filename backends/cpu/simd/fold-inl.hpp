@@ -25,9 +25,23 @@ HWY_INLINE Value<T> combine(Value<T> a, Value<T> b) {
   return fold == Fold::max ? max(a, b) : min(a, b);
 }
 
+/// Integers wrap. For AVX-512, g++ adds Highway's lanes as signed numbers, which must not overflow.
+template <class T>
+HWY_INLINE T sum_of_lanes(Value<T> x) {
+  if constexpr (std::is_integral_v<T>) {
+    T each[lanes<T>];
+    x.store(each);
+    std::make_unsigned_t<T> sum = 0;
+    for (const T lane : each) sum += static_cast<std::make_unsigned_t<T>>(lane);
+    return static_cast<T>(sum);
+  } else {
+    return hn::GetLane(hn::SumOfLanes(Tag<T>(), x.raw));
+  }
+}
+
 template <Fold fold, class T>
 HWY_INLINE T combine_lanes(Value<T> x) {
-  if constexpr (fold == Fold::sum) return hn::GetLane(hn::SumOfLanes(Tag<T>(), x.raw));
+  if constexpr (fold == Fold::sum) return sum_of_lanes(x);
   if constexpr (std::is_floating_point_v<T>) {
     if (!hn::AllFalse(Tag<T>(), is_nan(x).raw)) return std::numeric_limits<T>::quiet_NaN();
   }
