@@ -55,9 +55,9 @@ Program Plan::lower(Device& device, uint32_t threads, bool with_regions) {
         call.label(), [&] { return lowering.lower(bind_call(call.op(), call.args(), value_of)); });
     for (size_t i = 0; i < results.size(); ++i) values[call.results()[i].get()] = results[i];
   };
-  if (!with_regions ||
-      !lower_with_regions({recording_.calls, outputs_, lowering, values, value_of, lower_call},
-                          device, threads)) {
+  // Named, since g++ 12 destroys a half-built temporary after the end of its scope.
+  const PlanInProgress plan{recording_.calls, outputs_, lowering, values, value_of, lower_call};
+  if (!with_regions || !lower_with_regions(plan, device, threads)) {
     for (const auto& call : recording_.calls) lower_call(*call);
   }
   PointerMap<bool> is_listed;
