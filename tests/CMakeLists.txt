@@ -7,6 +7,18 @@ function(opdock_add_pytest name path)
     ENVIRONMENT "OPDOCK_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endfunction()
 
+# For tests that load libopdock into Python. AddressSanitizer must be the first library there, and
+# needs the C++ one to intercept exceptions. Python itself leaks.
+function(opdock_add_ctypes_pytest name path)
+  opdock_add_pytest(${name} ${path})
+  if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[a-z,]*address")
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so
+      OUTPUT_VARIABLE asan OUTPUT_STRIP_TRAILING_WHITESPACE)
+    set_property(TEST ${name} APPEND PROPERTY
+      ENVIRONMENT LD_PRELOAD=${asan}:libstdc++.so.6 LSAN_OPTIONS=detect_leaks=0)
+  endif()
+endfunction()
+
 add_subdirectory(exports)
 if(OPDOCK_IS_PORT)
   add_subdirectory(ports)

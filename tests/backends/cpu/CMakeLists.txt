@@ -35,4 +35,4 @@ foreach(target baseline avx2 best)
   set_tests_properties(cpu-conform-full-${target} PROPERTIES
     ENVIRONMENT OPDOCK_CPU_TARGET=$<$<NOT:$<STREQUAL:${target},best>>:${target}> TIMEOUT 3600)
 endforeach()
-opdock_add_pytest(cpu-chains test_chains.py)
+opdock_add_ctypes_pytest(cpu-chains test_chains.py)
