@@ -1,10 +1,10 @@
 // Puts a plugin under several threads at once.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <exception>
 #include <functional>
-#include <latch>
 #include <thread>
 #include <vector>
 
@@ -15,12 +15,15 @@ namespace opdock::conform {
 inline void run_together(size_t count, const std::function<void(size_t)>& round) {
   constexpr std::chrono::milliseconds span{40};
   std::vector<std::exception_ptr> failures(count);
-  std::latch ready(static_cast<std::ptrdiff_t>(count));
+  // MinGW's std::latch can miss its wake-up.
+  std::atomic<size_t> ready = 0;
   std::vector<std::jthread> threads;
   threads.reserve(count);
   for (size_t i = 0; i < count; ++i) {
-    threads.emplace_back([&, i] {
-      ready.arrive_and_wait();
+    threads.emplace_back([&, i](const std::stop_token& abandoned) {
+      for (++ready; ready != count; std::this_thread::yield()) {
+        if (abandoned.stop_requested()) return;
+      }
       const auto end = std::chrono::steady_clock::now() + span;
       try {
         do {
@@ -31,7 +34,7 @@ inline void run_together(size_t count, const std::function<void(size_t)>& round)
       }
     });
   }
-  threads.clear();
+  for (std::jthread& thread : threads) thread.join();
   for (const std::exception_ptr& failure : failures) {
     if (failure) std::rethrow_exception(failure);
   }
