@@ -5,8 +5,8 @@
 #include <opdock/sdk/subgraph.hpp>
 #include <vector>
 
-#include "elementwise/loop.hpp"
 #include "layout/loop_nest.hpp"
+#include "simd/loop.hpp"
 
 namespace opdock::cpu {
 

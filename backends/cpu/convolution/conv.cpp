@@ -3,11 +3,11 @@
 #include <optional>
 #include <utility>
 
+#include "convolution/onednn_convolution.hpp"
 #include "convolution/padded_input.hpp"
 #include "convolution/winograd.hpp"
 #include "kernels/window.hpp"
 #include "machine/threads.hpp"
-#include "onednn/onednn.hpp"
 
 namespace opdock::cpu {
 namespace {

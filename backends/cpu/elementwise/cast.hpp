@@ -3,7 +3,7 @@
 
 #include <opdock/dtype.hpp>
 
-#include "elementwise/loop.hpp"
+#include "simd/loop.hpp"
 
 namespace opdock::cpu {
 

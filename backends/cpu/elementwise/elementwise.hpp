@@ -4,9 +4,9 @@
 #include <array>
 #include <memory>
 
-#include "elementwise/loop.hpp"
 #include "layout/stage.hpp"
 #include "layout/tiling.hpp"
+#include "simd/loop.hpp"
 
 namespace opdock::cpu {
 

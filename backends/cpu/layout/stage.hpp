@@ -7,9 +7,9 @@
 #include <cstddef>
 #include <opdock/dtype.hpp>
 
-#include "elementwise/loop.hpp"
-#include "layout/tile.hpp"
 #include "simd/copy_tile.hpp"
+#include "simd/loop.hpp"
+#include "simd/tile.hpp"
 
 namespace opdock::cpu {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "layout/loop_nest.hpp"
-#include "layout/tile.hpp"
+#include "simd/tile.hpp"
 
 namespace opdock::cpu {
 

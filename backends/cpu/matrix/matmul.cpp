@@ -4,8 +4,8 @@
 
 #include "elementwise/elementwise.hpp"
 #include "kernels/matrix.hpp"
+#include "matrix/onednn_product.hpp"
 #include "matrix/panel_product.hpp"
-#include "onednn/onednn.hpp"
 
 namespace opdock::cpu {
 namespace {

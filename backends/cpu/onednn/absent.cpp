@@ -1,4 +1,6 @@
 // For a build without oneDNN.
+#include "convolution/onednn_convolution.hpp"
+#include "matrix/onednn_product.hpp"
 #include "onednn/onednn.hpp"
 
 namespace opdock::cpu::onednn {

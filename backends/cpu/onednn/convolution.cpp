@@ -1,5 +1,5 @@
+#include "convolution/onednn_convolution.hpp"
 #include "machine/threads.hpp"
-#include "onednn/onednn.hpp"
 #include "onednn/primitive.hpp"
 
 namespace opdock::cpu::onednn {

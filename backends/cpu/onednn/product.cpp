@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "machine/threads.hpp"
-#include "onednn/onednn.hpp"
+#include "matrix/onednn_product.hpp"
 #include "onednn/primitive.hpp"
 
 namespace opdock::cpu::onednn {

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "layout/tile.hpp"
+#include "simd/tile.hpp"
 
 namespace opdock::cpu {
 

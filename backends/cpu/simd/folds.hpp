@@ -6,7 +6,7 @@
 #include <opdock/dtype.hpp>
 #include <opdock/shape.hpp>
 
-#include "layout/tile.hpp"
+#include "simd/tile.hpp"
 
 namespace opdock::cpu {
 

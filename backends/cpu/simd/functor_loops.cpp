@@ -1,8 +1,7 @@
-// The functors, a vector at a time, compiled for each target.
-#include <utility>
+#include "simd/functor_loops.hpp"
 
-#include "elementwise/functor.hpp"
-#include "layout/loop_nest.hpp"
+#include <opdock/sdk/loop_nest.hpp>
+#include <utility>
 
 // clang-format off
 #include "machine/target.hpp"
@@ -31,9 +30,9 @@ struct Tail {
 HWY_NOINLINE void run_tail(Loop loop, void* out, const void* const* inputs, const Tail& tail,
                            const od_invocation* call) {
   using Bytes = Value<uint8_t>;
-  HWY_ALIGN uint8_t padded[max_operands][sizeof(Value<int64_t>)];
-  const void* copies[max_operands - 1];
-  for (size_t i = 1; i < max_operands; ++i) copies[i - 1] = padded[i];
+  HWY_ALIGN uint8_t padded[sdk::max_operands][sizeof(Value<int64_t>)];
+  const void* copies[sdk::max_operands - 1];
+  for (size_t i = 1; i < sdk::max_operands; ++i) copies[i - 1] = padded[i];
   for (size_t i = 1; i < tail.sizes.size(); ++i) {
     const int64_t size = tail.sizes[i];
     Bytes::load_first(static_cast<const uint8_t*>(inputs[i - 1]) + tail.start * size,

@@ -3,7 +3,7 @@
 
 #include <opdock/dtype.hpp>
 
-#include "layout/tile.hpp"
+#include "simd/tile.hpp"
 
 namespace opdock::cpu {
 

@@ -1,7 +1,5 @@
 #include "simd/product_ending.hpp"
 
-#include "elementwise/functor.hpp"
-
 // clang-format off
 #include "machine/target.hpp"
 #define HWY_TARGET_INCLUDE "simd/product_ending.cpp"
