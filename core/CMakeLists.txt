@@ -32,18 +32,26 @@ add_library(opdock_core OBJECT
   api/interop.cpp
   api/plan.cpp
   api/tensor.cpp
+  base/host_table.cpp
   base/limits.cpp
   base/log.cpp
   base/process.cpp
   base/settings.cpp
   base/status.cpp
   base/trace.cpp
+  base/words.cpp
+  calls/arguments.cpp
+  calls/call.cpp
+  calls/inference.cpp
+  calls/inspection.cpp
+  calls/promotion.cpp
+  calls/recorder.cpp
+  calls/subgraph.cpp
   device/allocator.cpp
   device/device.cpp
+  device/region_compiler.cpp
   device/stream.cpp
   dispatch/arena.cpp
-  dispatch/arguments.cpp
-  dispatch/call.cpp
   dispatch/constant_record.cpp
   dispatch/constants.cpp
   dispatch/derivation.cpp
@@ -51,37 +59,30 @@ add_library(opdock_core OBJECT
   dispatch/folding.cpp
   dispatch/frame.cpp
   dispatch/housing.cpp
-  dispatch/inference.cpp
-  dispatch/inspection.cpp
-  dispatch/joining.cpp
   dispatch/lowering.cpp
   dispatch/move.cpp
   dispatch/prepared_kernel.cpp
   dispatch/program.cpp
-  dispatch/promotion.cpp
-  dispatch/registry.cpp
   dispatch/route_decomposition.cpp
   dispatch/route_host.cpp
   dispatch/route_kernel.cpp
+  dispatch/route_region.cpp
   dispatch/synopsis.cpp
   interop/dlpack.cpp
+  operators/registry.cpp
   plan/call_graph.cpp
+  plan/joining.cpp
   plan/plan.cpp
-  plan/recorder.cpp
   plan/repeats.cpp
   plan/replay.cpp
   plan/run.cpp
   plugins/catalog.cpp
   plugins/choice.cpp
-  plugins/host_table.cpp
   plugins/plugin.cpp
   plugins/search.cpp
-  regions/compiler.cpp
   regions/outline.cpp
   regions/region_lowering.cpp
-  regions/route_region.cpp
   regions/schedule.cpp
-  regions/subgraph.cpp
   tensor/format.cpp
   tensor/number.cpp
   tensor/storage.cpp
@@ -98,7 +99,7 @@ if(OPDOCK_BUILD_TESTS AND NOT OPDOCK_IS_PORT)
   file(GLOB described api/*.cpp base/*.cpp dispatch/explanation.cpp)
   set_source_files_properties(${described} PROPERTIES COMPILE_OPTIONS -g)
 endif()
-opdock_compile_in_units(opdock_core dispatch plan)
+opdock_compile_in_units(opdock_core calls dispatch operators plan)
 opdock_compile_in_units(opdock_core api base device interop plugins tensor)
 opdock_compile_in_units(opdock_core regions)
 # In a unit, g++ inlines less of these, which adds a sixth to the time of a small call.

@@ -1,5 +1,5 @@
 // Hands the operators to the core.
-#include "dispatch/builtins.hpp"
+#include "operators/builtins.hpp"
 
 #include <opdock/generated/definitions.hpp>
 

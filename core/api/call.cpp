@@ -2,9 +2,10 @@
 #include <opdock/c/call.h>
 
 #include "base/settings.hpp"
+#include "calls/inspection.hpp"
 #include "dispatch/eager.hpp"
 #include "dispatch/explanation.hpp"
-#include "dispatch/inspection.hpp"
+#include "plugins/catalog.hpp"
 
 using namespace opdock::core;
 
@@ -30,9 +31,7 @@ inline Request make_request(const od_operator* handle, od_device* device, const 
 }  // namespace
 
 od_status* od_operator_find(const char* name, const od_operator** op) {
-  return guard([&] {
-    required(op, "the result") = &Registry::instance().find(&required(name, "the operator's name"));
-  });
+  return guard([&] { required(op, "the result") = &find_operator(name); });
 }
 
 od_status* od_operator_find_once(const char* name, const od_operator** cache) {
@@ -40,9 +39,7 @@ od_status* od_operator_find_once(const char* name, const od_operator** cache) {
     // Written only while NULL, so that whoever has seen it set may read it plainly.
     const std::atomic_ref<const od_operator*> shared(required(cache, "the cache"));
     const od_operator* seen = shared.load();
-    if (seen == nullptr)
-      shared.compare_exchange_strong(
-          seen, &Registry::instance().find(&required(name, "the operator's name")));
+    if (seen == nullptr) shared.compare_exchange_strong(seen, &find_operator(name));
   });
 }
 

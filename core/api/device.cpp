@@ -2,9 +2,10 @@
 #include <opdock/c/device.h>
 #include <opdock/c/interop.h>
 
+#include "base/words.hpp"
 #include "plugins/catalog.hpp"
 #include "plugins/choice.hpp"
-#include "plugins/search.hpp"
+#include "system/unicode.hpp"
 
 using namespace opdock::core;
 

@@ -4,9 +4,9 @@
 #include <opdock/c/plan.h>
 
 #include "base/settings.hpp"
+#include "base/words.hpp"
 #include "dispatch/explanation.hpp"
 #include "plugins/choice.hpp"
-#include "plugins/search.hpp"
 
 using namespace opdock::core;
 
@@ -21,7 +21,7 @@ Recorder& recorder_from(od_recorder* handle) { return *required(handle, "the rec
 
 bool resolve_rewrites(uint32_t flags) {
   check_flags(flags, OD_PLAN_NO_REWRITES, "OD_PLAN_");
-  return (flags & OD_PLAN_NO_REWRITES) == 0 && plain_name(environment("OPDOCK_REWRITES")) != "off";
+  return (flags & OD_PLAN_NO_REWRITES) == 0 && !is_switched_off("OPDOCK_REWRITES");
 }
 
 }  // namespace

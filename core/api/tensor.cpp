@@ -78,13 +78,10 @@ od_status* od_tensor_wrap(od_device* device, const od_operand* layout, uint32_t 
     check_flags(flags, OD_WRAP_READ_ONLY | OD_WRAP_MAPPED_FILE, "OD_WRAP_");
     const od_operand given = read_sized(layout, OD_SIZE_THROUGH(od_operand, offset), "the layout");
     const Layout checked = checked_layout(given.dtype, given.rank, given.shape, given.strides);
-    if (given.memory == nullptr && checked.reach() != 0) refuse("the memory to wrap is NULL");
-    if (given.offset > max_bytes)
-      refuse("the offset {} is over the limit of 2^58 bytes", given.offset);
     const bool is_file = (flags & OD_WRAP_MAPPED_FILE) != 0;
-    const auto storage = std::make_shared<Storage>(device_or_default(device), given.memory,
-                                                   given.offset + checked.reach(),
-                                                   is_file || (flags & OD_WRAP_READ_ONLY) != 0);
+    const StorageRef storage =
+        external_storage(device_or_default(device), given.memory, given.offset, checked,
+                         is_file || (flags & OD_WRAP_READ_ONLY) != 0);
     if (is_file) {
       if (!storage->device().is_host()) {
         refuse("{} cannot work in a mapped file; wrap it on the host, and move that tensor",

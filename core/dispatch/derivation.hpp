@@ -8,7 +8,7 @@
 
 #include <vector>
 
-#include "dispatch/call.hpp"
+#include "calls/call.hpp"
 #include "dispatch/constant_record.hpp"
 
 namespace opdock::core {

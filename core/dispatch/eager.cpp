@@ -1,8 +1,8 @@
 #include "dispatch/eager.hpp"
 
+#include "calls/recorder.hpp"
 #include "dispatch/frame.hpp"
 #include "dispatch/lowering.hpp"
-#include "plan/recorder.hpp"
 #include "plugins/choice.hpp"
 #include "tensor/number.hpp"
 

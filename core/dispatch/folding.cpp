@@ -1,7 +1,7 @@
 // Constants in a lowering: calls on them become derived constants, and no kernel is given memory
 // that is less aligned than it expects. See Note [Derived constants].
+#include "calls/inference.hpp"
 #include "dispatch/derivation.hpp"
-#include "dispatch/inference.hpp"
 #include "dispatch/lowering.hpp"
 
 namespace opdock::core {

@@ -13,13 +13,13 @@ od_status* run_transfer(const void* state, const od_invocation* call) {
     const size_t device_side = step.kind == Step::Kind::download ? 0 : 1;
     const od_operand& there = *operands[device_side];
     const od_operand& here = *operands[1 - device_side];
-    const Region region{*step.device, call->stream, there.memory, there.offset,
-                        step.call.operand(device_side).layout};
+    const Elements elements{*step.device, call->stream, there.memory, there.offset,
+                            step.call.operand(device_side).layout};
     std::byte* bytes = static_cast<std::byte*>(here.memory) + here.offset;
     if (step.kind == Step::Kind::download) {
-      download(region, bytes);
+      download(elements, bytes);
     } else {
-      upload(region, bytes);
+      upload(elements, bytes);
     }
   });
 }

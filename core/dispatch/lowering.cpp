@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "base/limits.hpp"
-#include "dispatch/inference.hpp"
+#include "calls/inference.hpp"
+#include "device/region_compiler.hpp"
 #include "plugins/choice.hpp"
-#include "regions/compiler.hpp"
 #include "tensor/number.hpp"
 
 namespace opdock::core {
@@ -241,7 +241,7 @@ void Lowering::route(Call& call, size_t decision) {
     if (take(OD_ROUTE_ADAPTED, [&] { return by_adapted_kernel(call, kernel, decision); })) return;
   }
   const RegionCompiler* compiler = device_->compiler();
-  if (const od_kernel* claimable = compiler != nullptr ? compiler->claimable(op) : nullptr) {
+  if (const od_kernel* claimable = compiler != nullptr ? compiler->claimable(op.name) : nullptr) {
     if (take(OD_ROUTE_REGION, [&] { return by_region(call, *claimable, decision); })) return;
   }
   if (op.decompose == nullptr) {

@@ -1,7 +1,7 @@
 // Turns calls into a Program, taking for each the first route that works:
 //   1. the device's kernel                          (route_kernel.cpp)
 //   2. that kernel, after copies or widening casts  (route_kernel.cpp)
-//   3. a region of that one call                    (regions/route_region.cpp)
+//   3. a region of that one call                    (route_region.cpp)
 //   4. the operator's decomposition                 (route_decomposition.cpp)
 //   5. the host                                     (route_host.cpp)
 // A route is tried by adding its steps. If it declines on the way, they are taken back. Routes 2

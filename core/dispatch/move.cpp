@@ -2,7 +2,7 @@
 
 #include "base/settings.hpp"
 #include "dispatch/eager.hpp"
-#include "dispatch/registry.hpp"
+#include "operators/registry.hpp"
 #include "tensor/transfer.hpp"
 
 namespace opdock::core {

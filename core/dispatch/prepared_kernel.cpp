@@ -1,6 +1,6 @@
 #include "dispatch/prepared_kernel.hpp"
 
-#include "regions/subgraph.hpp"
+#include "calls/subgraph.hpp"
 
 namespace opdock::core {
 namespace {

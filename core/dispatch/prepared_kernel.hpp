@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "calls/call.hpp"
 #include "device/device.hpp"
-#include "dispatch/call.hpp"
 
 namespace opdock::core {
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "dispatch/lowering.hpp"
+#include "plugins/catalog.hpp"
 
 namespace opdock::core {
 
@@ -73,9 +74,8 @@ class Lowering::Builder : public od_builder {
   static od_status* on_emit(od_builder* base, const char* name, const od_value* args,
                             uint32_t arg_count, const od_operand** results, uint32_t result_count) {
     return guard([&] {
-      static_cast<Builder*>(base)->add_call(
-          Registry::instance().find(&required(name, "the operator's name")),
-          listed(args, arg_count, "args"), listed(results, result_count, "results"));
+      static_cast<Builder*>(base)->add_call(find_operator(name), listed(args, arg_count, "args"),
+                                            listed(results, result_count, "results"));
     });
   }
 

@@ -207,17 +207,13 @@ TensorRef import_tensor(dlpack::Managed& managed, Device* device, bool may_copy)
     return copy;
   }
 
-  od_operand operand = layout.operand();
-  operand.memory = memory;
-  operand.offset = offset;
-  od_tensor* wrapped = nullptr;
-  const uint32_t flags = (managed.flags & dlpack::read_only) != 0 ? uint32_t{OD_WRAP_READ_ONLY} : 0;
-  od_deleter* deleter = [](void* given) { dlpack::release(static_cast<dlpack::Managed*>(given)); };
-  const StreamRef stream = owner.current_stream();
-  check(od_tensor_wrap(&owner, &operand, flags, deleter, &managed, &wrapped), owner.name());
-  TensorRef tensor(static_cast<Tensor*>(wrapped));
+  const StorageRef storage =
+      external_storage(owner, memory, offset, layout, (managed.flags & dlpack::read_only) != 0);
+  TensorRef tensor = make_ref<Tensor>(layout, storage, offset);
   // Only this stream follows the producer's work, so the others must follow this one.
-  tensor->storage()->use(stream, Access::write);
+  storage->use(owner.current_stream(), Access::write);
+  storage->set_deleter([](void* given) { dlpack::release(static_cast<dlpack::Managed*>(given)); },
+                       &managed);
   return tensor;
 }
 

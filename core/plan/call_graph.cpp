@@ -3,21 +3,14 @@
 #include <cmath>
 
 #include "base/pointer_map.hpp"
-#include "dispatch/arguments.hpp"
-#include "dispatch/builtins.hpp"
+#include "calls/arguments.hpp"
 #include "dispatch/prepared_kernel.hpp"
+#include "operators/builtins.hpp"
 #include "tensor/number.hpp"
 #include "tensor/transfer.hpp"
 
 namespace opdock::core {
 namespace {
-
-double number_at(const std::byte* place, DType dtype) {
-  return visit_dtype(dtype, [&]<class T>(T element) {
-    std::memcpy(&element, place, sizeof(T));
-    return static_cast<double>(static_cast<std::conditional_t<Half<T>, float, T>>(element));
-  });
-}
 
 std::optional<double> if_exact(double value, bool is_integral) {
   return is_integral && std::abs(value) >= 0x1p53 ? std::nullopt : std::optional(value);
@@ -28,16 +21,6 @@ bool is_among(CallGraph::Operators operators, const Operator* op) {
 }
 
 }  // namespace
-
-std::vector<double> read_numbers(const Tensor& tensor) {
-  const DType dtype = tensor.layout().dtype();
-  std::vector<std::byte> bytes(tensor.layout().byte_count());
-  read_tensor(tensor, bytes.data());
-  std::vector<double> numbers(bytes.size() / size_of(dtype));
-  for (size_t i = 0; i < numbers.size(); ++i)
-    numbers[i] = number_at(&bytes[i * size_of(dtype)], dtype);
-  return numbers;
-}
 
 schema::Attribute Node::read(size_t arg) const {
   const od_value& value = args_[arg].value;

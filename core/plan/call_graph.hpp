@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/inline_vector.hpp"
-#include "plan/recorder.hpp"
+#include "calls/recorder.hpp"
 
 namespace opdock::core {
 
@@ -162,8 +162,5 @@ class CallGraph {
 /// The calls after the operator set's rewrites. The outputs stay the same tensors.
 CallGraph::Calls rewritten(const CallGraph::Calls& calls, std::span<const TensorRef> outputs,
                            const Device& device);
-
-/// In row-major order.
-std::vector<double> read_numbers(const Tensor& tensor);
 
 }  // namespace opdock::core

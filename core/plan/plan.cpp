@@ -1,9 +1,9 @@
 #include "plan/plan.hpp"
 
 #include "base/pointer_map.hpp"
-#include "dispatch/joining.hpp"
 #include "dispatch/lowering.hpp"
 #include "plan/call_graph.hpp"
+#include "plan/joining.hpp"
 #include "regions/region_lowering.hpp"
 
 namespace opdock::core {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include "calls/recorder.hpp"
 #include "dispatch/frame.hpp"
-#include "plan/recorder.hpp"
 #include "plan/replay.hpp"
 
 struct od_plan {};

@@ -5,7 +5,7 @@
 
 #include "base/log.hpp"
 #include "base/trace.hpp"
-#include "plugins/search.hpp"
+#include "base/words.hpp"
 
 namespace opdock::core {
 namespace {
@@ -30,7 +30,7 @@ bool can_be_captured(const Program& program) {
 }  // namespace
 
 Replay::Replay(Frame& frame) : frame_(frame), device_(*frame.program().device) {
-  if (!device_.has_graphs() || plain_name(environment("OPDOCK_GRAPHS")) == "off" ||
+  if (!device_.has_graphs() || is_switched_off("OPDOCK_GRAPHS") ||
       !can_be_captured(frame.program()))
     return;
   find_ports();

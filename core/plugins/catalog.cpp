@@ -95,4 +95,12 @@ std::vector<Plugin*> Catalog::load_all() {
   return all;
 }
 
+const Operator& find_operator(const char* name) {
+  const std::string_view wanted = &required(name, "the operator's name");
+  Registry& registry = Registry::instance();
+  if (wanted.find("::") != std::string_view::npos && registry.lookup(wanted) == nullptr)
+    Catalog::instance().load_all();
+  return registry.find(wanted);
+}
+
 }  // namespace opdock::core

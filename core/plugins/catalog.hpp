@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "operators/registry.hpp"
 #include "plugins/plugin.hpp"
 
 namespace opdock::core {
@@ -33,5 +34,8 @@ class Catalog {
   std::map<std::string, Plugin*> added_files_;
   std::deque<Plugin> plugins_;
 };
+
+/// See od_operator_find.
+const Operator& find_operator(const char* name);
 
 }  // namespace opdock::core

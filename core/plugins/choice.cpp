@@ -4,8 +4,9 @@
 
 #include <charconv>
 
+#include "base/words.hpp"
 #include "plugins/catalog.hpp"
-#include "plugins/search.hpp"
+#include "system/environment.hpp"
 
 namespace opdock::core {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <bit>
 
-#include "dispatch/registry.hpp"
-#include "plugins/host_table.hpp"
+#include "base/host_table.hpp"
+#include "device/region_compiler.hpp"
+#include "operators/registry.hpp"
 #include "plugins/search.hpp"
-#include "regions/compiler.hpp"
 #include "system/library.hpp"
 
 namespace opdock::core {

@@ -4,6 +4,8 @@
 #include <boost/dll/runtime_symbol_info.hpp>
 
 #include "base/process.hpp"
+#include "base/words.hpp"
+#include "system/environment.hpp"
 #include "system/folder.hpp"
 
 namespace opdock::core {
@@ -35,28 +37,6 @@ struct BesideLibrary {
 [[maybe_unused]] const BesideLibrary& found_at_load = immortal<BesideLibrary>();
 
 }  // namespace
-
-std::string plain_name(std::string_view name) {
-  constexpr std::string_view spaces = " \t\r\n";
-  name.remove_prefix(std::min(name.find_first_not_of(spaces), name.size()));
-  std::string plain(name.substr(0, name.find_last_not_of(spaces) + 1));
-  for (char& letter : plain) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return plain;
-}
-
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts(1);
-  for (const char letter : text) {
-    if (letter == separator) {
-      parts.emplace_back();
-    } else {
-      parts.back() += letter;
-    }
-  }
-  return parts;
-}
 
 std::vector<fs::path> standard_plugin_folders() {
   std::vector<fs::path> folders;

@@ -7,15 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "system/environment.hpp"
 #include "system/unicode.hpp"
 
 namespace opdock::core {
-
-/// As a device or plugin name is compared: lower case, with no space around it.
-std::string plain_name(std::string_view name);
-/// Keeps empty parts.
-std::vector<std::string> split(std::string_view text, char separator);
 
 /// The folders to search after those that the application added.
 std::vector<std::filesystem::path> standard_plugin_folders();

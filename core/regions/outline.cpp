@@ -1,6 +1,7 @@
 #include "regions/outline.hpp"
 
 #include "dispatch/prepared_kernel.hpp"
+#include "plugins/catalog.hpp"
 
 namespace opdock::core {
 namespace {
@@ -48,7 +49,7 @@ std::vector<bool> calls_worth_showing(RecordedCalls calls, const Device& device)
   for (size_t i = 0; i < calls.size(); ++i) {
     const Operator& op = calls[i]->op();
     Interest& interest = interests[&op];
-    if (interest == Interest::unknown && device.compiler()->claimable(op) != nullptr) {
+    if (interest == Interest::unknown && device.compiler()->claimable(op.name) != nullptr) {
       interest = device.kernels(op.name).empty() ? Interest::always : Interest::with_others;
     } else if (interest == Interest::unknown) {
       interest = can_decompose(op, device) ? Interest::always : Interest::none;
@@ -103,7 +104,7 @@ class Outline::Expansion : public od_builder {
     auto& self = *static_cast<Expansion*>(base);
     Values values;
     od_status* status = guard([&] {
-      const Operator& op = Registry::instance().find(&required(name, "the operator's name"));
+      const Operator& op = find_operator(name);
       if (std::ranges::count(listed(results, result_count, "results"), nullptr) !=
           std::ssize(op.outputs))
         return;
@@ -258,7 +259,7 @@ Values Outline::add_call(Call call, uint32_t depth) {
   }
 
   const std::optional<DType> narrowed = call.narrowed_result;
-  const od_kernel* claimable = is_constant ? nullptr : graph_.compiler().claimable(*call.op);
+  const od_kernel* claimable = is_constant ? nullptr : graph_.compiler().claimable(call.op->name);
   Values values;
   if (is_constant || (claimable != nullptr && refusal_by_table(*claimable, call).empty())) {
     values = add_piece(std::move(call), results, std::move(source), claimable);

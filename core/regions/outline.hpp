@@ -7,9 +7,9 @@
 #include <optional>
 
 #include "base/pointer_map.hpp"
-#include "dispatch/inference.hpp"
-#include "plan/recorder.hpp"
-#include "regions/subgraph.hpp"
+#include "calls/inference.hpp"
+#include "calls/recorder.hpp"
+#include "calls/subgraph.hpp"
 
 namespace opdock::core {
 

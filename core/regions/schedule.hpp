@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "regions/subgraph.hpp"
+#include "calls/subgraph.hpp"
 
 namespace opdock::core {
 

@@ -39,6 +39,23 @@ void store_number(const od_value& number, DType dtype, std::byte* target) {
   });
 }
 
+double number_at(const std::byte* place, DType dtype) {
+  return visit_dtype(dtype, [&]<class T>(T element) {
+    std::memcpy(&element, place, sizeof(T));
+    return static_cast<double>(static_cast<std::conditional_t<Half<T>, float, T>>(element));
+  });
+}
+
+std::vector<double> read_numbers(const Tensor& tensor) {
+  const DType dtype = tensor.layout().dtype();
+  std::vector<std::byte> bytes(tensor.layout().byte_count());
+  read_tensor(tensor, bytes.data());
+  std::vector<double> numbers(bytes.size() / size_of(dtype));
+  for (size_t i = 0; i < numbers.size(); ++i)
+    numbers[i] = number_at(&bytes[i * size_of(dtype)], dtype);
+  return numbers;
+}
+
 TensorRef tensor_of_values(Device& device, const Layout& layout, const od_value& values) {
   const bool is_list = values.kind == OD_VALUE_INTS || values.kind == OD_VALUE_FLOATS;
   if (!is_list && !is_number(values))

@@ -1,9 +1,10 @@
-// Boxed numbers as elements of a tensor.
+// Numbers as elements of a tensor, and the way back.
 #pragma once
 
 #include <opdock/abi/value.h>
 
 #include <cstddef>
+#include <vector>
 
 #include "tensor/tensor.hpp"
 
@@ -23,7 +24,10 @@ inline bool half_holds(DType half, const od_value& number) {
 
 /// Refuses a number that an integer dtype cannot hold.
 void store_number(const od_value& number, DType dtype, std::byte* target);
+double number_at(const std::byte* place, DType dtype);
 
+/// In row-major order.
+std::vector<double> read_numbers(const Tensor& tensor);
 /// See od_tensor_from_values. `layout` is row-major.
 TensorRef tensor_of_values(Device& device, const Layout& layout, const od_value& values);
 

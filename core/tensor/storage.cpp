@@ -39,4 +39,11 @@ StreamRef Storage::producer() {
   return writer ? writer : device_.current_stream();
 }
 
+StorageRef external_storage(Device& device, od_memory memory, uint64_t offset, const Layout& layout,
+                            bool read_only) {
+  if (memory == nullptr && layout.reach() != 0) refuse("the memory to wrap is NULL");
+  if (offset > max_bytes) refuse("the offset {} is over the limit of 2^58 bytes", offset);
+  return std::make_shared<Storage>(device, memory, offset + layout.reach(), read_only);
+}
+
 }  // namespace opdock::core

@@ -54,7 +54,7 @@ class Storage {
   /// The stream that wrote to it last; else the current one.
   StreamRef producer();
 
-  /// Null unless it is mapped or a plan has copied it. See dispatch/constants.hpp.
+  /// Null unless it is mapped or a plan has copied it. See Note [Copies of constants].
   std::shared_ptr<ConstantRecord> constant;
 
  private:
@@ -70,5 +70,9 @@ class Storage {
   std::atomic<uint64_t> version_ = 0;
   StreamUses uses_;
 };
+
+/// Over the caller's memory, as far as a tensor of `layout` at `offset` reaches.
+StorageRef external_storage(Device& device, od_memory memory, uint64_t offset, const Layout& layout,
+                            bool read_only);
 
 }  // namespace opdock::core

@@ -61,7 +61,7 @@ std::byte* address_of(od_memory memory, uint64_t offset) {
   return static_cast<std::byte*>(memory) + offset;
 }
 
-Region region_of(const Tensor& tensor, const StreamRef& stream) {
+Elements elements_of(const Tensor& tensor, const StreamRef& stream) {
   return {tensor.device(), handle_of(stream), tensor.operand().memory, tensor.offset(),
           tensor.layout()};
 }
@@ -90,9 +90,27 @@ bool copy_to_peer(const Tensor& source, const Tensor& target) {
   return true;
 }
 
+/// Between any two tensors of one dtype and shape, which may overlap.
+void copy_through_host(const Tensor& source, const Tensor& target) {
+  const auto is_plain = [&](const Tensor& tensor) {
+    return tensor.device().is_host() && tensor.layout().is_row_major() &&
+           !source.may_overlap(target);
+  };
+  if (source.layout().reach() == 0) return;
+  if (is_plain(source)) {
+    write_tensor(target, address_of(source.operand().memory, source.offset()));
+  } else if (is_plain(target)) {
+    read_tensor(source, address_of(target.operand().memory, target.offset()));
+  } else {
+    const auto staged = scratch(source.layout().byte_count());
+    read_tensor(source, staged.get());
+    write_tensor(target, staged.get());
+  }
+}
+
 }  // namespace
 
-void download(const Region& source, std::byte* target) {
+void download(const Elements& source, std::byte* target) {
   const Layout& layout = source.layout;
   if (layout.reach() == 0) return;
   const auto copy_out = [&](std::byte* to, uint64_t from, uint64_t bytes) {
@@ -114,7 +132,7 @@ void download(const Region& source, std::byte* target) {
   }
 }
 
-void upload(const Region& target, const std::byte* source) {
+void upload(const Elements& target, const std::byte* source) {
   const Layout& layout = target.layout;
   if (layout.reach() == 0) return;
   const auto copy_in = [&](uint64_t to, const std::byte* from, uint64_t bytes) {
@@ -138,31 +156,14 @@ void read_tensor(const Tensor& source, std::byte* target) {
   // The stream that produced the elements also holds any fault that arose on the way.
   const StreamRef stream = source.storage()->producer();
   source.storage()->use(stream, Access::read);
-  download(region_of(source, stream), target);
+  download(elements_of(source, stream), target);
   if (stream) stream->report_fault();
 }
 
 void write_tensor(const Tensor& target, const std::byte* source) {
   const StreamRef stream = target.device().current_stream();
   target.storage()->use(stream, Access::write);
-  upload(region_of(target, stream), source);
-}
-
-void copy_through_host(const Tensor& source, const Tensor& target) {
-  const auto is_plain = [&](const Tensor& tensor) {
-    return tensor.device().is_host() && tensor.layout().is_row_major() &&
-           !source.may_overlap(target);
-  };
-  if (source.layout().reach() == 0) return;
-  if (is_plain(source)) {
-    write_tensor(target, address_of(source.operand().memory, source.offset()));
-  } else if (is_plain(target)) {
-    read_tensor(source, address_of(target.operand().memory, target.offset()));
-  } else {
-    const auto staged = scratch(source.layout().byte_count());
-    read_tensor(source, staged.get());
-    write_tensor(target, staged.get());
-  }
+  upload(elements_of(target, stream), source);
 }
 
 void copy_into(const Tensor& source, const Tensor& target) {

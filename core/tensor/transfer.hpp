@@ -8,8 +8,8 @@
 
 namespace opdock::core {
 
-/// Elements on a device, and the stream to reach them through.
-struct Region {
+/// On a device, with the stream to reach them through.
+struct Elements {
   const Device& device;
   od_stream_handle stream;
   od_memory memory;
@@ -17,14 +17,12 @@ struct Region {
   const Layout& layout;
 };
 
-void download(const Region& source, std::byte* target);
-void upload(const Region& target, const std::byte* source);
+void download(const Elements& source, std::byte* target);
+void upload(const Elements& target, const std::byte* source);
 
 /// These also order the copy with the tensor's other uses.
 void read_tensor(const Tensor& source, std::byte* target);
 void write_tensor(const Tensor& target, const std::byte* source);
-/// Between any two tensors of one dtype and shape, which may overlap.
-void copy_through_host(const Tensor& source, const Tensor& target);
 /// `target` is row-major. A row-major source on a peer does not pass through the host.
 void copy_into(const Tensor& source, const Tensor& target);
 /// The same, into a new tensor.

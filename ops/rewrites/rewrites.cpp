@@ -1,4 +1,4 @@
-#include "dispatch/builtins.hpp"
+#include "operators/builtins.hpp"
 #include "rewrites/matching.hpp"
 
 namespace opdock::builtins {

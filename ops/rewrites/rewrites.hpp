@@ -4,6 +4,7 @@
 #pragma once
 
 #include "plan/call_graph.hpp"
+#include "tensor/number.hpp"
 
 namespace opdock::rewrites {
 

@@ -1,4 +1,4 @@
-#include "plan/recorder.hpp"
+#include "calls/recorder.hpp"
 
 namespace opdock::core {
 namespace {

@@ -1,7 +1,7 @@
-#include "dispatch/inspection.hpp"
+#include "calls/inspection.hpp"
 
 #include "base/status.hpp"
-#include "dispatch/inference.hpp"
+#include "calls/inference.hpp"
 
 namespace opdock::core {
 

@@ -1,6 +1,6 @@
 // Route 3: a region of one call. Also the step of any region.
+#include "calls/subgraph.hpp"
 #include "dispatch/lowering.hpp"
-#include "regions/subgraph.hpp"
 
 namespace opdock::core {
 

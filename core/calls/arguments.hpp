@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dispatch/call.hpp"
+#include "calls/call.hpp"
 
 namespace opdock::core {
 

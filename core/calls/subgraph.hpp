@@ -4,8 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "calls/call.hpp"
 #include "device/device.hpp"
-#include "regions/compiler.hpp"
+#include "device/region_compiler.hpp"
 
 namespace opdock::core {
 
@@ -73,5 +74,8 @@ class Subgraph {
   std::vector<uint32_t> outputs_;
   od_subgraph view_{};
 };
+
+/// A call of the operator "region", which is in no registry. It has no operands yet.
+Call region_call(const Subgraph& region);
 
 }  // namespace opdock::core

@@ -1,4 +1,4 @@
-#include "plugins/host_table.hpp"
+#include "base/host_table.hpp"
 
 #include "base/log.hpp"
 #include "base/settings.hpp"

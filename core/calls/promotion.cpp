@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "base/status.hpp"
-#include "dispatch/call.hpp"
+#include "calls/call.hpp"
 #include "tensor/number.hpp"
 
 namespace opdock::core {

@@ -1,7 +1,7 @@
-#include "dispatch/inference.hpp"
+#include "calls/inference.hpp"
 
 #include "base/status.hpp"
-#include "dispatch/arguments.hpp"
+#include "calls/arguments.hpp"
 
 namespace opdock::core {
 namespace {

@@ -1,21 +1,8 @@
-#include "regions/compiler.hpp"
+#include "device/region_compiler.hpp"
 
 #include "base/status.hpp"
 
 namespace opdock::core {
-namespace {
-
-/// A region has no type T, so any will do.
-constexpr od_dtype region_type = OD_F32;
-
-struct RegionOperator : Operator {
-  RegionOperator() {
-    name = "region";
-    args.push_back({.name = "inputs", .type = schema::Type::tensors});
-  }
-};
-
-}  // namespace
 
 RegionCompiler::RegionCompiler(const void* extension)
     : table_(read_sized(static_cast<const od_subgraphs_extension*>(extension),
@@ -27,7 +14,7 @@ RegionCompiler::RegionCompiler(const void* extension)
              .flags = table_.flags,
              .operator_name = "region",
              .dtype_count = 1,
-             .dtypes = &region_type,
+             .dtypes = &type,
              .run = table_.run,
              .release = table_.release,
              .pack = table_.pack};
@@ -48,16 +35,9 @@ RegionCompiler::RegionCompiler(const void* extension)
   }
 }
 
-const od_kernel* RegionCompiler::claimable(const Operator& op) const {
-  const auto found = claimables_.find(op.name);
+const od_kernel* RegionCompiler::claimable(std::string_view operator_name) const {
+  const auto found = claimables_.find(operator_name);
   return found != claimables_.end() ? &found->second : nullptr;
-}
-
-Call region_call(const Subgraph& region) {
-  Call call{.op = &immortal<RegionOperator>(), .type = static_cast<DType>(region_type)};
-  call.attributes.emplace_back();
-  call.region = &region;
-  return call;
 }
 
 }  // namespace opdock::core

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "dispatch/inference.hpp"
+#include "calls/inference.hpp"
 #include "tensor/tensor.hpp"
 
 namespace opdock::core {

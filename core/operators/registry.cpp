@@ -1,9 +1,8 @@
-#include "dispatch/registry.hpp"
+#include "operators/registry.hpp"
 
+#include "base/host_table.hpp"
 #include "base/status.hpp"
-#include "dispatch/builtins.hpp"
-#include "plugins/catalog.hpp"
-#include "plugins/host_table.hpp"
+#include "operators/builtins.hpp"
 #include "schema/parse_builtin.hpp"
 #include "schema/suggest.hpp"
 
@@ -80,10 +79,6 @@ const Operator* Registry::lookup(std::string_view name) {
 
 const Operator& Registry::find(std::string_view name) {
   if (const Operator* op = lookup(name)) return *op;
-  if (name.find("::") != std::string_view::npos) {
-    Catalog::instance().load_all();
-    if (const Operator* op = lookup(name)) return *op;
-  }
   std::vector<std::string> names;
   for (const Operator* op : all()) names.push_back(op->name);
   const std::string hint = schema::suggestion(name, names);

@@ -2,7 +2,7 @@
 // checked when it was recorded, or that recurs in a model, is not inferred again.
 #pragma once
 
-#include "dispatch/call.hpp"
+#include "calls/call.hpp"
 
 namespace opdock::core {
 

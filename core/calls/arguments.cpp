@@ -1,5 +1,5 @@
 // From boxed arguments to a checked Call.
-#include "dispatch/arguments.hpp"
+#include "calls/arguments.hpp"
 
 #include <fmt/format.h>
 

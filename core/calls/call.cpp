@@ -1,4 +1,4 @@
-#include "dispatch/call.hpp"
+#include "calls/call.hpp"
 
 #include <bit>
 

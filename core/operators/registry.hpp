@@ -31,7 +31,9 @@ class Registry {
 
   /// Adds all of them or, if one is faulty, none.
   void add(std::span<const od_operator_def* const> definitions, const std::string& origin);
-  /// Throws OD_NOT_FOUND, with the nearest name.
+  /// Null if there is none.
+  const Operator* lookup(std::string_view name);
+  /// Throws OD_NOT_FOUND, with the nearest name. `find_operator` loads plugins first if need be.
   const Operator& find(std::string_view name);
   const Operator& with_role(schema::Role role) const {
     return *(role == schema::Role::copy ? copy_ : cast_);
@@ -39,8 +41,6 @@ class Registry {
   std::vector<const Operator*> all();
 
  private:
-  const Operator* lookup(std::string_view name);
-
   ForkSafeMutex mutex_;
   std::map<std::string, Operator, std::less<>> operators_;
   /// Tells of operators that are too new to be read, for the end of a message.

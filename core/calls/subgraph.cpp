@@ -1,7 +1,14 @@
-#include "regions/subgraph.hpp"
+#include "calls/subgraph.hpp"
 
 namespace opdock::core {
 namespace {
+
+struct RegionOperator : Operator {
+  RegionOperator() {
+    name = "region";
+    args.push_back({.name = "inputs", .type = schema::Type::tensors});
+  }
+};
 
 void add_window(const od_operand& window, Signature& signature) {
   signature.add_list({window.shape, window.rank});
@@ -129,6 +136,13 @@ void Subgraph::add_to(Signature& signature) const {
   }
   signature.add_bytes(numbers_.data(), numbers_.size() * sizeof(uint32_t));
   signature.add_bytes(outputs_.data(), outputs_.size() * sizeof(uint32_t));
+}
+
+Call region_call(const Subgraph& region) {
+  Call call{.op = &immortal<RegionOperator>(), .type = static_cast<DType>(RegionCompiler::type)};
+  call.attributes.emplace_back();
+  call.region = &region;
+  return call;
 }
 
 }  // namespace opdock::core

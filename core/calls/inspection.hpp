@@ -1,7 +1,7 @@
 // A call as kernels see it, for tools that call a kernel themselves. See od_call_inspect.
 #pragma once
 
-#include "dispatch/call.hpp"
+#include "calls/call.hpp"
 
 namespace opdock::core {
 

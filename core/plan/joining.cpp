@@ -1,4 +1,4 @@
-#include "dispatch/joining.hpp"
+#include "plan/joining.hpp"
 
 namespace opdock::core {
 namespace {

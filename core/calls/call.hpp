@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/inline_vector.hpp"
-#include "dispatch/registry.hpp"
+#include "operators/registry.hpp"
 #include "tensor/tensor.hpp"
 
 namespace opdock::core {
