@@ -26,4 +26,4 @@ foreach(twin castor pollux)
     PREFIX "" C_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY ${folder})
 endforeach()
 
-opdock_add_pytest(loading .)
+opdock_add_ctypes_pytest(loading .)

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -69,8 +68,6 @@ def add_on(opdock):
 def application(opdock, build_dir):
     """Runs the steps of application.py in a new Python, and gives the lines that they print."""
     library = build_dir / "lib" / "libopdock.so"
-    if b"libasan" in subprocess.check_output(["ldd", library]):
-        pytest.skip("Python cannot load a library that is built with AddressSanitizer")
 
     def run(*steps, **options):
         script = Path(__file__).with_name("application.py")
