@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "machine/cache_line.hpp"
+
 namespace opdock::cpu {
 namespace {
 
@@ -41,7 +43,7 @@ AttenderRoom::AttenderRoom(const sdk::AttentionArgs& args, int64_t width) : widt
                                      bytes_to_copy(args.key(), query_count, width),
                                      bytes_to_copy(args.value(), query_count, width)};
   for (int part = 0; part < part_count; ++part) {
-    starts_[part + 1] = starts_[part] + ceil_div(sizes[part], 64) * 64;
+    starts_[part + 1] = starts_[part] + in_whole_cache_lines(sizes[part]);
   }
 }
 

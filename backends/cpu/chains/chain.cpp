@@ -4,6 +4,7 @@
 
 #include "layout/stage.hpp"
 #include "layout/tiling.hpp"
+#include "machine/cache_line.hpp"
 #include "machine/threads.hpp"
 
 namespace opdock::cpu {
@@ -82,7 +83,7 @@ class ChainKernel final : public sdk::Prepared {
         links_(std::move(links.links)),
         args_(std::move(links.args)),
         threads_(threads_for(tiling_.element_count() * std::ssize(links_), thread_budget)),
-        buffer_bytes_(ceil_div(tiling_.largest_tile().size() * links.element_bytes, 64) * 64),
+        buffer_bytes_(in_whole_cache_lines(tiling_.largest_tile().size() * links.element_bytes)),
         part_bytes_(buffer_bytes_ * (std::ssize(inputs_) + links.buffer_count)) {
     calls_.reserve(links_.size());
     for (const Link& link : links_) {

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <span>
 
+#include "machine/cache_line.hpp"
 #include "machine/threads.hpp"
 
 namespace opdock::cpu {
@@ -58,7 +59,7 @@ PaddedInput::Band PaddedInput::band_of(sdk::Operand x, Window window, int64_t be
 }
 
 int64_t PaddedInput::bytes() const {
-  return ceil_div(element_count(shape_) * int64_t{sizeof(float)}, 64) * 64;
+  return in_whole_cache_lines(element_count(shape_) * int64_t{sizeof(float)});
 }
 
 void PaddedInput::fill(std::byte* padded, const std::byte* x) const {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "convolution/winograd_tiles.hpp"
+#include "machine/cache_line.hpp"
 #include "machine/threads.hpp"
 
 namespace opdock::cpu {
@@ -20,7 +21,7 @@ struct Allotment {
 
   template <class T>
   int64_t take(int64_t count) {
-    return std::exchange(bytes, bytes + ceil_div(count * int64_t{sizeof(T)}, 64) * 64);
+    return std::exchange(bytes, bytes + in_whole_cache_lines(count * int64_t{sizeof(T)}));
   }
 };
 

@@ -6,6 +6,7 @@
 
 #include "layout/loop_nest.hpp"
 #include "layout/stage.hpp"
+#include "machine/cache_line.hpp"
 #include "machine/threads.hpp"
 #include "simd/normalize_rows.hpp"
 
@@ -88,7 +89,7 @@ class LaneKernel : public sdk::Prepared {
 
  private:
   static int64_t buffer_bytes(TileShape shape) {
-    return ceil_div(shape.size() * staged_element_bytes, 64) * 64;
+    return in_whole_cache_lines(shape.size() * staged_element_bytes);
   }
 
   int64_t tile_count() const { return outer_.size() * tiles_per_plane_; }

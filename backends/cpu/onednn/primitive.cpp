@@ -1,5 +1,6 @@
 #include "onednn/primitive.hpp"
 
+#include "machine/cache_line.hpp"
 #include "machine/threads.hpp"
 
 namespace opdock::cpu::onednn {
@@ -59,7 +60,7 @@ Primitive::Primitive(const dnnl::primitive_desc& descriptor,
 }
 
 int64_t Primitive::scratchpad_bytes() const {
-  return ceil_div(static_cast<int64_t>(scratchpad_.get_size()), 64) * 64;
+  return in_whole_cache_lines(static_cast<int64_t>(scratchpad_.get_size()));
 }
 
 ProductNeeds Primitive::needs() const {
