@@ -59,7 +59,7 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   matrix/plain_product.cpp
   matrix/product_layout.cpp
   matrix/unpacked_product.cpp
-  movement/boxes.cpp
+  movement/concat_and_pad.cpp
   movement/copy.cpp
   movement/gather.cpp
   movement/iota.cpp
