@@ -36,8 +36,8 @@ Shape with_channels_grouped(Ints image, int64_t groups) {
 template <class Args>
 Operand convolved(Builder& b, const Args& args, bool is_transposed) {
   const int64_t groups = args.groups();
-  const Ints kernel = args.weight().shape().subspan(2);
-  sdk::Window window = sdk::window_of(args, kernel);
+  const Ints window_shape = args.weight().shape().subspan(2);
+  sdk::Window window = sdk::window_of(args, window_shape);
   if (is_transposed) {
     for (sdk::WindowAxis& axis : window) std::swap(axis.inputs, axis.outputs);
   }
@@ -54,7 +54,7 @@ Operand convolved(Builder& b, const Args& args, bool is_transposed) {
   if (args.weight().element_count() == 0) return result;
 
   const Operand sum = b.reshape(whole, with_channels_grouped(args.out().shape(), groups));
-  const int64_t taps = element_count(kernel);
+  const int64_t taps = element_count(window_shape);
   Operand weight =
       b.reshape(widened(b, args.weight()), {groups, -1, args.weight().extent(1), taps});
   if (!is_transposed) weight = b.transpose(weight, 1, 2);

@@ -53,7 +53,7 @@ using ApplyUpdates = void (*)(UpdateRow, const Tiling&, IndexedAxis, ScatterRedu
 ApplyUpdates find_apply_updates(DType dtype) {
   return visit_dtype(dtype, []<class T>(T) -> ApplyUpdates {
     if constexpr (Half<T>) {
-      throw Error(OD_DECLINED, "halves are accumulated in f32");
+      sdk::decline("halves are accumulated in f32");
     } else {
       return &apply_updates<T>;
     }

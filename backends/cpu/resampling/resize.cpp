@@ -159,7 +159,7 @@ class ResizeKernel final : public sdk::Prepared {
 std::unique_ptr<sdk::Prepared> kernels::resize(const sdk::ResizeArgs& args,
                                                sdk::Preparation& preparation) {
   if (args.filter() != ResizeFilter::nearest && args.stretch() > 32)
-    throw Error(OD_DECLINED, "a filter stretched by over 32 needs a sum in blocks");
+    sdk::decline("a filter stretched by over 32 needs a sum in blocks");
   return std::make_unique<ResizeKernel>(args, preparation);
 }
 

@@ -111,7 +111,7 @@ class PoolKernel final : public sdk::Prepared {
       const LoopNest taps(box.taps);
       std::vector<int64_t> shifts(taps.size());
       for (int64_t tap = 0; tap < taps.size(); ++tap) shifts[tap] = taps.at(tap)[x_operand];
-      regions_.push_back(
+      boxes_.push_back(
           {tiling, std::move(shifts), box.origin, box.counted,
            Stage(out.dtype(), tiling.strides(out_operand)),
            Stage(out.dtype(), tiling.strides(x_operand)),
@@ -121,20 +121,19 @@ class PoolKernel final : public sdk::Prepared {
   }
 
   void run(const sdk::Invocation& call) const override {
-    for (const Region& region : regions_) {
-      std::byte* out = call.output().data() + region.origin[out_operand];
-      const std::byte* x = call.operand(0).data() + region.origin[x_operand];
-      parallel_for(
-          region.threads, region.tiling.tile_count(), [&](int64_t begin, int64_t end, int) {
-            region.tiling.for_each(begin, end, [&](const Offsets& offsets, TileShape shape) {
-              pool_tile(region, out + offsets[out_operand], x + offsets[x_operand], shape);
-            });
-          });
+    for (const TiledBox& box : boxes_) {
+      std::byte* out = call.output().data() + box.origin[out_operand];
+      const std::byte* x = call.operand(0).data() + box.origin[x_operand];
+      parallel_for(box.threads, box.tiling.tile_count(), [&](int64_t begin, int64_t end, int) {
+        box.tiling.for_each(begin, end, [&](const Offsets& offsets, TileShape shape) {
+          pool_tile(box, out + offsets[out_operand], x + offsets[x_operand], shape);
+        });
+      });
     }
   }
 
  private:
-  struct Region {
+  struct TiledBox {
     Tiling tiling;
     std::vector<int64_t> shifts;
     Offsets origin;
@@ -145,43 +144,41 @@ class PoolKernel final : public sdk::Prepared {
     bool has_rows_of_floats;
   };
 
-  void combine_staged(const Region& region, void* pooled, const std::byte* x,
+  void combine_staged(const TiledBox& box, void* pooled, const std::byte* x,
                       TileShape shape) const {
     StageBuffer<tile_capacity> shifted;
     if (is_mean_) std::memset(pooled, 0, shape.size() * size_of(computed_));
-    for (size_t tap = 0; tap < region.shifts.size(); ++tap) {
-      const void* next = region.source.read(x + region.shifts[tap], shape, shifted.bytes);
+    for (size_t tap = 0; tap < box.shifts.size(); ++tap) {
+      const void* next = box.source.read(x + box.shifts[tap], shape, shifted.bytes);
       const void* const inputs[] = {tap == 0 && !is_mean_ ? next : pooled, next};
       combine_(pooled, inputs, shape.size(), nullptr);
     }
   }
 
-  void pool_tile(const Region& region, std::byte* out, const std::byte* x, TileShape shape) const {
+  void pool_tile(const TiledBox& box, std::byte* out, const std::byte* x, TileShape shape) const {
     StageBuffer<tile_capacity> results;
-    void* pooled = region.target.place_for(out, shape, results.bytes);
-    if (region.has_rows_of_floats && shape.columns >= fewest_shifted_columns) {
-      fold_(static_cast<float*>(pooled), x, region.tiling.strides(x_operand).row, region.shifts,
-            shape);
+    void* pooled = box.target.place_for(out, shape, results.bytes);
+    if (box.has_rows_of_floats && shape.columns >= fewest_shifted_columns) {
+      fold_(static_cast<float*>(pooled), x, box.tiling.strides(x_operand).row, box.shifts, shape);
     } else {
-      combine_staged(region, pooled, x, shape);
+      combine_staged(box, pooled, x, shape);
     }
     if (is_mean_)
-      (computed_ == DType::f32 ? divide<float> : divide<double>)(pooled, shape.size(),
-                                                                 region.counted);
-    region.target.write(out, shape, results.bytes);
+      (computed_ == DType::f32 ? divide<float> : divide<double>)(pooled, shape.size(), box.counted);
+    box.target.write(out, shape, results.bytes);
   }
 
   bool is_mean_;
   DType computed_;
   Loop combine_;
   ShiftedFold fold_;
-  std::vector<Region> regions_;
+  std::vector<TiledBox> boxes_;
 };
 
 void decline_large_window(Ints window) {
   constexpr int64_t most_taps = 64;
   if (std::ranges::max(window) > most_taps || element_count(window) > most_taps)
-    throw Error(OD_DECLINED, "a window of over 64 taps is pooled faster one axis at a time");
+    sdk::decline("a window of over 64 taps is pooled faster one axis at a time");
 }
 
 }  // namespace
