@@ -51,12 +51,6 @@ class Bench:
         return samples
 
 
-def seconds_of(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
 def check_results(name: str, ours: Results, theirs: Results) -> str:
     """Gives the largest error, as a share of the tolerance."""
     share = share_of_tolerance(ours, theirs)

@@ -84,7 +84,7 @@ std::array<Operand, 3> lstm(const sdk::LstmArgs& args, Builder& b) {
 std::array<Operand, 2> gru(const sdk::GruArgs& args, Builder& b) {
   Recurrence layer(b, args, args.input_bias());
   const Operand weight = b.transpose(widened(b, args.hidden_weight()));
-  const Operand bias = args.hidden_bias() ? widened(b, args.hidden_bias()) : Operand();
+  const Operand bias = widened(b, args.hidden_bias());
   const auto through_gates = [&](Operand state, int64_t first, int64_t count) {
     return b.gemm(state, layer.gates(weight, first, count),
                   bias ? layer.gates(bias, first, count) : Operand());

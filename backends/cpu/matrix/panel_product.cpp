@@ -60,8 +60,8 @@ void PanelProduct::add_part(const ProductPart& part) {
     blocks.count = ceil_div(blocks.count, threads_) * threads_;
   }
   blocks.count = std::min(blocks.count, ceil_div(rows, max_tile_rows));
-  blocks.rows_in_each = ceil_div(rows, blocks.count);
-  const int64_t panel_bytes = blocks.rows_in_each * panels_.width() * int64_t{sizeof(float)};
+  const int64_t rows_in_each = ceil_div(rows, blocks.count);
+  const int64_t panel_bytes = rows_in_each * panels_.width() * int64_t{sizeof(float)};
   blocks.panels_at_once = std::max<int64_t>(1, result_block_bytes / panel_bytes);
   // Few rows stay in the cache whole, and the weights are then read in the order of their memory.
   if (rows <= int64_t{2} * max_tile_rows) blocks.panels_at_once = 1;

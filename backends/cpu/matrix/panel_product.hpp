@@ -34,7 +34,6 @@ class PanelProduct final : public Product {
     RowFinder rows;
     Passes terms;
     int64_t count = 0;
-    int64_t rows_in_each = 0;
     int64_t panels_at_once = 0;
   };
 
