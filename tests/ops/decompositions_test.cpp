@@ -106,10 +106,9 @@ TEST_CASE("every operator and dtype stays on a device that has only the primitiv
 }
 
 // The conformance kit draws calls of every operator. These are chosen for their corners.
-TEST_CASE("there, results agree with the reference") {
+TEST_CASE("results on a device that has only the primitives agree with the reference") {
   const Device plain = open("plain");
   for (const Operator& op : operators()) {
-    if (schema_of(op.name()).kind == schema::Kind::view || op.name() == "concat") continue;
     for (const DType dtype : schema_of(op.name()).dtypes) {
       for (const Arguments& args : cases_of(op.name(), dtype)) {
         const Tensor expected = call(op.name(), values_on(reference(), args), reference());
@@ -122,7 +121,7 @@ TEST_CASE("there, results agree with the reference") {
   }
 }
 
-TEST_CASE("concat stays there too") {
+TEST_CASE("concat of gapped, empty and promoted parts agrees with the reference") {
   for (const auto& [dtype, name] : all_dtypes) {
     const std::array parts{Array::random(dtype, {2, 3}, Layout::gapped),
                            Array::random(dtype, {2, 0}), Array::random(DType::boolean, {2, 1})};
