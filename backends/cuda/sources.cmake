@@ -22,6 +22,7 @@ set(OPDOCK_GPU_SOURCES
   movement/movement.cpp
   movement/movement.cu
   movement/movement.hpp
+  movement/scatter.cpp
   movement/scatter.cuh
   movement/scatter.hpp
   movement/words.hpp
@@ -49,6 +50,8 @@ set(OPDOCK_GPU_SOURCES
   reduction/reduction.cpp
   reduction/reduction.cuh
   reduction/reduction.hpp
+  reduction/scan.cpp
+  reduction/scan.hpp
   reduction/sum.cu
   window/window.cpp
   window/window.cu

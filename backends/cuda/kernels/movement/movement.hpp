@@ -5,6 +5,9 @@
 
 namespace opdock::gpu {
 
+/// Copies argument 0 to the output, which has its dtype.
+std::unique_ptr<sdk::Prepared> prepare_copy(const sdk::Invocation& call);
+
 Mapper copy_mapper(size_t element_size);
 Mapper cast_mapper(DType from, DType to);
 

@@ -1,6 +1,7 @@
 // sum, mean and cumsum.
 #include "kernels/device/sum.cuh"
 #include "kernels/reduction/reduction.cuh"
+#include "kernels/reduction/scan.hpp"
 
 namespace opdock::gpu {
 namespace {
