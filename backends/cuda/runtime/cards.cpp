@@ -27,9 +27,7 @@ void describe(Card& card, int ordinal) {
       .warp_width = found.warpSize,
       .multiprocessors = found.multiProcessorCount,
       .max_threads_per_block = found.maxThreadsPerBlock,
-      .max_threads_per_multiprocessor = found.maxThreadsPerMultiProcessor,
-      .max_grid = {found.maxGridSize[0], found.maxGridSize[1], found.maxGridSize[2]},
-      .shared_bytes_per_block = found.sharedMemPerBlock};
+      .max_threads_per_multiprocessor = found.maxThreadsPerMultiProcessor};
   card.problem = platform::missing_code(found);
   card.description = found.name + std::string(card.problem.empty() ? "" : " (no code for it)");
   card.driver_version = platform::driver_version();
@@ -70,8 +68,7 @@ od_status* allocate(od_device_handle device, uint64_t bytes, od_memory* memory) 
 }
 
 void deallocate(od_device_handle device, od_memory memory) {
-  guard_quietly(
-      [&] { on_card(device, [&](Card&) { check(cudaFree(memory), "freeing memory"); }); });
+  guard_quietly_on_card(device, [&](Card&) { check(cudaFree(memory), "freeing memory"); });
 }
 
 }  // namespace opdock::gpu

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "runtime/device_scope.hpp"
+#include "runtime/errors.hpp"
 #include "runtime/pinned.hpp"
 
 namespace opdock::gpu {
@@ -44,6 +45,12 @@ void on_card(od_device_handle handle, Body&& body) {
 template <class Body>
 od_status* guard_on_card(od_device_handle handle, Body&& body) noexcept {
   return sdk::guard([&] { on_card(handle, body); });
+}
+
+/// For a function that returns no status: a failure is logged.
+template <class Body>
+void guard_quietly_on_card(od_device_handle handle, Body&& body) noexcept {
+  guard_quietly([&] { on_card(handle, body); });
 }
 
 od_status* list_devices(const od_device_info* const** devices, uint32_t* count);

@@ -47,15 +47,13 @@ od_status* launch_graph(od_device_handle device, od_stream_handle stream, od_gra
 }
 
 void destroy_graph(od_device_handle device, od_graph_handle graph) {
-  guard_quietly([&] {
-    on_card(device, [&](Card&) {
+  guard_quietly_on_card(device, [&](Card&) {
 #ifdef __HIP_PLATFORM_AMD__
-      // Before 6.2, HIP frees a graph under its pending launches.
-      check(cudaDeviceSynchronize(), "waiting for a graph");
+    // Before 6.2, HIP frees a graph under its pending launches.
+    check(cudaDeviceSynchronize(), "waiting for a graph");
 #endif
-      // CUDA lets pending launches finish, and frees the graph after them.
-      check(cudaGraphExecDestroy(static_cast<cudaGraphExec_t>(graph)), "destroying a graph");
-    });
+    // CUDA lets pending launches finish, and frees the graph after them.
+    check(cudaGraphExecDestroy(static_cast<cudaGraphExec_t>(graph)), "destroying a graph");
   });
 }
 

@@ -10,7 +10,6 @@
 
 #include <cuda_runtime.h>
 
-#include <cstddef>
 #include <cstdint>
 #include <opdock/sdk/invocation.hpp>
 
@@ -33,8 +32,6 @@ struct Device {
   int multiprocessors;
   int max_threads_per_block;
   int max_threads_per_multiprocessor;
-  int max_grid[3];
-  size_t shared_bytes_per_block;
 };
 
 /// Where kernels record a fault: host memory that the device can reach. Pass its address to the

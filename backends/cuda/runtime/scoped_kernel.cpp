@@ -55,8 +55,7 @@ od_status* pack(const void* state, const char* format, const od_invocation* call
 void release(const void* state) {
   const std::unique_ptr<const State> own(static_cast<const State*>(state));
   if (own->inner.release == nullptr) return;
-  guard_quietly(
-      [&] { on_card(own->device, [&](Card&) { own->inner.release(own->inner_state); }); });
+  guard_quietly_on_card(own->device, [&](Card&) { own->inner.release(own->inner_state); });
 }
 
 }  // namespace

@@ -28,11 +28,9 @@ od_status* create_stream(od_device_handle device, od_stream_handle* handle) {
 }
 
 void destroy_stream(od_device_handle device, od_stream_handle handle) {
-  guard_quietly([&] {
-    on_card(device, [&](Card& card) {
-      const std::unique_ptr<Stream> stream(&stream_from(handle));
-      card.error_words.give_back(stream->word);
-    });
+  guard_quietly_on_card(device, [&](Card& card) {
+    const std::unique_ptr<Stream> stream(&stream_from(handle));
+    card.error_words.give_back(stream->word);
   });
 }
 
@@ -45,7 +43,7 @@ od_status* record_event(od_device_handle device, od_stream_handle stream, od_eve
 }
 
 void destroy_event(od_device_handle device, od_event_handle event) {
-  guard_quietly([&] { on_card(device, [&](Card&) { Destroy()(event_from(event)); }); });
+  guard_quietly_on_card(device, [&](Card&) { Destroy()(event_from(event)); });
 }
 
 od_status* query_event(od_device_handle device, od_event_handle event, uint32_t* done) {
