@@ -1,4 +1,4 @@
-// The plugin of cuda, hip and gpusim. runtime/platform.hpp is all that tells them apart.
+// The plugin of cuda, hip and gpusim. It tells them apart only by runtime/platform.hpp.
 #include <opdock/plugin.h>
 
 #include <deque>
