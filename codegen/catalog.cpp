@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <fstream>
 #include <map>
+#include <opdock/error.hpp>
 #include <sstream>
-
-#include "schema/json_field.hpp"
 
 namespace opdock::codegen {
 
