@@ -27,7 +27,8 @@ void define(Macros& macros, const std::string& definition) {
   if (equals == definition.npos) return;
   const std::optional<Integer> number =
       read_integer({.kind = Token::Kind::number, .text = definition.substr(equals + 1)});
-  macro.value = number ? std::optional<int64_t>(number->value) : std::nullopt;
+  const bool fits = number && number->value <= INT64_MAX;
+  macro.value = fits ? std::optional<int64_t>(number->value) : std::nullopt;
 }
 
 void refuse_to_overwrite_sources(const Job& job) {

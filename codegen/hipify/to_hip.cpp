@@ -1,5 +1,6 @@
 #include "to_hip.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "launches.hpp"
@@ -7,6 +8,8 @@
 
 namespace opdock::hipify {
 namespace {
+
+constexpr std::string_view comparisons[] = {"<", ">", "<=", ">=", "==", "!="};
 
 bool looks_like_ptx(const std::string& text) {
   for (const char* type : {".b16", ".b32", ".b64", ".u32", ".u64", ".s32", ".s64", ".f16", ".f32",
@@ -48,6 +51,15 @@ class HipTranslation {
     return directive >= 0 && source_.is_any(directive + 1, keywords);
   }
 
+  /// Whether a comparison stands on either side of the token.
+  bool is_compared(int at) const {
+    return std::ranges::any_of(comparisons, [&](std::string_view symbols) {
+      const int before = at - static_cast<int>(symbols.size());
+      return (source_.are_together(at, at + 1) && source_.spells(at + 1, symbols)) ||
+             (source_.are_together(before, at) && source_.spells(before, symbols));
+    });
+  }
+
   /// Editors write `<< <` and `>> >`, which nvcc reads and clang does not.
   void join_chevrons(int first) {
     if (source_[first + 2].end - source_[first].begin == 3) return;
@@ -58,9 +70,8 @@ class HipTranslation {
 
   void translate_header(int at) {
     const std::string& text = source_[at].text;
-    const auto found = tables_.headers.find(text.substr(1, text.size() - 2));
     std::string header = text.substr(1, text.size() - 2);
-    if (found != tables_.headers.end()) {
+    if (const auto found = tables_.headers.find(header); found != tables_.headers.end()) {
       check(at, found->first, found->second);
       if (!found->second.hip.empty()) header = found->second.hip;
       source_.replace(at, text.front() + header + text.back());
@@ -86,7 +97,7 @@ class HipTranslation {
              "nvcc includes its runtime unasked and hipcc does not; include <cuda_runtime.h>, or "
              "compile with -include hip/hip_runtime.h");
     }
-    if (name == "__CUDA_ARCH__" && source_.is_any(at + 1, {"<", ">", "=", "!"})) {
+    if (name == "__CUDA_ARCH__" && is_compared(at)) {
       report(Severity::warning, at,
              "__CUDA_ARCH__ becomes __HIP_DEVICE_COMPILE__, which is 1, so AMD takes the branch "
              "for the oldest GPUs; check that branch");
@@ -108,7 +119,7 @@ class HipTranslation {
     if (source_.is_macro_being_defined(at)) defined_here_.insert(cuda);
     if (defined_here_.contains(cuda)) return;
     if (!mapping.caution.empty()) report(Severity::warning, at, cuda + ": " + mapping.caution);
-    if (is_in_directive(at, {"if", "ifdef", "ifndef", "elif"})) return;
+    if (is_in_directive(at, {"if", "ifdef", "ifndef", "elif", "elifdef", "elifndef"})) return;
     if (mapping.hip.empty()) {
       report(Severity::error, at,
              cuda +

@@ -43,14 +43,20 @@ def test_a_name_with_no_counterpart_is_an_error(translate, code, name):
         ("#if USE_ROCM", True),
         ("#if LEVEL != 3", False),
         ("#if LEVEL == 3", True),
+        ("#if ALL_BITS > 0", True),
         ("#ifdef USE_CUDNN", False),
     ],
 )
 def test_code_that_hipcc_leaves_out_may_use_any_name(translate, opening, is_compiled):
     text = f"{opening}\ncudaGetKernel();\n#endif\n"
-    macros = ["-DUSE_ROCM", "-D", "LEVEL=3", "-U", "USE_CUDNN"]
+    macros = ["-DUSE_ROCM", "-D", "LEVEL=3", "-U", "USE_CUDNN", "-DALL_BITS=0xffffffffffffffffU"]
     result = translate(text, *macros, status=int(is_compiled))
     assert result.lines_with("error") == [opening.count("\n") + 2] * is_compiled
+
+
+@pytest.mark.parametrize("directive", ["elif defined", "elifdef", "elifndef"])
+def test_a_condition_may_ask_for_any_name(translate, directive):
+    assert translate(f"#ifdef cudaGetKernel\n#{directive} cudaGetKernel\n#endif").diagnostics == []
 
 
 def test_a_source_may_supply_a_missing_name_itself(translate):
@@ -118,6 +124,8 @@ def test_portable_code_gets_no_warning(translate):
     ("code", "words"),
     [
         ("#if __CUDA_ARCH__ >= 800\n#endif", "oldest GPUs"),
+        ("#if 800 <= __CUDA_ARCH__\n#endif", "oldest GPUs"),
+        ("#if 900 == __CUDA_ARCH__\n#endif", "oldest GPUs"),
         ("#if CUDART_VERSION >= 11020\n#endif", "reads it as 0"),
         ("#define CALL(name) cuda##name()", "pasted"),
         ('asm volatile("mov.u32 %0, %%laneid;" : "=r"(x));', "PTX"),
