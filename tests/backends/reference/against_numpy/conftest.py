@@ -12,6 +12,13 @@ def reference(build_dir):
     return Runtime(build_dir, "reference")
 
 
+@pytest.fixture(scope="session")
+def cpu(build_dir):
+    if not any(build_dir.glob("*/opdock/opdock-cpu.*")):
+        pytest.skip("the cpu plugin is not built")
+    return Runtime(build_dir, "cpu")
+
+
 @pytest.fixture
 def random(request):
     """A generator with a seed of the test's own."""

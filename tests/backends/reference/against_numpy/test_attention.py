@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from runtime import RefusalError, Runtime
+from runtime import RefusalError
 
 
 def attended(query, key, value, addend=0, scale=None, softcap=None):
@@ -39,17 +39,13 @@ def test_attention__without_a_key_to_see(same, operands):
 
 
 @pytest.mark.parametrize("offset", [-300, 500])
-def test_scores_in_several_blocks(offset, build_dir, random):
+def test_scores_in_several_blocks(offset, cpu, random):
     """The conformance kit draws no calls this large for a decomposition."""
-    if not any(build_dir.glob("*/opdock/opdock-cpu.*")):
-        pytest.skip("the cpu plugin is not built")
     shapes = [(1, 4, 600, 4), (1, 2, 1100, 4), (1, 2, 1100, 3), (600, 1100)]
     query, key, value, bias = (random.normal(size=shape) for shape in shapes)
     mask = random.random((4, 1, 1100)) < 0.8
     expected = attended(query, key, value, bias + hiding(mask & np.tri(600, 1100, offset, bool)))
-    [result] = Runtime(build_dir, "cpu").call(
-        "attention", query, key, value, mask, bias, causal=True, offset=offset
-    )
+    [result] = cpu.call("attention", query, key, value, mask, bias, causal=True, offset=offset)
     np.testing.assert_allclose(result.numpy(), expected, 0, 1e-13)
 
 

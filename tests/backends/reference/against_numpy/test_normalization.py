@@ -3,11 +3,23 @@ import pytest
 from runtime import RefusalError
 
 
+def test_softmax(same, random):
+    x = random.normal(size=(2, 4, 5))
+    same(np.exp(x) / np.exp(x).sum(1, keepdims=True), x, 1)
+
+
 def test_log_softmax(same, random):
     x = random.normal(size=(2, 4, 5))
     same(np.log(np.exp(x) / np.exp(x).sum(1, keepdims=True)), x, 1)
     same(np.array([0, -2000, -np.inf]), np.array([1000, -1000, -np.inf]))
     same(np.full(2, np.nan), np.array([1, np.inf]))
+
+
+def test_layer_norm(same, random):
+    x, weight, bias = (random.normal(size=shape) for shape in [(2, 4, 5), (4, 5), (5,)])
+    centred = x - x.mean((1, 2), keepdims=True)
+    expected = centred / np.sqrt(x.var((1, 2), keepdims=True) + 0.1) * weight + bias
+    same(expected, x, weight, bias, 1, 0.1)
 
 
 def test_rms_norm(same, random):

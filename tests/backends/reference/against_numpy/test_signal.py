@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from runtime import Runtime
 
 
 def in_parts(z):
@@ -18,11 +17,8 @@ def test_dft(length, same, random):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("length", [400, 67 * 71, 3 * 4099, 2**16])
-def test_long_transforms_keep_their_tolerance(length, dtype, build_dir, random):
+def test_long_transforms_keep_their_tolerance(length, dtype, cpu, random):
     """The reference would take too long over these, so the conformance kit does not draw them."""
-    if not any(build_dir.glob("*/opdock/opdock-cpu.*")):
-        pytest.skip("the cpu plugin is not built")
-    cpu = Runtime(build_dir, "cpu")
     x = random.normal(size=(length, 2)).astype(dtype)
     expected = in_parts(np.fft.fft(x.astype(np.float64) @ [1, 1j]))
     epsilons = cpu.schemas["dft"]["tolerance"][f"f{8 * x.itemsize}"]

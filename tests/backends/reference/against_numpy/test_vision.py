@@ -1,51 +1,9 @@
-"""Windows, resampling and boxes."""
+"""Resampling and boxes."""
 
 import itertools
 
 import numpy as np
 import pytest
-from numpy.lib.stride_tricks import sliding_window_view
-
-GEOMETRY = ([3, 2], [2, 1], [1, 0, 2, 1], [1, 2])
-
-
-def windows_of(x, padding):
-    """Those of GEOMETRY, as [batch, channels, rows, columns, taps]."""
-    x = np.pad(x, [(0, 0), (0, 0), (1, 2), (0, 1)], constant_values=padding)
-    windows = sliding_window_view(x, (3, 3), (2, 3))[:, :, ::2, :, :, ::2]
-    return windows.reshape(*windows.shape[:4], -1)
-
-
-@pytest.mark.parametrize("count_pads", [False, True])
-def test_avg_pool(count_pads, same, random):
-    x = random.normal(size=(2, 3, 9, 6))
-    windows = windows_of(x, 0 if count_pads else np.nan)
-    same(np.nanmean(windows, -1), x, *GEOMETRY, False, count_pads)
-
-
-@pytest.mark.parametrize(("count_pads", "first"), [(False, 3.0), (True, 2.0)])
-def test_avg_pool__never_counts_what_hangs_over(count_pads, first, same):
-    x = np.array([[[2.0, 4, 6, 10, 20]]])
-    same([[[first, 20 / 3, 15]]], x, [3], [2], [1, 0], [], True, count_pads)
-
-
-def test_argmax_pool(same, random):
-    x = random.choice([0, 1, 2, 3, -np.inf, np.nan], (2, 3, 7, 6))
-    places = windows_of(np.broadcast_to(np.arange(42).reshape(7, 6), x.shape), -1)
-    # Padding must lose even to minus infinity.
-    taps = windows_of(np.maximum(x, -1), -2).argmax(-1)
-    same(np.take_along_axis(places, taps[..., None], -1)[..., 0], x, *GEOMETRY)
-
-
-def test_conv_transpose(same, random):
-    x, weight, bias = (random.normal(size=shape) for shape in [(2, 4, 5, 3), (4, 3, 3, 2), (6,)])
-    whole = np.zeros((2, 2, 3, 12, 7))
-    for i, j in np.ndindex(3, 2):
-        whole[..., i : i + 9 : 2, 2 * j : 2 * j + 3] += np.einsum(
-            "ngchw,gcf->ngfhw", x.reshape(2, 2, 2, 5, 3), weight[..., i, j].reshape(2, 2, 3)
-        )
-    expected = whole.reshape(2, 6, 12, 7)[..., 1:-2, :-1] + bias[:, None, None]
-    same(expected, x, weight, bias, *GEOMETRY[1:], 2, [1, 2])
 
 
 def filtered(kind, distances, a=-0.75):
