@@ -22,9 +22,8 @@ Device open(const std::string& name) {
 Log::Log(Fallback fallback) {
   open("reference");
   set_fallback(fallback);
-  od_set_log_handler([](void* self, od_log_level,
-                        const char* line) { static_cast<Log*>(self)->lines_.emplace_back(line); },
-                     this);
+  od_set_log_handler(
+      [](void* self, od_log_level, const char* line) { static_cast<Log*>(self)->add(line); }, this);
 }
 
 Log::~Log() {
@@ -32,7 +31,13 @@ Log::~Log() {
   od_status_free(od_set_fallback(OD_FALLBACK_ERROR));
 }
 
+void Log::add(const char* line) {
+  const std::lock_guard lock(mutex_);
+  lines_.emplace_back(line);
+}
+
 size_t Log::count(const std::string& text) const {
+  const std::lock_guard lock(mutex_);
   return static_cast<size_t>(std::ranges::count_if(
       lines_, [&](const std::string& line) { return line.find(text) != std::string::npos; }));
 }

@@ -1,6 +1,7 @@
 // The devices that the tests of the core run on, and what those tests share.
 #pragma once
 
+#include <mutex>
 #include <opdock/runtime.hpp>
 #include <string>
 #include <vector>
@@ -30,6 +31,10 @@ class Log {
   size_t count(const std::string& text) const;
 
  private:
+  void add(const char* line);
+
+  /// Several threads may log at once.
+  mutable std::mutex mutex_;
   std::vector<std::string> lines_;
 };
 
