@@ -1,29 +1,15 @@
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <opdock/opdock.hpp>
 #include <thread>
 
 #include "mocks/mock_devices.hpp"
+#include "support/forked_child.hpp"
 
 using namespace opdock;
+using test::in_child;
 using test::open;
 
 namespace {
-
-/// The wait status of a forked child that runs `body`: 0 if that returned true.
-int in_child(const std::function<bool()>& body) {
-  std::fflush(nullptr);
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(60);
-    _exit(body() ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  return status;
-}
 
 /// Made before any plugin is loaded, so destroyed after the plugins' own state.
 struct Survivors {

@@ -1,7 +1,7 @@
-#include <cstdlib>
 #include <opdock/opdock.hpp>
 
 #include "mocks/mock_devices.hpp"
+#include "support/scoped_variable.hpp"
 
 using namespace opdock;
 using test::open;
@@ -10,11 +10,8 @@ namespace {
 
 /// Tells the device "regional" how to behave, while it lives. What it compiles is remembered, so
 /// each behaviour of `compile` needs a graph or a shape of its own.
-struct Behaviour {
-  explicit Behaviour(const char* name) { setenv("MOCK_REGIONS", name, 1); }
-  Behaviour(const Behaviour&) = delete;
-  Behaviour& operator=(const Behaviour&) = delete;
-  ~Behaviour() { unsetenv("MOCK_REGIONS"); }
+struct Behaviour : test::ScopedVariable {
+  explicit Behaviour(const char* name) : ScopedVariable("MOCK_REGIONS", name) {}
 };
 
 using Graph = std::function<std::vector<Tensor>(const Tensor&)>;

@@ -28,7 +28,7 @@ class Operand(ctypes.Structure):
 
 class PlanOptions(ctypes.Structure):
     _fields_ = (
-        *((name, c_uint32) for name in ("struct_size", "threads", "fallback")),
+        *((name, c_uint32) for name in ("struct_size", "threads", "fallback", "flags")),
         ("device", c_void_p),
     )
 

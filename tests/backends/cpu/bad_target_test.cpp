@@ -1,16 +1,7 @@
 // Run with OPDOCK_CPU_TARGET=mmx.
-#include <doctest/doctest.h>
-
-#include <opdock/runtime.hpp>
+#include "support/checks.hpp"
 
 TEST_CASE("an unknown target is refused with the known ones") {
-  std::string message;
-  try {
-    opdock::Device("cpu").name();
-  } catch (const opdock::Error& error) {
-    message = error.what();
-  }
-  CAPTURE(message);
-  CHECK(message.find("OPDOCK_CPU_TARGET is 'mmx'") != std::string::npos);
-  CHECK(message.find("baseline") != std::string::npos);
+  for (const char* part : {"OPDOCK_CPU_TARGET is 'mmx'", "baseline"})
+    CHECK_FAILS(opdock::Device("cpu").name(), part, OD_NOT_FOUND);
 }

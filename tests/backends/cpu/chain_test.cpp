@@ -1,5 +1,4 @@
 // Chains of elementwise calls run as one step, and give the bits that the separate steps do.
-#include <cstring>
 #include <opdock/opdock.hpp>
 #include <random>
 
@@ -25,7 +24,7 @@ Tensor chain_input(Ints shape, DType dtype = DType::f32) {
 /// Every NaN is made the same one, since which operand's payload survives is left open.
 std::vector<std::byte> bits_of(const Tensor& result) {
   const Tensor plain = is_float(result.dtype()) ? where(is_nan(result), 12288, result) : result;
-  std::vector<std::byte> bytes(static_cast<size_t>(plain.element_count()) * size_of(plain.dtype()));
+  std::vector<std::byte> bytes(plain.byte_count());
   plain.read(bytes);
   return bytes;
 }

@@ -167,7 +167,6 @@ TEST_CASE("plans of different shapes may share a constant") {
   }
 }
 
-}  // namespace
 TEST_CASE("plans for other batches and lengths share the packed weights") {
   const Tensor weights = zeros({1024, 1024}, DType::f32, cpu());
   const auto plan_for = [&](int64_t batch, int64_t length) {
@@ -182,4 +181,5 @@ TEST_CASE("plans for other batches and lengths share the packed weights") {
   CHECK(cpu().memory_usage().reserved_bytes == before);
 }
 
+}  // namespace
 }  // namespace opdock::test

@@ -2,6 +2,7 @@
 
 #include "agreement.hpp"
 #include "coverage.hpp"
+#include "support/checks.hpp"
 
 namespace opdock::test {
 namespace {
@@ -139,13 +140,8 @@ TEST_CASE("an index out of range is an error, on any thread") {
     for (const int64_t bad : {int64_t{5}, int64_t{-6}, INT64_MIN, INT64_MAX}) {
       std::vector<int64_t> indices(100003);
       indices.back() = bad;
-      od_code code = OD_OK;
-      try {
-        call(op, {x, tensor(indices, cpu())});
-      } catch (const Error& error) {
-        code = error.code();
-      }
-      CHECK(code == OD_OUT_OF_RANGE);
+      CHECK_FAILS(call(op, {x, tensor(indices, cpu())}), std::to_string(bad) + " is out of range",
+                  OD_OUT_OF_RANGE);
     }
   }
 }

@@ -4,12 +4,10 @@
 #include <opdock/opdock.hpp>
 #include <thread>
 
-#ifndef _WIN32
-#include <sys/wait.h>
-#include <unistd.h>
-#endif
-
 #include "agreement.hpp"
+#ifndef _WIN32
+#include "support/forked_child.hpp"
+#endif
 
 namespace opdock::test {
 namespace {
@@ -56,15 +54,7 @@ TEST_CASE("threads share a plan") {
 #ifndef _WIN32
 TEST_CASE("a threaded plan still runs after a fork, in the child and in the parent") {
   const ThreadedWork work;
-  const pid_t child = fork();
-  REQUIRE(child >= 0);
-  if (child == 0) {
-    alarm(60);  // Turns a hang into a failure.
-    _exit(work.repeats() ? 0 : 1);
-  }
-  int status = -1;
-  REQUIRE(waitpid(child, &status, 0) == child);
-  CHECK(status == 0);
+  CHECK(in_child([&] { return work.repeats(); }) == 0);
   CHECK(work.repeats());
 }
 #endif
