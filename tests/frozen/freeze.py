@@ -1,15 +1,13 @@
-"""usage: freeze.py VERSION
-
-Stores today's C headers in the folder VERSION, with their layout, a description of each library for
-abidiff, and the operators.
+"""Stores today's C headers in the folder VERSION, with their layout, a description of each library
+for abidiff, and the operators.
 """
 
+import argparse
 import contextlib
 import json
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -103,8 +101,16 @@ def freeze_operators(file):
     file.write_text('{"version": 1, "operators": [\n' + ",\n".join(lines) + "\n]}\n")
 
 
-if __name__ == "__main__":
-    version = Path(__file__).resolve().with_name(sys.argv[1])
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("version", metavar="VERSION", help="such as 1.1")
+    version = Path(__file__).resolve().with_name(parser.parse_args().version)
+    if (version / "operators.json").exists():
+        parser.error(f"{version} is frozen already; name a new version")
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         freeze_headers(version)
     freeze_operators(version / "operators.json")
+
+
+if __name__ == "__main__":
+    main()

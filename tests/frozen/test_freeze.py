@@ -1,0 +1,14 @@
+"""freeze.py."""
+
+import shutil
+import sys
+from pathlib import Path
+
+
+def test_a_frozen_version_is_not_stored_again(opdock, tmp_path):
+    script = shutil.copy(Path(__file__).with_name("freeze.py"), tmp_path)
+    stored = tmp_path / "1.0" / "operators.json"
+    stored.parent.mkdir()
+    stored.touch()
+    assert "is frozen already" in opdock(script, "1.0", program=sys.executable, status=2).stderr
+    assert list(stored.parent.iterdir()) == [stored]
