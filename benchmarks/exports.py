@@ -3,7 +3,7 @@
 import shutil
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ class Network:
     example: Arrays
     inputs: Arrays
     free_axes: dict[str, dict[int, str]]
-    forward: Callable[[Any, dict[str, Any]], Any] | None = field(default=None)
+    forward: Callable[[Any, dict[str, Any]], Any] | None = None
 
 
 def from_transformers(kind: str, name: str) -> Callable[[], Any]:

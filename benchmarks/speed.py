@@ -13,13 +13,15 @@ from environment import has_requirements, parse_with_folders, run_in_environment
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--only", type=re.compile, default="", help="a pattern for 'TABLE: ROW', in any case"
-    )
+    parser.add_argument("--only", default="", help="a pattern for 'TABLE: ROW', in any case")
     parser.add_argument("--turns", type=int, default=15, help="that each side gets in a row")
     parser.add_argument("--out", type=Path, help="for speed.json and speed.svg (default: BUILD)")
     parser.add_argument("--no-plot", action="store_true", help="write no speed.svg")
     arguments = parse_with_folders(parser)
+    try:
+        re.compile(arguments.only)
+    except re.error as error:
+        parser.error(f"--only takes a regular expression, and '{arguments.only}' is none: {error}")
     if not 1 <= arguments.turns <= 200:
         parser.error("--turns must be from 1 to 200, since a generated text has an end")
     if not has_requirements():
@@ -31,7 +33,7 @@ def main() -> int:
     from cpu.bench import Bench, Disagreement, keep_freed_memory
 
     keep_freed_memory()
-    bench = Bench(arguments.build, arguments.models, arguments.only.pattern, arguments.turns)
+    bench = Bench(arguments.build, arguments.models, arguments.only, arguments.turns)
     setting: dict[str, object] = {"processor": report.processor(), **report.peer_versions()}
     print("; ".join(f"{name} {value}" for name, value in setting.items()), flush=True)
     groups = []
