@@ -118,7 +118,9 @@ class Tensor(_core.TensorBase):
         return (call("select", self, 0, index) for index in range(len(self)))
 
     def __contains__(self, value: Operand) -> bool:
-        return bool((self == value).numpy().any())
+        # What is nothing like an array compares as Python's False.
+        matches: object = self == value
+        return isinstance(matches, Tensor) and bool(matches.numpy().any())
 
     def __getitem__(self, key: Any) -> "Tensor":
         return _indexing.get_items(self, key)
@@ -243,6 +245,11 @@ def _floor_divide(a: Operand, b: Operand) -> Tensor:
     rest = call("floor_mod", a, b)
     if rest.dtype not in FLOATS:
         return call("floor_div", a, b)
-    # floor(a / b) alone is one too high where the quotient rounds up, as in 1.0 // 0.1.
-    whole = call("round", call("div", call("sub", a, rest), b))
-    return call("where", call("equal", b, 0), call("div", a, b), whole)
+    # floor(a / b) alone is one too high where the quotient rounds up, as in 1.0 // 0.1. And
+    # a - rest may overflow, so the quotient is first taken towards zero.
+    cut = call("trunc_mod", a, b)
+    truncated = call("round", call("div", call("sub", a, cut), b))
+    whole = call("where", call("equal", rest, cut), truncated, call("sub", truncated, 1))
+    # `b` may be no tensor, so the zero has to say on which device this is.
+    is_by_zero = call("equal", b, _beside(rest, 0, rest.dtype))
+    return call("where", is_by_zero, call("div", a, b), whole)

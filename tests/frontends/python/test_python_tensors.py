@@ -80,11 +80,12 @@ BINARY = [(name, np.int32) for name in f"{ARITHMETIC} and_ or_ xor lshift rshift
 BINARY += [(name, np.float32) for name in f"{ARITHMETIC} truediv".split()]
 
 
+@pytest.mark.parametrize("device", [None, "queued"])
 @pytest.mark.parametrize(("name", "dtype"), BINARY)
-def test_arithmetic_with_tensors_arrays_and_numbers_on_either_side(od, name, dtype):
+def test_arithmetic_with_tensors_arrays_and_numbers_on_either_side(od, name, dtype, device):
     function = getattr(operator, name)
     a, b = np.array([[-7], [2], [5]], dtype), np.array([2, 3], dtype)
-    x, y = od.tensor(a), od.tensor(b)
+    x, y = od.tensor(a, device=device), od.tensor(b, device=device)
     for result, expected in [
         (function(x, y), function(a, b)),
         (function(x, b), function(a, b)),
@@ -93,7 +94,7 @@ def test_arithmetic_with_tensors_arrays_and_numbers_on_either_side(od, name, dty
         (function(3, y), function(3, b)),
         (function(dtype(3), y), function(3, b)),
     ]:
-        assert isinstance(result, od.Tensor)
+        assert isinstance(result, od.Tensor) and result.device == x.device
         assert_allclose(result.numpy(), expected, 1e-6, strict=True)
     if in_place := getattr(operator, "i" + name.rstrip("_"), None):
         view = x[:]
@@ -112,6 +113,15 @@ def test_products_signs_and_bits(od):
     assert_same((x > 0) & (x < 5) | (x == -6) ^ True, (a > 0) & (a < 5) | (a == -6) ^ True)
     quotients = od.tensor([1.0, 1.0], od.f64) // od.tensor([0.1, 0.0], od.f64)
     assert quotients.tolist() == [9, np.inf]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_floor_division_at_the_ends_of_the_range(od, dtype):
+    largest = np.finfo(dtype).max
+    b = np.array([largest, -largest, 0.75 * largest, np.inf, -np.inf, np.nan, 0, 1], dtype)
+    a = b[:, None]
+    with np.errstate(all="ignore"):
+        assert_same(od.tensor(a) // b, a // b)
 
 
 def test_arithmetic_raises_ordinary_exceptions(od):
@@ -161,7 +171,7 @@ def test_tensors_index_tensors_on_any_device(od):
     assert x[x > 1].tolist() == [2, 3, 4]
     x[1:] += x[:-1]
     assert [row.tolist() for row in x] == [[1, 2], [4, 6]]
-    assert len(x) == 2 and 6 in x and 3 not in x
+    assert len(x) == 2 and 6 in x and 3 not in x and None not in x
 
 
 @pytest.mark.parametrize("key", [2, -3, (0, 0, 0), (..., ...), [2], 0.5, "a"], ids=repr)
