@@ -1,5 +1,5 @@
 // Running sums and products, contractions and determinants.
-#include "operators/indices.hpp"
+#include "operators/conversion.hpp"
 
 namespace opdock::onnx {
 namespace {
@@ -21,7 +21,6 @@ void check_einsum(const Attributes& attributes) {
 
 Results einsum_node(const NodeCall& call) {
   const std::string equation = call.text("equation", "");
-  if (equation.find('\0') != std::string::npos) reject("the equation must not hold a zero byte");
   for (const Tensor& operand : call.inputs()) require_one_dtype(call.input(0), operand);
   return {as_dtype(einsum(call.inputs(), equation.c_str()), call.input(0).dtype())};
 }

@@ -1,7 +1,6 @@
 // Operators that surround, repeat and mask tensors.
 #include <fmt/core.h>
 
-#include "file/element_type.hpp"
 #include "operators/indices.hpp"
 
 namespace opdock::onnx {
@@ -94,15 +93,13 @@ Results trilu(const NodeCall& call) {
   return {triangle(call.input(0), call.flag("upper", true), diagonal)};
 }
 
-void check_eye_like(const Attributes& attributes) {
-  if (attributes.has("dtype")) dtype_of_element_type(attributes.integer("dtype"));
-}
+void check_eye_like(const Attributes& attributes) { attributes.dtype("dtype", DType::f32); }
 
 Results eye_like(const NodeCall& call) {
   const Tensor& x = call.input(0);
   if (x.rank() != 2)
     reject(fmt::format("the input must be a matrix, but is {}", to_string(x.shape())));
-  const DType dtype = call.has("dtype") ? dtype_of_element_type(call.integer("dtype")) : x.dtype();
+  const DType dtype = call.dtype("dtype", x.dtype());
   const Tensor columns = positions_along(call, x.shape(), 0) + call.integer("k", 0);
   return {as_dtype(equal(columns, positions_along(call, x.shape(), 1)), dtype)};
 }

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <limits>
 
-#include "file/element_type.hpp"
 #include "operators/conversion.hpp"
 
 namespace opdock::onnx {
@@ -51,7 +50,7 @@ void check_attention_node(const Attributes& attributes) {
   const int64_t mode = attributes.integer("qk_matmul_output_mode", 0);
   if (mode < 0 || mode > 3)
     reject(fmt::format("qk_matmul_output_mode is {}, but must be from 0 to 3", mode));
-  if (!is_float(dtype_of_element_type(attributes.integer("softmax_precision", 1))))
+  if (!is_float(attributes.dtype("softmax_precision", DType::f32)))
     reject("softmax_precision must name a floating-point type");
 }
 
@@ -73,7 +72,8 @@ class AttentionNode {
     scale_ = call.has("scale") ? call.real("scale") : 1 / std::sqrt(size);
     // Ours takes a scale of 0 for the default.
     if (scale_ == 0) query_ = query_ * 0;
-    if (call.integer("softmax_precision", 1) == double_type) query_ = as_dtype(query_, DType::f64);
+    if (call.dtype("softmax_precision", DType::f32) == DType::f64)
+      query_ = as_dtype(query_, DType::f64);
     read_masks();
   }
 
@@ -92,8 +92,6 @@ class AttentionNode {
   }
 
  private:
-  static constexpr int64_t double_type = 11;
-
   bool is_causal() const { return call_.flag("is_causal"); }
   int64_t keys() const { return key_.shape()[2]; }
 
@@ -192,8 +190,8 @@ Translations attention_translations() {
   constexpr Use maybe = optional_data;
   constexpr std::string_view attributes =
       "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision";
-  constexpr std::array<Use, 9> with_past = {data, data, data, maybe, maybe, maybe};
-  constexpr std::array<Use, 9> with_lengths = {data, data, data, maybe, maybe, maybe, maybe};
+  constexpr Uses with_past = {data, data, data, maybe, maybe, maybe};
+  constexpr Uses with_lengths = {data, data, data, maybe, maybe, maybe, maybe};
   static constexpr Translation table[] = {
       {"Attention", 23, attention_node, with_past, attributes, check_attention_node, 4},
       {"Attention", 24, attention_node, with_lengths, attributes, check_attention_node, 4},

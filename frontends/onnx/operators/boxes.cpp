@@ -3,7 +3,6 @@
 
 #include "operators/choice.hpp"
 #include "operators/image.hpp"
-#include "operators/indices.hpp"
 
 namespace opdock::onnx {
 namespace {

@@ -56,12 +56,9 @@ double range_count(double start, double limit, double delta) {
 
 template <class Wide>
 Tensor range_in(const NodeCall& call) {
-  const auto number = [&](size_t index) {
-    return as_dtype(call.input(index), dtype_of<Wide>).template item<Wide>();
-  };
-  const Wide start = number(0);
-  const Wide limit = number(1);
-  const Wide delta = number(2);
+  const Wide start = known_number<Wide>(call, 0);
+  const Wide limit = known_number<Wide>(call, 1);
+  const Wide delta = known_number<Wide>(call, 2);
   if (delta == 0) reject("delta must not be 0");
   const auto count = range_count(start, limit, delta);
   if (!(static_cast<double>(count) < 0x1p62)) {

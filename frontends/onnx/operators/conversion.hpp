@@ -14,6 +14,17 @@ inline Tensor as_dtype(const Tensor& x, DType dtype) {
   return x.dtype() == dtype ? x : cast(x, dtype);
 }
 
+/// The one element of an input whose use is `known`.
+template <class T>
+T known_number(const NodeCall& call, size_t input) {
+  const Tensor& value = call.input(input);
+  if (value.element_count() != 1) {
+    reject(fmt::format("input '{}' must be one number, but is {}", call.node().inputs[input],
+                       to_string(value.shape())));
+  }
+  return as_dtype(value, dtype_of<T>).template item<T>();
+}
+
 /// Our operators would promote; in ONNX, that is a mistake in the model.
 inline void require_one_dtype(const Tensor& a, const Tensor& b) {
   if (a.dtype() == b.dtype()) return;

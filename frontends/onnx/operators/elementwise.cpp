@@ -1,7 +1,6 @@
 // Operators that map or combine elements at equal positions.
 #include <fmt/core.h>
 
-#include "file/element_type.hpp"
 #include "operators/choice.hpp"
 #include "operators/conversion.hpp"
 
@@ -108,18 +107,14 @@ Results choose(const NodeCall& call) {
   return {where(call.input(0), call.input(1), call.input(2))};
 }
 
-DType cast_target(const Attributes& attributes) {
-  return dtype_of_element_type(attributes.integer("to"));
-}
+void check_cast(const Attributes& attributes) { attributes.dtype("to"); }
 
-void check_cast(const Attributes& attributes) { cast_target(attributes); }
-
-Results cast_to(const NodeCall& call) { return {as_dtype(call.input(0), cast_target(call))}; }
+Results cast_to(const NodeCall& call) { return {as_dtype(call.input(0), call.dtype("to"))}; }
 
 /// A bool is the byte 0 or 1, and any other byte becomes true.
 Results cast_bits(const NodeCall& call) {
   const Tensor& x = call.input(0);
-  const DType target = cast_target(call);
+  const DType target = call.dtype("to");
   const auto stored = [](DType dtype) { return dtype == DType::boolean ? DType::u8 : dtype; };
   return {as_dtype(bitcast(as_dtype(x, stored(x.dtype())), stored(target)), target)};
 }

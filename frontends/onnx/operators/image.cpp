@@ -3,6 +3,7 @@
 #include "operators/choice.hpp"
 
 namespace opdock::onnx {
+namespace {
 
 AutoPad auto_pad_of(const Attributes& attributes) {
   if (attributes.text("auto_pad", "").empty()) return AutoPad::given;
@@ -10,15 +11,26 @@ AutoPad auto_pad_of(const Attributes& attributes) {
                    {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
 }
 
+}  // namespace
+
 void check_window(const Attributes& attributes) {
   auto_pad_of(attributes);
   if (attributes.integers("kernel_shape").size() > 3) unsupported("a window of more than 3 axes");
+}
+
+int64_t channel_count(const Tensor& x) {
+  if (x.rank() >= 2) return x.shape()[1];
+  reject(fmt::format("the input must be [batch, channels, ...], but is {}", to_string(x.shape())));
 }
 
 Ints spatial_extents(const Tensor& x) {
   if (x.rank() >= 3) return x.shape().subspan(2);
   reject(fmt::format("the input must be [batch, channels, ...] with a spatial axis, but is {}",
                      to_string(x.shape())));
+}
+
+std::vector<int64_t> spatial_axes(const Tensor& x) {
+  return axes_between(2, 2 + std::ssize(spatial_extents(x)));
 }
 
 std::vector<int64_t> bounded_list(std::string_view name, Ints values, size_t count, int64_t least) {

@@ -1,4 +1,4 @@
-// What the operators on images share: the attributes of a window, and the dtype to compute in.
+// What the operators on images share: their axes, their windows, and the dtype to compute in.
 #pragma once
 
 #include "operators/conversion.hpp"
@@ -7,12 +7,14 @@ namespace opdock::onnx {
 
 enum class AutoPad : uint8_t { given, valid, same_upper, same_lower };
 
-AutoPad auto_pad_of(const Attributes& attributes);
 /// For a translation's `check`.
 void check_window(const Attributes& attributes);
 
+/// Of [batch, channels, ...].
+int64_t channel_count(const Tensor& x);
 /// The extents of x after its batch and its channels. There is at least one.
 Ints spatial_extents(const Tensor& x);
+std::vector<int64_t> spatial_axes(const Tensor& x);
 
 /// A window's attributes at full length, and bounded so that their products cannot overflow.
 struct WindowSettings {

@@ -20,15 +20,4 @@ inline Tensor positions_along(const NodeCall& call, Ints shape, int64_t axis) {
   return padded_to_rank(iota(shape[axis], DType::i64, call.host()), std::ssize(shape) - axis);
 }
 
-/// The one element of an input whose use is `known`.
-template <class T>
-T known_number(const NodeCall& call, size_t input) {
-  const Tensor& value = call.input(input);
-  if (value.element_count() != 1) {
-    reject(fmt::format("input '{}' must be one number, but is {}", call.node().inputs[input],
-                       to_string(value.shape())));
-  }
-  return as_dtype(value, dtype_of<T>).template item<T>();
-}
-
 }  // namespace opdock::onnx

@@ -30,7 +30,7 @@ Results cross_entropy_loss_node(const NodeCall& call) {
 }  // namespace
 
 Translations loss_translations() {
-  constexpr std::array<Use, 9> inputs = {Use::data, Use::data, Use::optional_data};
+  constexpr Uses inputs = {Use::data, Use::data, Use::optional_data};
   constexpr std::string_view attributes = "ignore_index reduction";
   static constexpr Translation table[] = {
       {"NegativeLogLikelihoodLoss", 12, likelihood_loss_node, inputs, attributes, check_loss_node},

@@ -5,6 +5,8 @@
 #include <opdock/cpp/factories.hpp>
 #include <utility>
 
+#include "file/element_type.hpp"
+
 namespace opdock::onnx {
 namespace {
 
@@ -48,6 +50,10 @@ std::vector<float> Attributes::reals(std::string_view name) const {
 
 std::vector<std::string> Attributes::texts(std::string_view name) const {
   return attribute_of(node_, name, "a list of strings", std::optional(std::vector<std::string>()));
+}
+
+DType Attributes::dtype(std::string_view name, std::optional<DType> otherwise) const {
+  return otherwise && !has(name) ? *otherwise : dtype_of_element_type(integer(name));
 }
 
 Tensor Attributes::tensor(std::string_view name) const {

@@ -1,8 +1,7 @@
 // Softmax, and normalisations.
 #include <fmt/core.h>
 
-#include "file/element_type.hpp"
-#include "operators/conversion.hpp"
+#include "operators/image.hpp"
 
 namespace opdock::onnx {
 namespace {
@@ -47,7 +46,7 @@ Results layer_normalization(const NodeCall& call) {
     if (bias) results[0] = results[0] + expand(bias, x.shape());
   }
   if (call.node().needs_output(1) || call.node().needs_output(2)) {
-    const DType stash = dtype_of_element_type(call.integer("stash_type", 1));
+    const DType stash = call.dtype("stash_type", DType::f32);
     const Moments moments(x, axes_between(axis, x.rank()));
     results[1] = as_dtype(moments.centre, stash);
     results[2] = as_dtype(1 / sqrt(moments.variance + epsilon), stash);
@@ -66,16 +65,9 @@ Results rms_normalization(const NodeCall& call) {
   return {as_dtype(y, scale.dtype())};
 }
 
-int64_t normalised_channel_count(const Tensor& x) {
-  if (x.rank() < 2)
-    reject(
-        fmt::format("the input must be [batch, channels, ...], but is {}", to_string(x.shape())));
-  return x.shape()[1];
-}
-
 Results group_normalization(const NodeCall& call) {
   const Tensor& x = call.input(0);
-  const int64_t channels = normalised_channel_count(x);
+  const int64_t channels = channel_count(x);
   const int64_t groups = call.integer("num_groups");
   // Up to opset 20, scale and bias have one value for each group.
   const auto for_channels = [&](const Tensor& values) {
@@ -92,8 +84,8 @@ Results group_normalization(const NodeCall& call) {
 
 Results instance_normalization(const NodeCall& call) {
   const Tensor& x = call.input(0);
-  return {group_norm(x, std::max<int64_t>(normalised_channel_count(x), 1), call.input(1),
-                     call.input(2), call.real("epsilon", 1e-5F))};
+  return {group_norm(x, std::max<int64_t>(channel_count(x), 1), call.input(1), call.input(2),
+                     call.real("epsilon", 1e-5F))};
 }
 
 void check_norm_order(const Attributes& attributes) {
@@ -173,8 +165,8 @@ Results batch_normalization(const NodeCall& call) {
 
 Translations normalization_translations() {
   using enum Use;
-  constexpr std::array<Use, 9> batch = {data, data, data, data, data};
-  constexpr std::array<Use, 9> affine = {data, data, data};
+  constexpr Uses batch = {data, data, data, data, data};
+  constexpr Uses affine = {data, data, data};
   static constexpr Translation table[] = {
       {"BatchNormalization", 6, batch_normalization, batch, "epsilon momentum spatial is_test",
        check_batch_outputs, 5},

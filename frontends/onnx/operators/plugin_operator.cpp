@@ -6,8 +6,6 @@
 #include <nlohmann/json.hpp>
 #include <opdock/cpp/call.hpp>
 
-#include "file/element_type.hpp"
-
 namespace opdock::onnx {
 namespace {
 
@@ -61,7 +59,7 @@ Value read_attribute(const Attributes& attributes, const std::string& name,
                      const std::string& type) {
   if (type == "bool") return attributes.flag(name);
   if (type == "int" || type == "axis") return attributes.integer(name);
-  if (type == "dtype") return dtype_of_element_type(attributes.integer(name));
+  if (type == "dtype") return attributes.dtype(name);
   if (type == "string" || type == "enum") return attributes.text(name, "");
   // Exporters write a whole number as an integer, whatever it is meant for.
   const Attribute& given = attributes.node().attributes.at(name);

@@ -88,8 +88,8 @@ Results pool_roots(const NodeCall& call, const Tensor& sums) {
 }
 
 Results global_lp_pool_node(const NodeCall& call) {
-  const int64_t count = std::ssize(spatial_extents(call.input(0)));
-  return pool_roots(call, sum(pool_powers(call), axes_between(2, 2 + count), true));
+  const std::vector<int64_t> axes = spatial_axes(call.input(0));
+  return pool_roots(call, sum(pool_powers(call), axes, true));
 }
 
 // More padding stands in for ceil_mode, so that every mean is of a whole window.
@@ -114,11 +114,9 @@ Results lp_pool_node(const NodeCall& call) {
 Results lrn_node(const NodeCall& call) {
   const Tensor x = as_real(call.input(0));
   const int64_t size = bounded_list("size", {call.integer("size")}, 1, 1)[0];
-  if (x.rank() < 2)
-    reject(
-        fmt::format("the input must be [batch, channels, ...], but is {}", to_string(x.shape())));
+  const int64_t channels = channel_count(x);
   if (x.element_count() == 0) return {call.input(0)};
-  const Tensor squares = reshape(x * x, {x.shape()[0], 1, x.shape()[1], -1});
+  const Tensor squares = reshape(x * x, {x.shape()[0], 1, channels, -1});
   const Tensor means =
       avg_pool(squares, {size, 1}, {}, {(size - 1) / 2, 0, size / 2, 0}, {}, false, true);
   const Tensor base =

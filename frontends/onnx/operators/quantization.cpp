@@ -1,7 +1,6 @@
 // Conversions to and from quantized tensors, and products of them.
 #include <fmt/core.h>
 
-#include "file/element_type.hpp"
 #include "operators/image.hpp"
 
 namespace opdock::onnx {
@@ -40,8 +39,7 @@ Tensor quantization_parameter(const NodeCall& call, size_t index) {
 
 /// The number 0 stands for an absent attribute.
 DType dtype_or(const Attributes& attributes, std::string_view name, DType otherwise) {
-  const int64_t element_type = attributes.integer(name, 0);
-  return element_type == 0 ? otherwise : dtype_of_element_type(element_type);
+  return attributes.integer(name, 0) == 0 ? otherwise : attributes.dtype(name);
 }
 
 void check_quantization(const Attributes& attributes) {
@@ -163,8 +161,8 @@ Results qlinear_conv(const NodeCall& call) {
 
 Translations quantization_translations() {
   using enum Use;
-  constexpr std::array<Use, 9> linear = {data, data, optional_data};
-  constexpr std::array<Use, 9> integer = {data, data, optional_data, optional_data};
+  constexpr Uses linear = {data, data, optional_data};
+  constexpr Uses integer = {data, data, optional_data, optional_data};
   constexpr std::string_view window = "auto_pad kernel_shape pads strides dilations group";
   static constexpr Translation table[] = {
       {"ConvInteger", 10, conv_integer, integer, window, check_window},

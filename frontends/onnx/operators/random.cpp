@@ -3,24 +3,19 @@
 
 #include <bit>
 
-#include "file/element_type.hpp"
 #include "operators/conversion.hpp"
 
 namespace opdock::onnx {
 namespace {
 
-DType drawn_dtype(const Attributes& attributes, DType otherwise) {
-  return attributes.has("dtype") ? dtype_of_element_type(attributes.integer("dtype")) : otherwise;
-}
-
-void check_drawn_dtype(const Attributes& attributes) { drawn_dtype(attributes, DType::f32); }
+void check_drawn_dtype(const Attributes& attributes) { attributes.dtype("dtype", DType::f32); }
 
 /// The result's shape and dtype are attributes, or else those of the input.
 template <Tensor (*draw)(const NodeCall&, Ints, DType)>
 Results drawn(const NodeCall& call) {
   const Tensor& model = call.input(0);
   if (!model && !call.has("shape")) reject("the attribute 'shape' is missing");
-  const DType dtype = drawn_dtype(call, model ? model.dtype() : DType::f32);
+  const DType dtype = call.dtype("dtype", model ? model.dtype() : DType::f32);
   return {as_dtype(draw(call, model ? model.shape().to_vector() : call.integers("shape"), dtype),
                    dtype)};
 }
@@ -49,7 +44,7 @@ Results multinomial(const NodeCall& call) {
   const Tensor logits = widened_if_half(call.input(0));
   if (logits.rank() != 2)
     reject(fmt::format("the input must be [batch, classes], but is {}", to_string(logits.shape())));
-  const DType dtype = drawn_dtype(call, DType::i32);
+  const DType dtype = call.dtype("dtype", DType::i32);
   if (dtype != DType::i32 && dtype != DType::i64)
     reject(fmt::format("dtype must be i32 or i64, not {}", name_of(dtype)));
   const int64_t last = logits.shape()[1] - 1;

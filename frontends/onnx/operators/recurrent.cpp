@@ -238,8 +238,8 @@ Results layer_node(const NodeCall& call) {
 Translations recurrent_translations() {
   using enum Use;
   constexpr Use maybe = optional_data;
-  constexpr std::array<Use, 9> plain = {data, data, data, maybe, maybe, maybe};
-  constexpr std::array<Use, 9> celled = {data, data, data, maybe, maybe, maybe, maybe, maybe};
+  constexpr Uses plain = {data, data, data, maybe, maybe, maybe};
+  constexpr Uses celled = {data, data, data, maybe, maybe, maybe, maybe, maybe};
   constexpr auto check = check_layer_node;
   static constexpr Translation table[] = {
       {"GRU", 6, layer_node, plain, OPDOCK_LAYER "linear_before_reset output_sequence", check, 2},

@@ -1,7 +1,5 @@
 // Operators that reduce axes.
-#include <fmt/core.h>
-
-#include "operators/conversion.hpp"
+#include "operators/image.hpp"
 
 namespace opdock::onnx {
 namespace {
@@ -73,11 +71,7 @@ Results over_axes(const NodeCall& call) {
 template <Reduce reduce>
 Results over_space(const NodeCall& call) {
   const Tensor& x = call.input(0);
-  if (x.rank() < 3) {
-    reject(fmt::format("the input must be [batch, channels, ...] with a spatial axis, but is {}",
-                       to_string(x.shape())));
-  }
-  return {reduce(call, x, axes_between(2, x.rank()), true)};
+  return {reduce(call, x, spatial_axes(x), true)};
 }
 
 template <bool largest>

@@ -3,7 +3,6 @@
 
 #include <cmath>
 
-#include "file/element_type.hpp"
 #include "operators/conversion.hpp"
 
 namespace opdock::onnx {
@@ -101,7 +100,7 @@ Results stft_node(const NodeCall& call) {
 }
 
 DType signal_output_dtype(const Attributes& attributes) {
-  return dtype_of_element_type(attributes.integer("output_datatype", 1));
+  return attributes.dtype("output_datatype", DType::f32);
 }
 
 void check_signal_output(const Attributes& attributes) { signal_output_dtype(attributes); }
@@ -126,8 +125,8 @@ Results mel_matrix_node(const NodeCall& call) {
   const int64_t bands = signal_size(call, 0, "num_mel_bins");
   const int64_t length = signal_size(call, 1, "dft_length");
   const int64_t rate = signal_size(call, 2, "sample_rate");
-  const auto lowest = cast(call.input(3), DType::f64).item<double>();
-  const auto highest = cast(call.input(4), DType::f64).item<double>();
+  const auto lowest = known_number<double>(call, 3);
+  const auto highest = known_number<double>(call, 4);
   const int64_t bins = length / 2 + 1;
   const double bins_per_hertz = static_cast<double>(length + 1) / static_cast<double>(rate);
   if (!(lowest >= 0 && lowest <= highest && std::isfinite(highest))) {
@@ -154,7 +153,7 @@ Results mel_matrix_node(const NodeCall& call) {
 Translations signal_translations() {
   using enum Use;
   constexpr std::string_view window = "output_datatype periodic";
-  constexpr std::array<Use, 9> mel = {known, known, known, known, known};
+  constexpr Uses mel = {known, known, known, known, known};
   static constexpr Translation table[] = {
       {"BlackmanWindow", 17, blackman_node, {known}, window, check_signal_output},
       {"DFT", 17, dft_node, {data, optional_known}, "axis inverse onesided"},

@@ -32,6 +32,9 @@ enum class Use : uint8_t {
   layout,
 };
 
+/// By input.
+using Uses = std::array<Use, 9>;
+
 /// In the node's order. Those that are not needed may be absent.
 using Results = std::vector<Tensor>;
 
@@ -55,7 +58,7 @@ struct Translation {
   std::string_view type;
   int64_t since;
   Results (*translate)(const NodeCall&);
-  std::array<Use, 9> inputs;
+  Uses inputs;
   /// The names of all that it may have, separated by spaces.
   std::string_view attributes{};
   /// Runs at load, to refuse what `translate` cannot serve.
@@ -81,31 +84,30 @@ struct Translation {
 using Translations = std::span<const Translation>;
 
 Translations activation_translations();
+Translations algebra_translations();
+Translations arrangement_translations();
 Translations attention_translations();
 Translations block_translations();
 Translations box_translations();
-Translations algebra_translations();
-Translations arrangement_translations();
 Translations constant_translations();
 Translations control_flow_translations();
+Translations convolution_translations();
 Translations elementwise_translations();
 Translations grid_translations();
 Translations indexing_translations();
 Translations loss_translations();
 Translations matrix_translations();
 Translations normalization_translations();
+Translations order_translations();
+Translations pooling_translations();
 Translations quantization_translations();
 Translations random_translations();
 Translations recurrent_translations();
-Translations pooling_translations();
 Translations reduction_translations();
 Translations resize_translations();
-Translations order_translations();
-Translations reduction_translations();
 Translations scatter_translations();
 Translations shape_translations();
 Translations signal_translations();
-Translations window_translations();
 
 /// Every row, by type and then by opset.
 const std::vector<const Translation*>& all_translations();

@@ -128,7 +128,7 @@ Results deform_conv_node(const NodeCall& call) {
 
 }  // namespace
 
-Translations window_translations() {
+Translations convolution_translations() {
   using enum Use;
   static constexpr Translation table[] = {
       {"Conv",
