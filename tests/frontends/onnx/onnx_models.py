@@ -1,7 +1,10 @@
 """Builds small models, and compares their results."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import onnxruntime
+import pytest
 from onnx import helper, numpy_helper
 
 node = helper.make_node
@@ -40,6 +43,30 @@ def model_of(nodes, inputs=None, outputs=("y",), weights=None, opset=21):
         [as_weight(*entry) for entry in (weights or {}).items()],
     )
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+
+
+@dataclass
+class Weight:
+    """An argument that is stored in the model."""
+
+    array: np.ndarray
+
+
+def known(*values, dtype=np.int64):
+    return Weight(ints(*values, dtype=dtype))
+
+
+def case(operator, opset, *arguments, outputs=1, expect=None, **attributes):
+    """A model of one node, its inputs, and what to expect if ONNX Runtime is not to be asked."""
+    named = {f"x{i}": argument for i, argument in enumerate(arguments)}
+    weights = {name: a.array for name, a in named.items() if isinstance(a, Weight)}
+    inputs = {name: a for name, a in named.items() if a is not None and name not in weights}
+    reads = ["" if argument is None else name for name, argument in named.items()]
+    results = [f"y{i}" for i in range(outputs)]
+    model = model_of(
+        [node(operator, reads, results, **attributes)], inputs, results, weights, opset
+    )
+    return pytest.param(model, inputs, expect, id=f"{operator}-{opset}")
 
 
 def onnxruntime_results(model, inputs):

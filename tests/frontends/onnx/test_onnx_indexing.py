@@ -3,9 +3,21 @@
 import numpy as np
 import pytest
 from onnx import TensorProto
-from onnx_models import assert_same, floats, ints, model_of, node, onnxruntime_results
-from test_onnx_operators import HALF, HIGHEST, I32, Weight, X, case, known
+from onnx_models import (
+    Weight,
+    assert_same,
+    case,
+    floats,
+    ints,
+    known,
+    model_of,
+    node,
+    onnxruntime_results,
+)
 
+X = floats(2, 3, 4)
+HALF = X.astype(np.float16)
+I32 = (X * 10).astype(np.int32)
 TUPLES = np.array([[[1, -1], [0, 2]], [[-2, 0], [1, -1]]])
 LARGE = np.float16([[300, 400]])
 CACHE, UPDATE = np.zeros((2, 3), np.float16), np.float16([[1, 2], [3, 4]])
@@ -17,7 +29,7 @@ ARRANGEMENTS = [
     case("Pad", 19, ints(1, 2, 3), known(-1, 5), mode="wrap", expect=[ints(2, 3, 2, 3, 2, 3, 2)]),
     case("CenterCropPad", 18, HALF, known(1, 6), axes=[-1, 1]),
     case("Tile", 7, I32, known(2, 0, 1)),
-    case("Trilu", 14, X, Weight(np.int64(HIGHEST)), upper=0, expect=[X]),
+    case("Trilu", 14, X, Weight(np.int64(2**63 - 1)), upper=0, expect=[X]),
     case("EyeLike", 9, floats(3, 2), k=-1, dtype=TensorProto.INT64),
     case("OneHot", 11, np.float32([-1, 5, 0]), Weight(np.float32(3)), floats(2), axis=-2),
     case("OneHot", 9, ints(-1, 1), known(2), ints(4, 7), expect=[np.array([[4, 4], [4, 7]])]),

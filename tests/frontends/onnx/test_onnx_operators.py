@@ -1,39 +1,21 @@
 """Attributes, opsets and dtypes that the standard's own tests leave out."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 from onnx import TensorProto, numpy_helper
-from onnx_models import assert_same, floats, ints, model_of, node, onnxruntime_results
+from onnx_models import (
+    Weight,
+    assert_same,
+    case,
+    floats,
+    ints,
+    known,
+    model_of,
+    node,
+    onnxruntime_results,
+)
 
 LOWEST, HIGHEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
-
-
-@dataclass
-class Weight:
-    """An argument that is stored in the model."""
-
-    array: np.ndarray
-
-
-def known(*values, dtype=np.int64):
-    return Weight(ints(*values, dtype=dtype))
-
-
-def case(operator, opset, *arguments, outputs=1, expect=None, **attributes):
-    """A model of one node, its inputs, and what to expect if ONNX Runtime is not to be asked."""
-    named = {f"x{i}": argument for i, argument in enumerate(arguments)}
-    weights = {name: a.array for name, a in named.items() if isinstance(a, Weight)}
-    inputs = {name: a for name, a in named.items() if a is not None and name not in weights}
-    reads = ["" if argument is None else name for name, argument in named.items()]
-    results = [f"y{i}" for i in range(outputs)]
-    model = model_of(
-        [node(operator, reads, results, **attributes)], inputs, results, weights, opset
-    )
-    return pytest.param(model, inputs, expect, id=f"{operator}-{opset}")
-
-
 X = floats(2, 3, 4)
 IMAGE = floats(2, 4, 7, 6)
 HALF = X.astype(np.float16)
@@ -262,8 +244,8 @@ MISTAKES = [
     case("Squeeze", 13, X, known(1), expect="axis 1 of [2, 3, 4] must have extent 1"),
     case("Unsqueeze", 13, X, known(0, -5), expect="names axis 0 twice"),
     case("Flatten", 13, X, axis=4, expect="axis 4 is out of range for rank 3"),
-    case("Gather", 13, X, Weight(np.int64(2)), expect="2"),
-    case("Gather", 13, X, ints(2), expect="range"),
+    case("Gather", 13, X, Weight(np.int64(2)), expect="no index 2 along axis 0"),
+    case("Gather", 13, X, ints(2), expect="2 is out of range"),
     case("Slice", 13, X, known(0), known(1), known(0), known(0), expect="no step may be 0"),
     case("Slice", 13, X, known(0, 0), known(1), expect="must have one length"),
     case("Split", 13, X, known(1, 2), outputs=2, expect="do not split an extent of 2"),

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 from onnx.reference import ReferenceEvaluator
-from onnx_models import assert_same, floats, ints, model_of, node, onnxruntime_results
-from test_onnx_operators import Weight, case
+from onnx_models import Weight, assert_same, case, floats, ints, model_of, node, onnxruntime_results
 
 # Asks the onnx package, where ONNX Runtime lacks the operator or this form of it.
 REFERENCE = "reference"

@@ -5,8 +5,17 @@ from itertools import product
 import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
-from onnx_models import assert_same, floats, ints, model_of, node, onnxruntime_results
-from test_onnx_operators import Weight, case, known
+from onnx_models import (
+    Weight,
+    assert_same,
+    case,
+    floats,
+    ints,
+    known,
+    model_of,
+    node,
+    onnxruntime_results,
+)
 
 IMAGE = floats(2, 4, 7, 6)
 LINE = floats(2, 4, 9)
