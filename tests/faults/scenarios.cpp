@@ -1,7 +1,6 @@
 #include "scenarios.hpp"
 
-#include <opdock/c/interop.h>
-
+#include <opdock/cpp/interop.hpp>
 #include <opdock/onnx.hpp>
 #include <opdock/runtime.hpp>
 
@@ -31,20 +30,7 @@ double start(const Stage& stage) {
 
 /// Out to DLPack, and back in.
 Tensor exchanged(const Tensor& tensor) {
-  struct Managed {
-    uint32_t version[2];
-    void* context;
-    void (*deleter)(Managed*);
-  };
-  const Device device = tensor.device();
-  auto* managed = detail::result_of<DLManagedTensorVersioned*>(od_tensor_to_dlpack, tensor.raw(),
-                                                               OD_NO_NATIVE_STREAM);
-  od_tensor* back = nullptr;
-  od_status* status = od_tensor_from_dlpack(device.raw(), managed, 0, &back);
-  auto* const own = reinterpret_cast<Managed*>(managed);
-  if (status != nullptr) own->deleter(own);
-  check(status);
-  return Tensor::adopt(back);
+  return from_dlpack(to_dlpack(tensor, OD_NO_NATIVE_STREAM), tensor.device());
 }
 
 double calls(const Stage& stage) {

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <limits>
-#include <opdock/cpp/interop.hpp>
 #include <opdock/runtime.hpp>
 
 #include "entries/example_call.hpp"
