@@ -34,6 +34,7 @@ set(cold
   run/certify.cpp
   run/expectations.cpp
   run/schedule.cpp
+  run/serve.cpp
   run/shrink.cpp
   run/subject_file.cpp
   run/verdict.cpp
@@ -48,7 +49,6 @@ set(cold
   suites/streams.cpp
   suites/subgraphs.cpp
   worker/leaks.cpp
-  worker/serve.cpp
   worker/subject.cpp)
 
 # The optimised objects come first, so that the linker keeps their copies of inline functions.

@@ -2,6 +2,8 @@
 //
 // The command never loads the plugin. It starts itself again as workers, which do, and hands them
 // cases one at a time, so that a crash or a hang costs one case.
+//
+// Each folder uses only those after it: run/, suites/, operators/, worker/. reports/ needs none.
 #pragma once
 
 #include <optional>

@@ -72,10 +72,6 @@ void read(const Json& json, T& value) {
 
 }  // namespace
 
-std::string line_of(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
-}
-
 void to_json(Json& json, const Draw& draw) { write(json, draw); }
 void from_json(const Json& json, Draw& draw) { read(json, draw); }
 void to_json(Json& json, const Identity& identity) { write(json, identity); }

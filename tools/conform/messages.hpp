@@ -2,13 +2,12 @@
 //
 //   to the worker                          from it
 //   {"setup": Setup}                       {}, or for a choice {"device": name}
-//   {"list": [pattern]}                         {"identity": Identity, "cases": [[id, suite, op,
-//   dtype],
-//   ...]}
-//   {"case": id, "trial"?, "draws"?}       any number of progress lines, then {"result": Result}
+//   {"list": [pattern]}                    {"identity": Identity, "cases": [Names]}
+//   {"case": id, "trial"?, "draws"?}       any number of progress lines, and then
+//                                          {"result": Result, "element": number}
 //
-// A progress line is a trial's number, or for a replayed trial {"draws": [...], "call": [...]}.
-// Any answer may be {"error": text} instead.
+// Names are [id, suite, op, dtype]. A progress line is a trial's number, or for a replayed trial
+// {"draws": [...], "call": [...]}. Any answer may be {"error": text} instead.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -31,9 +30,6 @@ struct Setup {
   bool is_full = false;
   uint64_t seed = 0;
 };
-
-/// Bytes that are not UTF-8, as a plugin may supply, are replaced.
-std::string line_of(const Json& json, int indent = -1);
 
 void to_json(Json& json, const Draw& draw);
 void from_json(const Json& json, Draw& draw);

@@ -2,16 +2,16 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <opdock/dtype.hpp>
 #include <opdock/shape.hpp>
 #include <string>
 #include <vector>
 
+#include "conform/bytes.hpp"
+
 namespace opdock::conform {
 
 using Shape = std::vector<int64_t>;
-using Bytes = std::vector<std::byte>;
 
 /// The simplest first.
 enum class Layout : uint8_t {

@@ -15,6 +15,18 @@ Bytes elements_of(const Tensor& tensor) {
   return elements;
 }
 
+/// The inputs as tensors on a device in host memory, which borrow the trial's bytes.
+std::vector<Tensor> borrow_inputs(const Trial& trial, Device host) {
+  std::vector<Tensor> tensors;
+  tensors.reserve(trial.inputs.size());
+  for (const Trial::Input& input : trial.inputs) {
+    const Array& array = input.array;
+    tensors.push_back(wrap({array.bytes.data(), array.offset, true, nullptr}, array.dtype,
+                           array.shape, array.strides, host));
+  }
+  return tensors;
+}
+
 /// A decomposition on halves would round after each step, where a kernel rounds once.
 std::vector<Tensor> compute(const Trial& trial, Device reference) {
   const schema::Operator& op = trial.op();
@@ -47,17 +59,6 @@ std::string index_text(size_t element, Ints shape) {
 }
 
 }  // namespace
-
-std::vector<Tensor> borrow_inputs(const Trial& trial, Device host) {
-  std::vector<Tensor> tensors;
-  tensors.reserve(trial.inputs.size());
-  for (const Trial::Input& input : trial.inputs) {
-    const Array& array = input.array;
-    tensors.push_back(wrap({array.bytes.data(), array.offset, true, nullptr}, array.dtype,
-                           array.shape, array.strides, host));
-  }
-  return tensors;
-}
 
 void inspect(const Trial& trial, Device reference,
              std::function<void(const od_invocation&)> visit) {
@@ -130,7 +131,6 @@ void Oracle::check_result(size_t output, const Array& actual) const {
   Failure failure(fmt::format(
       "{}{} is {}, but should be {}{} ({} of {} elements are wrong)", name,
       index_text(difference->element, result.shape()), number_text(&found[place], dtype),
-
       number_text(&expected[place], dtype),
       difference->allowed == 0 ? "" : fmt::format(" within {:.2g}", difference->allowed),
       difference->count, result.element_count()));

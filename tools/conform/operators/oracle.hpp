@@ -6,9 +6,6 @@
 
 namespace opdock::conform {
 
-/// The inputs as tensors on a device in host memory, which borrow the trial's bytes.
-std::vector<Tensor> borrow_inputs(const Trial& trial, Device host);
-
 /// Shows the trial as its operator's rule leaves it for kernels. Throws what the rule refuses.
 void inspect(const Trial& trial, Device reference, std::function<void(const od_invocation&)> visit);
 

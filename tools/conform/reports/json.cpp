@@ -3,6 +3,7 @@
 #include "conform/messages.hpp"
 #include "conform/reports/reports.hpp"
 #include "conform/reports/wording.hpp"
+#include "files/json_text.hpp"
 
 namespace opdock::conform {
 
@@ -16,23 +17,22 @@ std::string json_report(const Report& report) {
   for (size_t i = 0; i < static_cast<size_t>(Outcome::absent); ++i)
     counts[std::string(outcome_names.at(i))] = tally.counts.at(i);
   counts["declines"] = tally.declines;
-  std::string text = line_of({{"version", format_version},
-                              {"kit_version", report.kit_version},
-                              {"depth", report.depth},
-                              {"seed", report.seed},
-                              {"seconds", report.seconds},
-                              {"subject", report.subject},
-                              {"succeeded", report.succeeded},
-                              {"level", name_or_null(report.level)},
-                              {"required", name_or_null(report.required)},
-                              {"missing", report.missing},
-                              {"notes", report.notes},
-                              {"counts", counts}},
-                             2);
+  std::string text = tools::to_text({{"version", format_version},
+                                     {"kit_version", report.kit_version},
+                                     {"depth", report.depth},
+                                     {"seed", report.seed},
+                                     {"seconds", report.seconds},
+                                     {"subject", report.subject},
+                                     {"succeeded", report.succeeded},
+                                     {"level", name_or_null(report.level)},
+                                     {"required", name_or_null(report.required)},
+                                     {"missing", report.missing},
+                                     {"notes", report.notes},
+                                     {"counts", counts}});
   // A case on each line, so that two reports can be compared with diff.
   text.replace(text.rfind("\n}"), std::string::npos, ",\n  \"cases\": [");
   for (const Result& result : report.results) {
-    text += (&result == report.results.data() ? "\n    " : ",\n    ") + line_of(result);
+    text += (&result == report.results.data() ? "\n    " : ",\n    ") + tools::to_line(result);
     text.pop_back();
   }
   return text + "\n  ]\n}\n";

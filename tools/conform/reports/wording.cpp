@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "conform/messages.hpp"
+#include "files/json_text.hpp"
 
 namespace opdock::conform {
 
@@ -76,7 +76,8 @@ std::string printable(std::string_view text) {
   const bool is_ascii =
       std::ranges::all_of(text, [](char letter) { return static_cast<uint8_t>(letter) < 0x80; });
   const std::string valid =
-      is_ascii ? std::string(text) : Json::parse(line_of(text)).get<std::string>();
+      is_ascii ? std::string(text)
+               : nlohmann::ordered_json::parse(tools::to_line(text)).get<std::string>();
   std::string shown;
   for (size_t i = 0; i < valid.size();) {
     const auto first = static_cast<uint8_t>(valid[i]);

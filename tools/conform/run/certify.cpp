@@ -159,10 +159,10 @@ class Run {
       report_.notes.push_back("a full run will fail, since the plugin or its driver printed: " +
                               workplace_.output);
     }
-    if (!workplace_.bad_exit.empty())
+    if (const auto& ending = workplace_.bad_exit)
       fail_case("abi/exit",
-                "at the end of a process that had used it, the plugin " + workplace_.bad_exit[0],
-                workplace_.bad_exit[1]);
+                "at the end of a process that had used it, the plugin " + ending->failure,
+                ending->printed);
   }
 
   std::string command_for(const std::string& pattern) const {

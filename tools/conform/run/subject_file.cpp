@@ -5,6 +5,7 @@
 
 #include "conform/run/sha256.hpp"
 #include "files/file.hpp"
+#include "system/environment.hpp"
 
 namespace opdock::conform {
 namespace {
@@ -57,12 +58,10 @@ void locate_subject(const Options& options, Workplace& workplace) {
       throw Error(OD_NOT_FOUND,
                   "--with " + name + ": no such plugin; add its folder to OPDOCK_PLUGIN_PATH");
   }
-  const char* disabled = std::getenv("OPDOCK_DISABLE");
-  workplace.environment["OPDOCK_DISABLE"] = others + (disabled != nullptr ? disabled : "");
+  workplace.environment["OPDOCK_DISABLE"] = others + core::environment("OPDOCK_DISABLE");
   // Else AddressSanitizer, if it is there, ends the process that asks for too much memory.
-  const char* sanitizer = std::getenv("ASAN_OPTIONS");
   workplace.environment["ASAN_OPTIONS"] =
-      std::string("allocator_may_return_null=1:") + (sanitizer != nullptr ? sanitizer : "");
+      "allocator_may_return_null=1:" + core::environment("ASAN_OPTIONS");
   // Idle threads that spin would take the processors of the other workers.
   if (std::getenv("OMP_WAIT_POLICY") == nullptr)
     workplace.environment["OMP_WAIT_POLICY"] = "passive";

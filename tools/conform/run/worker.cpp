@@ -4,7 +4,8 @@
 #include <opdock/error.hpp>
 
 #include "conform/conform.hpp"
-#include "conform/worker/serve.hpp"
+#include "conform/run/serve.hpp"
+#include "files/json_text.hpp"
 
 namespace opdock::conform {
 
@@ -34,12 +35,12 @@ void Workplace::note_output(const std::string& id, const std::string& text) {
 
 bool Workplace::has_bad_exit() {
   const std::lock_guard lock(mutex_);
-  return !bad_exit.empty();
+  return bad_exit.has_value();
 }
 
 void Workplace::note_bad_exit(const std::string& failure, const std::string& printed) {
   const std::lock_guard lock(mutex_);
-  if (bad_exit.empty()) bad_exit = {failure, printed};
+  if (!bad_exit) bad_exit = BadExit{failure, printed};
 }
 
 std::optional<Json> Worker::converse(const Json& request, const std::string& op,
@@ -55,7 +56,7 @@ std::optional<Json> Worker::converse(const Json& request, const std::string& op,
                                             workplace_.environment);
     if (!request.contains("setup")) ask({{"setup", workplace_.setup}});
   }
-  child_->send(line_of(request));
+  child_->send(tools::to_line(request));
   // A fresh worker has yet to load the plugin, and gets the full time for that.
   for (bool is_loading = is_fresh;; is_loading = false) {
     const auto start = std::chrono::steady_clock::now();

@@ -13,6 +13,10 @@ namespace opdock::conform {
 class Workplace {
  public:
   using Seconds = tools::Child::Seconds;
+  struct BadExit {
+    std::string failure;
+    std::string printed;
+  };
 
   Workplace(Setup for_setup, Seconds limit) : setup(std::move(for_setup)), limit_(limit) {}
 
@@ -32,7 +36,7 @@ class Workplace {
   /// The first of each. Read them once the workers have gone.
   std::string output;
   std::string printing_case;
-  std::vector<std::string> bad_exit;
+  std::optional<BadExit> bad_exit;
 
  private:
   std::mutex mutex_;

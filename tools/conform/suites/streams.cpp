@@ -71,7 +71,7 @@ void order(const Subject& subject, CaseRun& run) {
 void query_event(const Subject& subject, CaseRun& run) {
   with_two_streams(subject, run, [](const Driver& first, const Driver& second, uint64_t seed) {
     const Backlog work(first, seed);
-    const Memory event = first.record_event();
+    const DriverEvent event = first.record_event();
     if (becomes_true([&] { return first.is_done(event); }))
       work.require_done(second, "when query_event said that the event was done");
     first.synchronize();
@@ -83,7 +83,7 @@ void query_event(const Subject& subject, CaseRun& run) {
 void wait_event(const Subject& subject, CaseRun& run) {
   with_two_streams(subject, run, [&](const Driver& first, const Driver& second, uint64_t seed) {
     const Backlog work(first, seed);
-    const Memory event = first.record_event();
+    const DriverEvent event = first.record_event();
     // Each of several streams may wait for one event, and a stream may pass the order on.
     const Driver third(subject);
     const Driver fourth(subject);
@@ -103,7 +103,7 @@ void event_lifetimes(const Subject& subject, CaseRun& run) {
     first.record_event();
     work.require_done(second, "when a stream read that waited for an event since destroyed");
 
-    const Memory orphan = Driver(subject).record_event();
+    const DriverEvent orphan = Driver(subject).record_event();
     require(first.is_done(orphan), "an event of an idle stream, since destroyed, is not done");
     first.wait(orphan);
     first.wait(first.record_event());
@@ -116,7 +116,7 @@ void leaks(const Subject& subject, CaseRun& /*run*/) {
   check_no_leak("each stream", [&] { Driver(subject).synchronize(); });
   const Driver other(subject);
   check_no_leak("each event", [&] {
-    const Memory event = lasting.record_event();
+    const DriverEvent event = lasting.record_event();
     other.wait(event);
     other.synchronize();
     lasting.synchronize();

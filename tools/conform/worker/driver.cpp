@@ -80,7 +80,7 @@ void Driver::drain() const noexcept {
   if (subject_.streams) od_status_free(streams_.synchronize(info_.handle, stream_));
 }
 
-Memory Driver::record_event() const {
+DriverEvent Driver::record_event() const {
   od_event_handle event = nullptr;
   check_call(streams_.record_event(info_.handle, stream_, &event), "record_event");
   return {event, [destroy = streams_.destroy_event, device = info_.handle](void* used) {
@@ -88,14 +88,14 @@ Memory Driver::record_event() const {
           }};
 }
 
-bool Driver::is_done(const Memory& event) const {
+bool Driver::is_done(const DriverEvent& event) const {
   uint32_t done = 2;
   check_call(streams_.query_event(info_.handle, event.get(), &done), "query_event");
   require(done <= 1, "query_event must set `done` to 0 or 1");
   return done == 1;
 }
 
-void Driver::wait(const Memory& event) const {
+void Driver::wait(const DriverEvent& event) const {
   check_call(streams_.wait_event(info_.handle, stream_, event.get()), "wait_event");
 }
 

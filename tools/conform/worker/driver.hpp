@@ -4,15 +4,16 @@
 #include <cstddef>
 #include <memory>
 #include <span>
-#include <vector>
 
-#include "conform/operators/array.hpp"
+#include "conform/bytes.hpp"
 #include "conform/worker/subject.hpp"
 
 namespace opdock::conform {
 
 /// One allocation. Whoever drops it has waited for the work that uses it.
 using Memory = std::shared_ptr<void>;
+/// One of the plugin's events, which is destroyed with its last copy.
+using DriverEvent = std::shared_ptr<void>;
 
 /// Where 32-bit arithmetic on a byte offset goes wrong: `room` bytes from `start` on.
 struct FarMemory {
@@ -45,9 +46,9 @@ class Driver {
   void drain() const noexcept;
 
   /// Only where the plugin has streams.
-  Memory record_event() const;
-  bool is_done(const Memory& event) const;
-  void wait(const Memory& event) const;
+  DriverEvent record_event() const;
+  bool is_done(const DriverEvent& event) const;
+  void wait(const DriverEvent& event) const;
 
  private:
   const Subject& subject_;

@@ -1,10 +1,11 @@
-#include "conform/worker/serve.hpp"
+#include "conform/run/serve.hpp"
 
 #include <nlohmann/json.hpp>
 
 #include "conform/conform.hpp"
 #include "conform/patterns.hpp"
 #include "conform/suites/suites.hpp"
+#include "files/json_text.hpp"
 #include "files/path.hpp"
 #include "process/channel.hpp"
 #include "process/memory.hpp"
@@ -88,13 +89,13 @@ class Server {
     const std::string id = request["case"];
     if (!cases_.contains(id)) load();
     CaseRun run{.is_full = setup_.is_full, .seed = setup_.seed, .result = {.id = id}};
-    if (request.contains("trial")) run.replay = Replay{request["trial"].get<uint32_t>()};
-    if (request.contains("draws"))
-      run.replay =
-          Replay{request["trial"].get<uint32_t>(), request["draws"].get<std::vector<Draw>>()};
+    if (request.contains("trial")) {
+      Replay& replay = run.replay.emplace(Replay{request["trial"].get<uint32_t>()});
+      if (request.contains("draws")) replay.draws = request["draws"].get<std::vector<Draw>>();
+    }
     run.begin_trial = [&](uint32_t trial) { on_progress(std::to_string(trial) + "\n"); };
     run.announce = [&](const std::vector<Draw>& draws, const std::vector<std::string>& call) {
-      on_progress(line_of({{"draws", draws}, {"call", call}}));
+      on_progress(tools::to_line({{"draws", draws}, {"call", call}}));
     };
     Result& result = run.result;
     const auto end_as = [&](Outcome outcome, const char* message) {
@@ -145,7 +146,7 @@ int serve_as_worker() {
   tools::Channel parent = tools::Channel::to_parent();
   const OnProgress send = [&](const std::string& line) { parent.write(line); };
   while (const std::optional<std::string> line = parent.read_line())
-    send(line_of(answer(Json::parse(*line), send)));
+    send(tools::to_line(answer(Json::parse(*line), send)));
   return 0;
 }
 
