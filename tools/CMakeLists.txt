@@ -37,6 +37,7 @@ add_executable(opdock-command
   command/model.cpp
   command/new_backend.cpp
   command/ops.cpp
+  command/ops_model.cpp
   command/outlook.cpp
   command/primitives.cpp
   command/profile.cpp

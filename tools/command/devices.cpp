@@ -7,6 +7,7 @@
 
 #include "command/commands.hpp"
 #include "command/report.hpp"
+#include "files/json_text.hpp"
 #include "process/child.hpp"
 
 namespace opdock::tools {
@@ -48,7 +49,7 @@ Json probe_here(const std::string& name) {
 
 Json probe_in_child(const od_plugin_file& file) {
   Child child({probe_command});
-  child.send(to_text(file.name, -1));
+  child.send(to_line(file.name));
   const std::optional<std::string> report = child.receive(load_limit);
   child.finish(load_limit);
   if (report && child.failure().empty()) return Json::parse(*report);
@@ -101,7 +102,7 @@ void print(const Json& plugins) {
 
 int serve_probe(const Options& /*options*/) {
   Channel parent = Channel::to_parent();
-  parent.write(to_text(probe_here(Json::parse(parent.read_line().value_or(""))), -1));
+  parent.write(to_line(probe_here(Json::parse(parent.read_line().value_or("")))));
   return 0;
 }
 

@@ -14,6 +14,7 @@
 #include "command/profile.hpp"
 #include "command/report.hpp"
 #include "files/file.hpp"
+#include "files/json_text.hpp"
 
 namespace opdock::tools {
 namespace {

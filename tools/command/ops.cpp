@@ -9,6 +9,7 @@
 #include "command/commands.hpp"
 #include "command/report.hpp"
 #include "entries/example_call.hpp"
+#include "files/json_text.hpp"
 
 namespace opdock::tools {
 namespace {

@@ -6,13 +6,10 @@
 #include <nlohmann/json.hpp>
 
 #include "files/file.hpp"
+#include "files/json_text.hpp"
 #include "files/npy.hpp"
 
 namespace opdock::tools {
-
-std::string to_text(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
-}
 
 void print_table(const Table& rows) {
   std::vector<size_t> widths;

@@ -13,9 +13,6 @@ using Json = nlohmann::ordered_json;
 /// The `version` of every JSON document that the command writes.
 inline constexpr int report_version = 1;
 
-/// Bytes that are not UTF-8, as a plugin or a model may supply, are replaced.
-std::string to_text(const Json& json, int indent = 2);
-
 using Table = std::vector<std::vector<std::string>>;
 void print_table(const Table& rows);
 
