@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 SUBCOMMANDS = ["devices", "ops", "call", "run", "bench", "conform", "new-backend"]
+OPTION = re.compile(r"--[a-z][a-z-]*")
 
 
 @pytest.mark.parametrize(
@@ -33,9 +34,12 @@ def test_wrong_usage_exits_with_2(failure, line, hint):
     assert hint in failure(*line.split(), status=2)
 
 
-@pytest.mark.parametrize("option", ["--out", "--trace", "--compare"])
-def test_an_empty_value_is_not_taken_for_none(failure, option):
-    assert f"{option}: it is empty" in failure("run", "m.onnx", option, "", status=2)
+@pytest.mark.parametrize(
+    "line", ["run m.onnx --out", "run m.onnx --trace", "run m.onnx --compare", "devices --probe"]
+)
+def test_an_empty_value_is_not_taken_for_none(failure, line):
+    words = line.split()
+    assert f"{words[-1]}: it is empty" in failure(*words, "", status=2)
 
 
 def test_the_version_is_a_result(opdock):
@@ -47,9 +51,9 @@ def test_the_version_is_a_result(opdock):
 @pytest.mark.parametrize("subcommand", SUBCOMMANDS)
 def test_the_manual_has_every_option_of_the_help(opdock, source_dir, subcommand):
     manual = (source_dir / "docs" / "command.md").read_text("utf-8")
-    options = re.findall(r"--[a-z]+", opdock(subcommand, "--help").stdout)
+    options = set(OPTION.findall(opdock(subcommand, "--help").stdout))
     assert len(options) > 1
-    assert [option for option in options if option not in manual] == []
+    assert options - set(OPTION.findall(manual)) == set()
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
