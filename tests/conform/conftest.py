@@ -32,6 +32,18 @@ def conform(opdock, tmp_path):
 
 
 @pytest.fixture
+def expect(tmp_path):
+    """Stores a list of known failures, and gives its file."""
+
+    def save(*failures):
+        path = tmp_path / "known.json"
+        path.write_text(json.dumps({"version": 1, "failures": failures}))
+        return path
+
+    return save
+
+
+@pytest.fixture
 def planted(conform, plugins):
     def run(bug, *cases, args=(), status=1):
         plugin = plugins / "opdock-planted.so"

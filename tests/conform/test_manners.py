@@ -1,6 +1,5 @@
-"""Isolation, shrinking, seeds, levels, known failures and wrong usage."""
+"""Isolation, shrinking, seeds, declines and wrong usage."""
 
-import json
 import shlex
 
 import pytest
@@ -19,9 +18,9 @@ def test_a_crash_costs_one_case(planted):
     assert len(run.cases("passed")) > 5
 
 
-def test_a_hang_costs_one_case(planted, tmp_path):
+def test_a_hang_costs_one_case(planted, expect):
     # As a known failure it is not shrunk, which would wait for it several times more.
-    known = expect(tmp_path, {"case": "sum/f32/kernel/empty", "reason": "it hangs"})
+    known = expect({"case": "sum/f32/kernel/empty", "reason": "it hangs"})
     cases = ["sum/f32/kernel/empty", "sum/f32/kernel/small"]
     run = planted("hang", *cases, args=["--timeout", 5, "--expect", known], status=0)
     assert run.cases("known")[cases[0]]["message"] == "the plugin hung for 5 s"
@@ -78,8 +77,8 @@ def test_the_command_repeats_a_failure_that_needs_earlier_calls(planted, opdock)
     opdock(*shlex.split(first["repeat"])[1:], env={"PLANTED_BUG": "stale_cache"}, status=1)
 
 
-def test_the_seed_changes_the_trials_and_not_the_ids(planted, tmp_path):
-    known = expect(tmp_path, {"case": "exp", "reason": "shown as drawn"})
+def test_the_seed_changes_the_trials_and_not_the_ids(planted, expect):
+    known = expect({"case": "exp", "reason": "shown as drawn"})
 
     def cases(seed):
         args = ["--seed", seed, "--expect", known]
@@ -122,62 +121,6 @@ def test_a_debugger_gets_the_crash_itself(opdock, plugins):
         "\n1 passed, 0 failed, 0 skipped\n"
     )
     assert opdock(*line, "neg/f32/kernel/lengths", env={"UNRULY": "exits"}).stdout == ""
-
-
-def expect(tmp_path, *failures):
-    path = tmp_path / "known.json"
-    path.write_text(json.dumps({"version": 1, "failures": failures}))
-    return path
-
-
-def test_a_known_failure_excuses_only_itself(planted, tmp_path):
-    known = expect(tmp_path, {"case": "maximum/*/pairs", "reason": "the chip drops NaN"})
-    cases = ["maximum/f32/kernel/pairs", "maximum/f32/kernel/specials"]
-    run = planted("drops_nan", cases[0], args=["--expect", known], status=0)
-    assert run.cases("known")[cases[0]]["excuse"] == "the chip drops NaN"
-    assert list(planted("drops_nan", *cases, args=["--expect", known]).cases("failed")) == cases[1:]
-
-
-@pytest.mark.parametrize(
-    ("encoding", "line_end", "indent"),
-    [("utf-8", "\n", 2), ("utf-8-sig", "\n", 2), ("utf-8", "\r\n", 2), ("utf-8", "\n", "\t")],
-    ids=["plain", "bom", "crlf", "tabs"],
-)
-def test_the_way_of_saving_a_list_changes_nothing(planted, tmp_path, encoding, line_end, indent):
-    case, reason = "maximum/f32/kernel/pairs", "déjà vu: 芯片 drops NaN"
-    document = {"version": 1, "failures": [{"case": case, "reason": reason}]}
-    known = tmp_path / "échecs connus.json"
-    known.write_text(
-        json.dumps(document, indent=indent, ensure_ascii=False), encoding, newline=line_end
-    )
-    run = planted("drops_nan", case, args=["--expect", known], status=0)
-    assert run.cases("known")[case]["excuse"] == reason
-
-
-def test_a_known_failure_that_passes_is_reported(planted, tmp_path):
-    known = expect(tmp_path, {"case": "maximum/f32/kernel/pairs", "reason": "the chip drops NaN"})
-    run = planted(None, "maximum/f32/kernel/pairs", args=["--expect", known], status=0)
-    assert "'maximum/f32/kernel/pairs' now passes" in run.stdout
-
-
-@pytest.mark.parametrize(
-    ("text", "hint"),
-    [
-        ('{"version": 1, "failures": [{"case": "add"}]}', "reason"),
-        ('{"version": 1, "failures": [{"case": "add", "reason": " "}]}', "say why"),
-        ('{"version": 2, "failures": []}', "version"),
-        ('{"version": 1,\n"failures": [],\n}', "known.json:3:"),
-        ('{"version": 1, "failures": [\r\n{"case": "add", "reason": "x"},]}', "known.json:2:"),
-        ('{"version": 1, "failures": [],\n"failures": []}', 'known.json:2: the key "failures"'),
-    ],
-)
-def test_a_faulty_list_is_refused(opdock, tmp_path, text, hint):
-    (tmp_path / "known.json").write_text(text)
-    result = opdock(
-        "conform", "--device", "reference", "--expect", tmp_path / "known.json", status=1
-    )
-    assert hint in result.stderr
-    assert "known.json" in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""--onnx, on folders made here and on those of the onnx package."""
+"""--onnx, on folders in the layout of ONNX's test data."""
 
 import numpy as np
 import onnx

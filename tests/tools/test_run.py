@@ -5,7 +5,6 @@ import re
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper, save
 from onnx.helper import make_node
 
 X = np.array([[-1, 0, 1], [2, -3, 4]], np.float32)
@@ -176,19 +175,14 @@ def test_bench_prints_a_table_and_stores_the_outputs(opdock, arguments, tmp_path
     np.testing.assert_array_equal(np.load(tmp_path / "1.npy"), 3 * X)
 
 
-def test_bench_profiles_each_operator_with_its_work(opdock, tmp_path):
-    def port(name, *shape):
-        return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
-
+def test_bench_profiles_each_operator_with_its_work(opdock, saved_model):
     nodes = [
         make_node("Conv", ["x", "w"], ["image"]),
         make_node("MatMul", ["image", "m"], ["once"]),
         make_node("MatMul", ["once", "m"], ["y"]),
     ]
-    inputs = [port("x", 1, 3, 6, 6), port("w", 2, 3, 3, 3), port("m", 4, 4)]
-    graph = helper.make_graph(nodes, "products", inputs, [port("y", 1, 2, 4, 4)])
-    save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), tmp_path / "m.onnx")
-    bench = ["bench", tmp_path / "m.onnx", "--device", "reference", "--profile"]
+    model = saved_model(nodes, {"x": [1, 3, 6, 6], "w": [2, 3, 3, 3], "m": [4, 4]})
+    bench = ["bench", model, "--device", "reference", "--profile"]
     profile = json.loads(opdock(*bench, "--json").stdout)["profile"]
     assert [line["ms"] for line in profile] == sorted((x["ms"] for x in profile), reverse=True)
     assert {x["operator"]: (x["calls"], x["flop"], x["bytes"]) for x in profile} == {
