@@ -85,7 +85,7 @@ void Stream::synchronize() {
         "finish the queued work");
   if (fault.is_set == 0) return;
   clear_error_word();
-  throw opdock::Error(OD_OUT_OF_RANGE, "gather: the index " + std::to_string(fault.index) +
+  throw opdock::Error(OD_OUT_OF_RANGE, "the index " + std::to_string(fault.index) +
                                            " is out of range for an axis of " +
                                            std::to_string(fault.extent));
 }

@@ -80,12 +80,13 @@ def test_the_demo_model_stays_on_the_device(command, source_dir, tmp_path):
     np.testing.assert_array_equal(odds["opencl"].argmax(1), np.load(demo / "labels.npy"))
 
 
-def test_a_bad_index_comes_back_through_the_error_word(command, tmp_path):
+@pytest.mark.parametrize("call", [["gather"], ["scatter", "updates=x.npy"]])
+def test_a_bad_index_comes_back_through_the_error_word(call, command, tmp_path):
     np.save(tmp_path / "x.npy", np.arange(3, dtype=np.float32))
     np.save(tmp_path / "indices.npy", np.array([2, -4, 0]))
     arguments = ["x=x.npy", "indices=indices.npy", "--device", "opencl"]
-    result = command("call", "gather", *arguments, cwd=tmp_path, status=1)
-    assert "the index -4 is out of range for an axis of 3" in result.stderr
+    result = command("call", *call, *arguments, cwd=tmp_path, status=1)
+    assert "opencl: the index -4 is out of range for an axis of 3" in result.stderr
 
 
 def test_an_opencl_cpu_ranks_below_the_cpu_backend(command):
