@@ -2,6 +2,8 @@
 
 import functools
 
+import numpy as np
+import onnxruntime
 import pytest
 
 
@@ -55,3 +57,20 @@ def build_project(cmake, configure, tmp_path_factory):
 def build_sample(build_project, source_dir):
     """The same for a folder of samples/, by its name."""
     return lambda name, *arguments: build_project(source_dir / "samples" / name, *arguments)
+
+
+@pytest.fixture
+def run_demo_model(installed, source_dir, tmp_path):
+    """Holds a device of a folder of plugins to ONNX Runtime, and gives the plan's explanation."""
+    model, images = (source_dir / "tools" / "demo" / name for name in ("digits.onnx", "images.npy"))
+
+    def run(device, folder):
+        line = ["run", model, "--input", f"images={images}", "--device", device]
+        result = installed(
+            *line, "--explain", "--out", tmp_path, env={"OPDOCK_PLUGIN_PATH": folder}
+        )
+        [odds] = onnxruntime.InferenceSession(model).run(None, {"images": np.load(images)})
+        np.testing.assert_allclose(np.load(tmp_path / "0.npy"), odds, rtol=1e-3, atol=1e-6)
+        return result.stdout
+
+    return run

@@ -2,9 +2,6 @@
 
 import json
 
-import numpy as np
-import onnxruntime
-
 
 def test_it_passes_the_kit_without_a_kernel(build_sample, installed, tmp_path):
     plugin = build_sample("graph_compiler") / "opdock-compiler.so"
@@ -17,12 +14,5 @@ def test_it_passes_the_kit_without_a_kernel(build_sample, installed, tmp_path):
     assert passed["softmax/f16/plan/constants"] == "decomposition"
 
 
-def test_the_demo_model_runs_on_it(build_sample, installed, source_dir, tmp_path):
-    demo = source_dir / "tools" / "demo"
-    line = ["run", demo / "digits.onnx", "--input", f"images={demo / 'images.npy'}"]
-    line += ["--device", "compiler", "--explain", "--out", tmp_path]
-    result = installed(*line, env={"OPDOCK_PLUGIN_PATH": build_sample("graph_compiler")})
-    assert "in region 1" in result.stdout
-    session = onnxruntime.InferenceSession(demo / "digits.onnx")
-    [odds] = session.run(None, {"images": np.load(demo / "images.npy")})
-    np.testing.assert_allclose(np.load(tmp_path / "0.npy"), odds, rtol=1e-3, atol=1e-6)
+def test_the_demo_model_runs_on_it(build_sample, run_demo_model):
+    assert "in region 1" in run_demo_model("compiler", build_sample("graph_compiler"))
