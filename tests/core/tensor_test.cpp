@@ -112,3 +112,11 @@ TEST_CASE("the C API answers NULL with an error") {
   CHECK_FAILS(check(od_plan_run(nullptr, nullptr, 0, nullptr, 0)), "NULL");
   CHECK(result == nullptr);
 }
+
+TEST_CASE("flags of a later version are refused") {
+  float element = 0;
+  const od_operand layout{.struct_size = sizeof(od_operand), .dtype = OD_F32, .memory = &element};
+  od_tensor* tensor = nullptr;
+  CHECK_FAILS(check(od_tensor_wrap(open("reference").raw(), &layout, 4, nullptr, nullptr, &tensor)),
+              "upgrade opdock");
+}

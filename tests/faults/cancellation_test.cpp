@@ -68,13 +68,5 @@ TEST_CASE("an allowance refuses work before it starts, and is used up") {
   CHECK_FAILS(for_ever(), "allowance", OD_OVER_LIMIT);
 }
 
-TEST_CASE("flags of a later version are refused") {
-  float element = 0;
-  const od_operand layout{.struct_size = sizeof(od_operand), .dtype = OD_F32, .memory = &element};
-  od_tensor* tensor = nullptr;
-  CHECK_FAILS(check(od_tensor_wrap(open("cpu").raw(), &layout, 4, nullptr, nullptr, &tensor)),
-              "upgrade opdock");
-}
-
 }  // namespace
 }  // namespace opdock::test
