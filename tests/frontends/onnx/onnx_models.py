@@ -45,6 +45,12 @@ def model_of(nodes, inputs=None, outputs=("y",), weights=None, opset=21):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
 
 
+# Inputs for the cases of one node.
+X = floats(2, 3, 4)
+HALF = X.astype(np.float16)
+I32 = (X * 10).astype(np.int32)
+
+
 @dataclass
 class Weight:
     """An argument that is stored in the model."""

@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 from onnx_models import (
+    HALF,
+    I32,
     Weight,
+    X,
     assert_same,
     case,
     floats,
@@ -15,9 +18,6 @@ from onnx_models import (
     onnxruntime_results,
 )
 
-X = floats(2, 3, 4)
-HALF = X.astype(np.float16)
-I32 = (X * 10).astype(np.int32)
 TUPLES = np.array([[[1, -1], [0, 2]], [[-2, 0], [1, -1]]])
 LARGE = np.float16([[300, 400]])
 CACHE, UPDATE = np.zeros((2, 3), np.float16), np.float16([[1, 2], [3, 4]])

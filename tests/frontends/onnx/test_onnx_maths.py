@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnx import TensorProto
-from onnx_models import Weight, assert_same, case, floats, ints, onnxruntime_results
+from onnx_models import HALF, I32, Weight, X, assert_same, case, floats, ints, onnxruntime_results
 
 
 def bytes_of(dtype, *shape):
@@ -18,9 +18,6 @@ def scale(*values):
     return stored(np.float32, *values)
 
 
-X = floats(2, 3, 4)
-HALF = X.astype(np.float16)
-I32 = (X * 10).astype(np.int32)
 ENDS = np.float16([np.inf, -np.inf, np.nan, 1])
 BIG = ints(2**53 + 1, -(2**53) - 1, 1)
 NONE = {"detect_negative": 0, "detect_positive": 0}

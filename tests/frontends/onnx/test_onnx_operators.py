@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 from onnx import TensorProto, numpy_helper
 from onnx_models import (
+    HALF,
+    I32,
     Weight,
+    X,
     assert_same,
     case,
     floats,
@@ -16,10 +19,7 @@ from onnx_models import (
 )
 
 LOWEST, HIGHEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
-X = floats(2, 3, 4)
 IMAGE = floats(2, 4, 7, 6)
-HALF = X.astype(np.float16)
-I32 = (X * 10).astype(np.int32)
 CHANNELS = [Weight(floats(3)), Weight(floats(3) + 1), Weight(-floats(3)), Weight(floats(3) ** 2)]
 ELEMENTS = [Weight(floats(3, 4) + shift) for shift in (0, 1, 2, 5)]
 SEVEN = numpy_helper.from_array(ints(7, dtype=np.uint8))
