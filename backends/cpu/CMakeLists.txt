@@ -21,7 +21,7 @@ if(OPDOCK_CPU_ONEDNN)
   endif()
 endif()
 if(has_onednn)
-  set(onednn_sources onednn/convolution.cpp onednn/primitive.cpp onednn/product.cpp onednn/versions.cpp)
+  set(onednn_sources onednn/convolution.cpp onednn/primitive.cpp onednn/versions.cpp)
 else()
   set(onednn_sources onednn/absent.cpp)
 endif()
@@ -56,6 +56,7 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   machine/target.cpp
   machine/threads.cpp
   matrix/epilogue_product.cpp
+  matrix/long_sums.cpp
   matrix/matmul.cpp
   matrix/panel_product.cpp
   matrix/panels.cpp
@@ -120,6 +121,9 @@ endif()
 # Without contraction a functor rounds alike on every target; fused operations are spelt out.
 target_compile_options(opdock-cpu PRIVATE
   $<$<CXX_COMPILER_ID:GNU,Clang>:-ffp-contract=off -fno-math-errno -fno-trapping-math>)
+# These passes of g++ reorder the unrolled loop of a tile, which then spills its sums.
+set_source_files_properties(simd/product_tile.cpp PROPERTIES COMPILE_OPTIONS
+  "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter;-fno-tree-sink;-fno-schedule-insns2>")
 if(MSVC)
   # Plain /openmp refuses `omp simd`.
   target_compile_options(opdock-cpu PRIVATE /openmp:experimental)

@@ -50,7 +50,7 @@ TEST_CASE("eager calls at 300 lengths stay within the bounds of the caches") {
       // This one is oneDNN's, which generates code for each shape.
       {"conv",
        [&](int64_t n) {
-         call("conv", {ones({1, 8, 8, 8 + n}), ones({8, 4, 3, 3}), {}, {}, {}, {}, 2});
+         call("conv", {ones({1, 8, 8, 8 + n}), ones({8, 2, 3, 3}), {}, {}, {}, {}, 4});
        }},
   };
   for (const auto& entry : calls) {

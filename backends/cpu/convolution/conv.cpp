@@ -9,6 +9,7 @@
 #include "convolution/winograd.hpp"
 #include "kernels/window.hpp"
 #include "machine/threads.hpp"
+#include "simd/long_sums.hpp"
 
 namespace opdock::cpu {
 namespace {
@@ -90,7 +91,9 @@ std::unique_ptr<Product> make_direct_product(const Convolution& conv) {
 std::unique_ptr<Product> choose_product(const Convolution& conv, sdk::Preparation& preparation) {
   // The filters of a group lie side by side in a vector, which a few cannot fill.
   constexpr int64_t few_filters = 8;
-  if (conv.groups > 1 && conv.filters() < few_filters && !conv.is_depthwise()) {
+  // oneDNN adds all terms in one chain. See Note [Long sums].
+  if (conv.groups > 1 && conv.filters() < few_filters && !conv.is_depthwise() &&
+      conv.weight.element_count() <= lone_chain_terms * conv.weight.extent(0)) {
     const ProductLayout layout = conv_layout(conv, std::vector<int64_t>(conv.x.rank()));
     auto bare = onednn::make_convolution(conv, preparation, layout.threads(conv.thread_budget));
     if (bare) return with_epilogue(std::move(bare), layout, conv.thread_budget);

@@ -4,7 +4,7 @@
 
 #include "elementwise/elementwise.hpp"
 #include "kernels/matrix.hpp"
-#include "matrix/onednn_product.hpp"
+#include "layout/wishes.hpp"
 #include "matrix/panel_product.hpp"
 
 namespace opdock::cpu {
@@ -12,7 +12,14 @@ namespace {
 
 using Layout = ProductLayout;
 
-std::unique_ptr<Product> choose_product(const sdk::Invocation& call,
+bool repeats_elements(sdk::Operand operand) {
+  for (int64_t axis = 0; axis < operand.rank(); ++axis) {
+    if (operand.stride(axis) == 0 && operand.extent(axis) > 1) return true;
+  }
+  return false;
+}
+
+std::unique_ptr<Product> choose_product(const sdk::Invocation& call, sdk::Preparation& preparation,
                                         const EpilogueOperands& epilogue) {
   const Layout layout = matmul_layout(call.output(), call.operand(0), call.operand(1), epilogue);
   const DType dtype = call.output().dtype();
@@ -22,12 +29,15 @@ std::unique_ptr<Product> choose_product(const sdk::Invocation& call,
   // A tied weight is read where it lies, so that it is held once.
   const bool is_packed_once = b.is_constant() && !b.is_table();
   std::unique_ptr<Product> bare = make_unpacked_product(layout, is_packed_once, threads);
-  // oneDNN packs a part of b at a time, which is faster once b outgrows the second level cache.
-  constexpr int64_t cached_b = int64_t{1} << 17;
-  if (!bare && !is_packed_once && b.extent(-2) * b.extent(-1) > cached_b) {
-    bare = onednn::make_product(layout, threads);
+  if (!bare) {
+    // Rows that are not dense take twice the time, which for many columns is more than a copy.
+    constexpr int64_t many_columns = 128;
+    Wishes wishes(preparation);
+    if (layout.columns.extent >= many_columns && !repeats_elements(call.operand(0)))
+      wishes.ask_for_dense_rows(call.operand(0));
+    wishes.decline_if_any();
+    return std::make_unique<PanelProduct>(layout, b.is_constant(), threads);
   }
-  if (!bare) return std::make_unique<PanelProduct>(layout, b.is_constant(), threads);
   if (!epilogue.addend && !epilogue.bias && epilogue.activation == Activation::none) return bare;
   return with_epilogue(std::move(bare), layout, threads);
 }
@@ -53,7 +63,7 @@ class MatmulKernel : public sdk::Prepared {
  public:
   MatmulKernel(const sdk::Invocation& call, sdk::Preparation& preparation,
                const EpilogueOperands& epilogue)
-      : product_(choose_product(call, epilogue)) {
+      : product_(choose_product(call, preparation, epilogue)) {
     product_->needs().request(preparation, call.operand(1));
   }
 

@@ -38,27 +38,38 @@ class PanelProduct final : public Product {
     int64_t panels_at_once = 0;
   };
 
-  /// Some batches, whose panels start at `panels`.
+  /// When b becomes panels.
+  enum class Packing {
+    once,      ///< By the host, since it is constant.
+    whole,     ///< At the start of each run.
+    by_batch,  ///< Each thread packs one batch at a time, so the workspace does not grow with them.
+    by_pass,   ///< Each thread packs what its next pass reads, since the whole would leave the
+               ///< cache.
+  };
+
+  /// What one thread does with some batches, whose panels start at `panels`.
   struct Job {
     const ProductData& data;
     const std::byte* panels;
+    std::byte* own;  ///< The thread's part of the workspace.
     int64_t first_batch;
     int64_t batch_count;
   };
 
   struct Block {
-    const ProductData& data;
+    const Job& job;
     const Passes& terms;
-    const float* panels;  ///< Of its batch.
+    int64_t batch;  ///< In the job.
     const ProductRow* rows;
     int64_t row_count;
   };
 
+  Packing choose_packing(const ProductLayout& layout, bool b_is_constant, bool has_parts) const;
   void add_part(const ProductPart& part);
   void run_share(const Job& job, int64_t share, int64_t shares) const;
-  void multiply(const Block& block, int64_t begin, int64_t end, int64_t at_once) const;
-  ProductStrip strip_of(const Block& block, const Passes::Pass& pass, int64_t panel,
-                        int64_t panel_count) const;
+  /// Takes some panels through all passes: side by side if `is_streamed`, else one after another.
+  void multiply(const Block& block, Range panels, bool is_streamed) const;
+  ProductStrip strip_of(const Block& block, const Passes::Pass& pass, Range panels) const;
 
   ProductLoops loops_;
   EpilogueLoops epilogue_loops_;
@@ -67,12 +78,13 @@ class PanelProduct final : public Product {
   Axis columns_;
   Activation activation_;
   bool is_columnwise_;
-  bool b_is_constant_;
   int thread_budget_;
   int threads_;
-  /// Each thread then packs the b of one batch at a time, so the workspace does not grow with them.
-  bool packs_by_batch_;
+  Packing packing_;
   std::vector<Blocks> parts_;
+  // What each thread has of the workspace, for its own panels and for its totals.
+  int64_t own_panel_bytes_ = 0;
+  int64_t own_total_bytes_ = 0;
 };
 
 }  // namespace opdock::cpu

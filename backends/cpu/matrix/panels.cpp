@@ -43,9 +43,10 @@ void Panels::pack(std::byte* packed, const std::byte* b, int64_t first_batch, in
   const int threads = threads_for(batch_count * count_ * size_, thread_budget);
   parallel_for(threads, batch_count * count_, [&](int64_t begin, int64_t end, int /*part*/) {
     for (int64_t batch = begin / count_; batch * count_ < end; ++batch) {
-      pack_batch(packed + batch * batch_bytes(), b + batches_.at(first_batch + batch)[0],
-                 std::max<int64_t>(begin - batch * count_, 0),
-                 std::min(end - batch * count_, count_));
+      const Range panels{std::max<int64_t>(begin - batch * count_, 0),
+                         std::min(end - batch * count_, count_)};
+      pack_part(packed + batch * batch_bytes() + panels.begin * panel_bytes(), b,
+                first_batch + batch, {0, run_.extent}, panels);
     }
   });
 }
@@ -67,29 +68,30 @@ void Panels::unpack(std::byte* b, const std::byte* packed) const {
   }
 }
 
-void Panels::pack_batch(std::byte* packed, const std::byte* b, int64_t begin, int64_t end) const {
-  const int64_t element = element_;
-  const CopyTile copy_tile = find_copy_tile(element);
-  const TileStrides target_strides{width_ * element, element};
+void Panels::pack_part(std::byte* packed, const std::byte* b, int64_t batch, Range terms,
+                       Range panels) const {
+  const CopyTile copy_tile = find_copy_tile(element_);
+  const TileStrides target_strides{width_ * element_, element_};
   const TileStrides source_strides{run_.strides[0], columns_.strides[0]};
-  if (end * width_ > columns_.extent) {
-    std::memset(packed + (end - 1) * size_ * element, 0, size_ * element);
-  }
+  const int64_t part_bytes = runs_.size() * terms.size() * target_strides.row;
+  b += batches_.at(batch)[0] + terms.begin * source_strides.row;
+  if (panels.end * width_ > columns_.extent)
+    std::memset(packed + (panels.size() - 1) * part_bytes, 0, part_bytes);
   // b is read along its memory: a few rows across several panels, or else panel by panel.
   const bool is_by_rows = source_strides.column < source_strides.row;
   const int64_t panels_at_once = is_by_rows ? 64 : 1;
   const int64_t terms_at_once = is_by_rows ? 8 : runs_.size() > 1 ? 32 : 256;
-  for (int64_t first = begin; first < end; first += panels_at_once) {
-    for (int64_t term = 0; term < run_.extent; term += terms_at_once) {
-      const int64_t terms = std::min(terms_at_once, run_.extent - term);
+  for (int64_t first = panels.begin; first < panels.end; first += panels_at_once) {
+    for (int64_t term = 0; term < terms.size(); term += terms_at_once) {
+      const int64_t count = std::min(terms_at_once, terms.size() - term);
       for (int64_t run = 0; run < runs_.size(); ++run) {
-        std::byte* target = packed + (run * run_.extent + term) * target_strides.row;
+        std::byte* target = packed + (run * terms.size() + term) * target_strides.row;
         const std::byte* source = b + runs_.at(run)[0] + term * source_strides.row;
-        for (int64_t panel = first; panel < std::min(end, first + panels_at_once); ++panel) {
+        for (int64_t panel = first; panel < std::min(panels.end, first + panels_at_once); ++panel) {
           const int64_t column = panel * width_;
-          copy_tile(target + panel * size_ * element, target_strides,
+          copy_tile(target + (panel - panels.begin) * part_bytes, target_strides,
                     source + column * source_strides.column, source_strides,
-                    {terms, std::min(width_, columns_.extent - column)});
+                    {count, std::min(width_, columns_.extent - column)});
         }
       }
     }

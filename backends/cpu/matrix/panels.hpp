@@ -7,6 +7,7 @@
 
 #include <string>
 
+#include "layout/range.hpp"
 #include "matrix/product_layout.hpp"
 
 namespace opdock::cpu {
@@ -34,12 +35,14 @@ class Panels {
   /// Packs `batch_count` batches, from `first_batch` on, to the start of `packed`.
   void pack(std::byte* packed, const std::byte* b, int64_t first_batch, int64_t batch_count,
             int thread_budget) const;
-  /// The inverse, for all batches. It takes one thread, since batches may repeat one matrix.
+  /// Packs some panels of one batch to the start of `packed`, with only some terms of each run.
+  void pack_part(std::byte* packed, const std::byte* b, int64_t batch, Range terms,
+                 Range panels) const;
+  /// The inverse of `pack`, for all batches. It takes one thread, since batches may repeat one
+  /// matrix.
   void unpack(std::byte* b, const std::byte* packed) const;
 
  private:
-  void pack_batch(std::byte* packed, const std::byte* b, int64_t begin, int64_t end) const;
-
   // b is their only operand.
   LoopNest batches_;
   LoopNest runs_;

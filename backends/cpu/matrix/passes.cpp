@@ -21,7 +21,7 @@ Passes::Passes(const Axes& depth, int64_t first_term, bool takes_runs) {
   using Layout = ProductLayout;
   LoopNest starts(depth);
   if (starts.size() == 0) {
-    passes.push_back({0, 0, 1});
+    passes.push_back({0, 0, 1, 0});
     return;
   }
   const Axis inner = starts.take_innermost();
@@ -42,12 +42,12 @@ Passes::Passes(const Axes& depth, int64_t first_term, bool takes_runs) {
     const Offsets at = starts.at(start);
     for (int64_t place = 0; place < inner.extent; place += length) {
       const int64_t run_length = std::min(length, inner.extent - place);
+      const int64_t term = first_term + at[Layout::b] + place * term_stride;
       if (passes.empty() || passes.back().run_length != run_length ||
           runs.size() - passes.back().first_run == most_runs) {
-        passes.push_back({runs.size(), 0, run_length});
+        passes.push_back({runs.size(), 0, run_length, term});
       }
-      runs.push_back(
-          {at[Layout::a] + place * a_stride, first_term + at[Layout::b] + place * term_stride});
+      runs.push_back({at[Layout::a] + place * a_stride, term - passes.back().first_term});
       passes.back().end_run = runs.size();
     }
   }

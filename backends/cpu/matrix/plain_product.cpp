@@ -2,6 +2,7 @@
 
 #include "machine/threads.hpp"
 #include "matrix/product.hpp"
+#include "simd/long_sums.hpp"
 
 namespace opdock::cpu {
 namespace {
@@ -48,7 +49,7 @@ class PlainProduct final : public Product {
   Strip sum(const std::byte* a, const std::byte* b, int64_t terms, int64_t count) const {
     const int64_t a_stride = depth_.strides[Layout::a];
     const int64_t b_stride = depth_.strides[Layout::b];
-    if (terms > 64) {
+    if (terms > chain_terms) {
       const int64_t half = terms / 2;
       Strip sums = sum(a, b, half, count);
       const Strip rest = sum(a + half * a_stride, b + half * b_stride, terms - half, count);

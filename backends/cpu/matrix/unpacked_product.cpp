@@ -3,6 +3,7 @@
 
 #include "machine/threads.hpp"
 #include "matrix/product.hpp"
+#include "simd/long_sums.hpp"
 #include "simd/product_unpacked.hpp"
 
 namespace opdock::cpu {
@@ -81,8 +82,7 @@ class UnpackedProduct final : public Product {
 
 UnpackedLoops::Multiply choose_loop(const UnpackedShape& shape, int64_t columns) {
   constexpr int64_t dense = sizeof(float);
-  constexpr int64_t most_rows = 2;
-  if (shape.rows > most_rows) return nullptr;
+  if (shape.rows > most_unpacked_rows) return nullptr;
   if (shape.a_term == dense && shape.b_term == dense) return find_unpacked_loops().by_columns;
   const bool has_dense_columns = shape.b_column == dense && shape.out_column == dense;
   return has_dense_columns || columns == 1 ? find_unpacked_loops().by_rows : nullptr;
@@ -93,9 +93,8 @@ UnpackedLoops::Multiply choose_loop(const UnpackedShape& shape, int64_t columns)
 std::unique_ptr<Product> make_unpacked_product(const ProductLayout& layout, bool b_is_constant,
                                                int thread_budget) {
   constexpr int64_t tiny_work = 512;
-  constexpr int64_t tiny_terms = 64;
   const int64_t terms = layout.depth.at(0).extent;
-  const bool is_tiny = terms <= tiny_terms && layout.work_per_batch() <= tiny_work;
+  const bool is_tiny = terms <= lone_chain_terms && layout.work_per_batch() <= tiny_work;
   // A panel of one column would be nearly all zeros.
   const bool b_is_vector = layout.columns.extent == 1;
   if (terms == 0 || (b_is_constant && !is_tiny && !b_is_vector)) return nullptr;

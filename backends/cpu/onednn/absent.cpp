@@ -1,13 +1,8 @@
 // For a build without oneDNN.
 #include "convolution/onednn_convolution.hpp"
-#include "matrix/onednn_product.hpp"
 #include "onednn/onednn.hpp"
 
 namespace opdock::cpu::onednn {
-
-std::unique_ptr<Product> make_product(const ProductLayout& /*layout*/, int /*thread_budget*/) {
-  return nullptr;
-}
 
 std::unique_ptr<Product> make_convolution(const Convolution& /*conv*/,
                                           sdk::Preparation& /*preparation*/, int /*threads*/) {

@@ -10,6 +10,7 @@
 #include "quantized/packed_operands.hpp"
 #include "quantized/work_shares.hpp"
 #include "simd/expanding_tile.hpp"
+#include "simd/long_sums.hpp"
 #include "simd/product_tile.hpp"
 
 namespace opdock::cpu {
@@ -201,11 +202,16 @@ class ExpandingProduct final : public CompressedProduct<Args> {
         loops_(loops),
         terms_(args.x().extent(-1)),
         block_size_(block_size) {
-    this->request(args, preparation, terms_at_once * loops.panel_width * int64_t{sizeof(float)});
+    const int64_t totals = GroupTotals::are_needed(passes(), group_size) ? Base::most_rows : 0;
+    const auto column_bytes = terms_at_once * sizeof(float) + totals * sizeof(double);
+    this->request(args, preparation, static_cast<int64_t>(column_bytes) * loops.panel_width);
   }
 
  private:
   static constexpr int64_t terms_at_once = 128;
+  static constexpr int64_t group_size = chains_in_block_group;
+
+  int64_t passes() const { return ceil_div(terms_, terms_at_once); }
 
   void multiply(const typename Base::RowBlock& block, Range panels) const override {
     const int64_t count = block.rows.size();
@@ -221,18 +227,23 @@ class ExpandingProduct final : public CompressedProduct<Args> {
         }
         continue;
       }
+      const Epilogue epilogue = this->epilogue_of(block, panel);
+      auto* const totals = reinterpret_cast<double*>(floats + terms_at_once * this->width());
+      const GroupTotals groups{
+          epilogue.out, epilogue.out_stride, epilogue.columns, block.places, count, totals,
+          passes(),     group_size};
       for (int64_t first = 0; first < terms_; first += terms_at_once) {
         const int64_t terms = std::min(terms_at_once, terms_ - first);
         loops_.expand(floats, first, terms, weights, block_size_);
         const Run run{first * int64_t{sizeof(float)}, 0};
-        ProductStrip strip{.epilogue = this->epilogue_of(block, panel),
+        ProductStrip strip{.epilogue = epilogue,
                            .a = block.args.x().data(),
                            .panel = floats,
                            .runs = &run,
                            .runs_end = &run + 1,
                            .run_length = terms,
                            .epilogue_loops = this->epilogue_loops()};
-        strip.epilogue.accumulates = first != 0;
+        strip.epilogue.accumulates = groups.begin_pass(first / terms_at_once);
         if (first + terms != terms_) strip.epilogue.keep_sums_only();
         product_loops_.multiply(strip, block.places, count);
       }

@@ -1,24 +1,9 @@
 // How the rows and the panels of a product are shared among threads.
 #pragma once
 
-#include <algorithm>
-
-#include "layout/loop_nest.hpp"
+#include "layout/range.hpp"
 
 namespace opdock::cpu {
-
-struct Range {
-  int64_t begin;
-  int64_t end;
-
-  int64_t size() const { return end - begin; }
-  /// One of `count` nearly equal parts, which start at multiples of `grain`.
-  Range part(int64_t index, int64_t count, int64_t grain = 1) const {
-    const int64_t grains = ceil_div(size(), grain);
-    return {std::min(end, begin + grains * index / count * grain),
-            std::min(end, begin + grains * (index + 1) / count * grain)};
-  }
-};
 
 /// What one thread computes.
 struct WorkShare {

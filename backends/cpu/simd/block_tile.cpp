@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "simd/bytes-inl.hpp"
+#include "simd/long_sums.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opdock::cpu::HWY_NAMESPACE {
@@ -116,8 +117,8 @@ HWY_INLINE Words add_plane(Words sums, Words weights, Words values) {
 }
 
 template <Method method, int bits, int rows>
-HWY_NOINLINE void multiply_tile(float* HWY_RESTRICT totals, const std::byte* x,
-                                const BlockPanel& panel, const BlockFormat& format) {
+HWY_NOINLINE void multiply_tile(float* totals, const std::byte* x, const BlockPanel& panel,
+                                const BlockFormat& format) {
   constexpr int planes = 8 / bits;
   constexpr bool sums_halves = method == Method::in_halves && bits != 8;
   const Words mask = all_words(static_cast<int32_t>(((1U << bits) - 1) * 0x01010101U));
@@ -129,9 +130,18 @@ HWY_NOINLINE void multiply_tile(float* HWY_RESTRICT totals, const std::byte* x,
   const std::byte* scales = panel.scales;
   const bool has_short_scales = panel.has_short_scales;
   const uint8_t* zero_points = panel.zero_points;
-  for (int64_t i = 0; i < rows * panel_width; i += step) F32(0).store(totals + i);
+  const auto clear_totals = [&]() HWY_ATTR {
+    for (int64_t i = 0; i < rows * panel_width; i += step) F32(0).store(totals + i);
+  };
+  double group_sums[rows * panel_width];
+  const GroupTotals groups =
+      dense_group_totals(totals, rows * panel_width, group_sums, format.blocks * chunks_in_block,
+                         chains_in_block_group);
+  clear_totals();
 
-  for (int64_t chunks_left = chunks_in_block; x != end; x += sizeof(ChunkHeader)) {
+  for (int64_t chunk = 0, chunks_left = chunks_in_block; x != end;
+       ++chunk, x += sizeof(ChunkHeader)) {
+    if (HWY_UNLIKELY(chunk >= chains_in_block_group) && !groups.begin_pass(chunk)) clear_totals();
     const std::byte* const header = x + chunk_size;
     const auto sum_of = [&](int row) HWY_ATTR {
       return broadcast_word(header + row * stride + offsetof(ChunkHeader, sum));

@@ -16,6 +16,9 @@
 
 namespace opdock::cpu {
 
+/// The scaled sums of blocks that are added in f32 in a row. See Note [Long sums].
+inline constexpr int64_t chains_in_block_group = 32;
+
 /// Arranged rows are padded to a multiple of this many.
 inline constexpr int64_t block_tile_rows = 12;
 

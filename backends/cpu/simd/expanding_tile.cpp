@@ -8,6 +8,7 @@
 // clang-format on
 
 #include "simd/bytes-inl.hpp"
+#include "simd/long_sums.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opdock::cpu::HWY_NAMESPACE {
@@ -91,11 +92,17 @@ HWY_INLINE void prefetch_after(const std::byte* row) {
 template <class Reader>
 void multiply(float* totals, const float* x, int64_t terms, const BlockPanel& panel,
               int64_t block_size) {
-  for (int v = 0; v < panel_vectors; ++v) F32(0).store(totals + v * step);
   const std::byte* row = panel.weight;
-  // It bounds the rounding error of a sum.
-  constexpr int64_t most_in_a_row = 64;
-  for (int64_t block = 0, left_in_block = block_size; terms > 0;) {
+  // These operators have twice the tolerance of matmul. See Note [Long sums].
+  constexpr int64_t most_in_a_row = 2 * chain_terms;
+  const auto chains_of = [](int64_t count) { return (count + most_in_a_row - 1) / most_in_a_row; };
+  const int64_t chains = terms / block_size * chains_of(block_size) + chains_of(terms % block_size);
+  double group_sums[panel_width];
+  const GroupTotals groups =
+      dense_group_totals(totals, panel_width, group_sums, chains, chains_in_block_group);
+  std::fill_n(totals, panel_width, 0.0F);
+  for (int64_t chain = 0, block = 0, left_in_block = block_size; terms > 0; ++chain) {
+    if (!groups.begin_pass(chain)) std::fill_n(totals, panel_width, 0.0F);
     const Reader reader(panel, block);
     const int64_t count = std::min({terms, left_in_block, most_in_a_row});
     terms -= count;

@@ -1,5 +1,6 @@
 #include "simd/product_tile.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -10,6 +11,7 @@
 #include <hwy/highway.h>
 // clang-format on
 
+#include "simd/long_sums.hpp"
 #include "simd/panel-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -33,6 +35,32 @@ constexpr bool is_done_in_registers(Activation activation) {
   return activation == Activation::relu || activation == Activation::hard_swish;
 }
 
+/// The floats of the largest tile.
+constexpr int64_t bank_size = max_tile_rows * width;
+HWY_ALIGN constexpr float empty_bank[bank_size] = {};
+
+/// The two banks in which a tile's chains are added up by turns. See Note [Long sums].
+class Banks {
+ public:
+  /// The caller of a tile's loop owns the memory, or the compiler would try to keep it in
+  /// registers.
+  explicit Banks(float* memory) : memory_(memory) {}
+
+  /// The bank that takes the next chain, and what it holds.
+  float* next() const { return memory_ + (chains_ & 1) * bank_size; }
+  const float* held() const { return chains_ < 2 ? empty_bank : next(); }
+  void turn() { ++chains_; }
+
+  /// Null unless the bank has taken a chain.
+  const float* sums(int bank) const {
+    return bank < chains_ ? memory_ + bank * bank_size : nullptr;
+  }
+
+ private:
+  float* memory_;
+  int64_t chains_ = 0;
+};
+
 /// Sums in registers.
 template <int height, int vectors>
 struct Tile {
@@ -47,27 +75,97 @@ struct Tile {
     }
   }
 
+  /// Moves the sums of one row to the next bank.
+  HWY_INLINE void end_chain(const Banks& banks, int row) {
+#pragma GCC unroll 16
+    for (int v = 0; v < vectors; ++v) {
+      const int64_t place = (row * vectors + v) * lanes<float>;
+      (V(sums[row][v]) + V::load(banks.held() + place)).store(banks.next() + place);
+      sums[row][v] = hn::Zero(Tag<float>());
+    }
+  }
+
+  HWY_INLINE void end_chains(Banks& banks) {
+#pragma GCC unroll 6
+    for (int row = 0; row < height; ++row) end_chain(banks, row);
+    banks.turn();
+  }
+
+  HWY_INLINE void add(const Banks& banks) {
+#pragma GCC unroll 2
+    for (int index = 0; index < 2; ++index) {
+      const float* const bank = banks.sums(index);
+      if (bank == nullptr) continue;
+#pragma GCC unroll 6
+      for (int row = 0; row < height; ++row) {
+#pragma GCC unroll 16
+        for (int v = 0; v < vectors; ++v)
+          sums[row][v] = (V(sums[row][v]) + V::load(bank + (row * vectors + v) * lanes<float>)).raw;
+      }
+    }
+  }
+
   HWY_INLINE V::Raw load(const std::byte* row, int v) const {
     const float* source = reinterpret_cast<const float*>(row) + v * lanes<float>;
     return (has_masks && v == vectors - 1 ? V::load_first(source, last_lanes) : V::load(source))
         .raw;
   }
 
+  /// The row `ending`, if there is one, ends its chain and starts another with this term.
   template <bool is_columnwise>
-  HWY_INLINE void add_term(const std::byte* (&a)[height], int64_t offset, const float* panel) {
+  HWY_INLINE void add_term(const std::byte* (&a)[height], int64_t offset, const float* panel,
+                           const Banks& banks, int ending = -1) {
     V::Raw weights[vectors];
 #pragma GCC unroll 4
     for (int v = 0; v < vectors; ++v) weights[v] = V::load(panel + v * lanes<float>).raw;
 #pragma GCC unroll 6
     for (int row = 0; row < height; ++row) {
       const std::byte* const source = a[row] + offset;
+      if (row == ending) end_chain(banks, row);
 #pragma GCC unroll 4
       for (int v = 0; v < vectors; ++v) {
         const V::Raw factor =
             is_columnwise ? load(source, v) : V(*reinterpret_cast<const float*>(source)).raw;
-        sums[row][v] = hn::MulAdd(factor, weights[v], sums[row][v]);
+        sums[row][v] = row == ending ? hn::Mul(factor, weights[v])
+                                     : hn::MulAdd(factor, weights[v], sums[row][v]);
       }
     }
+  }
+
+  /// Adds `count` runs of one term.
+  template <bool is_columnwise>
+  HWY_INLINE void add_scattered(const std::byte* (&a)[height], const Run* run, int64_t count,
+                                const float* panel, Banks& banks) {
+    const Run* const end = run + count;
+    constexpr int64_t between_endings = chain_terms - max_tile_rows;
+    for (int64_t plain = count <= lone_chain_terms ? count : between_endings;;) {
+      if (end - run < plain + max_tile_rows) plain = end - run;
+      for (; plain != 0; --plain, ++run)
+        add_term<is_columnwise>(a, run->offset, panel + run->term * width, banks);
+      if (run == end) return;
+#pragma GCC unroll 6
+      for (int row = 0; row < max_tile_rows; ++row, ++run)
+        add_term<is_columnwise>(a, run->offset, panel + run->term * width, banks, row);
+      banks.turn();
+      plain = between_endings;
+    }
+  }
+
+  /// Adds `chain_terms` successive terms. The rows end their chains at different terms, since a
+  /// burst of stores would leave the multipliers idle.
+  HWY_INLINE void add_chain(const std::byte* (&a)[height], int64_t& offset, const float*& panel,
+                            Banks& banks, uintptr_t& upcoming, int64_t upcoming_step) {
+#pragma GCC unroll 16
+    for (int term = 0; term < chain_terms; ++term) {
+      if (term % 2 == 0) {
+        prefetch(upcoming);
+        upcoming += 2 * upcoming_step;
+      }
+      add_term<false>(a, offset + term * element, panel + term * width, banks, term);
+    }
+    banks.turn();
+    panel += chain_terms * width;
+    offset += chain_terms * element;
   }
 
   HWY_INLINE void add(const std::byte* operand, const ProductRow* rows,
@@ -152,11 +250,14 @@ struct Tile {
 /// Returns how far `upcoming` has come.
 template <int height, int vectors, bool is_columnwise>
 uintptr_t multiply_tiles(const ProductStrip& strip, const ProductRow* rows, int64_t tile_count,
-                         uintptr_t upcoming) {
+                         uintptr_t upcoming, float* bank_memory) {
   const Epilogue& epilogue = strip.epilogue;
   const bool is_in_registers = ends_in_registers(epilogue);
+  const int64_t step = strip.upcoming_step;
+  const int64_t run_count = strip.runs_end - strip.runs;
+  const bool is_one_chain = run_count * strip.run_length <= lone_chain_terms;
+  const int64_t whole_chains = is_one_chain ? 0 : strip.run_length / chain_terms;
   for (const ProductRow* const last = rows + tile_count * height; rows != last; rows += height) {
-    Tile<height, vectors> tile(epilogue.columns);
     const std::byte* a[height];
 #pragma GCC unroll 6
     for (int row = 0; row < height; ++row) {
@@ -169,29 +270,28 @@ uintptr_t multiply_tiles(const ProductStrip& strip, const ProductRow* rows, int6
       }
     }
 
+    Tile<height, vectors> tile(epilogue.columns);
+    Banks banks(bank_memory);
     if (is_columnwise || strip.run_length == 1) {
-      for (const Run* run = strip.runs; run != strip.runs_end; ++run) {
-        tile.template add_term<is_columnwise>(a, run->offset, strip.panel + run->term * width);
-      }
+      tile.template add_scattered<is_columnwise>(a, strip.runs, run_count, strip.panel, banks);
     } else {
-      const int64_t step = 2 * strip.upcoming_step;
       for (const Run* run = strip.runs; run != strip.runs_end; ++run) {
         int64_t offset = run->offset;
         const float* panel = strip.panel + run->term * width;
-        // Two terms at a time, since a core that is shared with another thread runs out of issue
-        // slots first. With four, g++ 12 spills a sum.
-        const float* const stop = panel + (strip.run_length & -2) * width;
-        do {
+        const float* const stop = panel + strip.run_length * width;
+        for (int64_t left = whole_chains; left != 0; --left)
+          tile.add_chain(a, offset, panel, banks, upcoming, step);
+        if (panel == stop) continue;
+        if (!is_one_chain) tile.end_chains(banks);
+        for (; panel != stop; panel += width, offset += element) {
           prefetch(upcoming);
-          tile.template add_term<false>(a, offset, panel);
-          tile.template add_term<false>(a, offset + element, panel + width);
-          panel += 2 * width;
-          offset += 2 * element;
           upcoming += step;
-        } while (panel != stop);
-        if (strip.run_length % 2 != 0) tile.template add_term<false>(a, offset, panel);
+          tile.template add_term<false>(a, offset, panel, banks);
+        }
+        if (whole_chains != 0 && run + 1 != strip.runs_end) tile.end_chains(banks);
       }
     }
+    tile.add(banks);
     if (is_in_registers) {
       tile.end(epilogue, rows);
     } else {
@@ -219,8 +319,9 @@ void multiply(const ProductStrip& strip, const ProductRow* rows, int64_t row_cou
   const int64_t height = count / tiles;
   const int64_t taller = count % tiles;
   uintptr_t upcoming = strip.upcoming;
-  if (taller != 0) upcoming = by_height[height](strip, rows, taller, upcoming);
-  by_height[height - 1](strip, rows + taller * (height + 1), tiles - taller, upcoming);
+  HWY_ALIGN float bank_memory[2 * bank_size];
+  if (taller != 0) upcoming = by_height[height](strip, rows, taller, upcoming, bank_memory);
+  by_height[height - 1](strip, rows + taller * (height + 1), tiles - taller, upcoming, bank_memory);
   if (epilogue.activation == Activation::none) return;
   if (!ends_in_registers(epilogue) || !is_done_in_registers(epilogue.activation))
     strip.epilogue_loops.activate(epilogue, rows, row_count);
@@ -238,25 +339,34 @@ void multiply_columnwise(const ProductStrip& strip, const ProductRow* rows, int6
   }
   const Epilogue back = strip.epilogue.of_columns(whole, rest);
   for (const ProductRow* row = rows; row != rows + row_count; ++row) {
-    float sums[lanes<float>] = {};
+    double totals[lanes<float>] = {};
     for (const Run* run = strip.runs; run != strip.runs_end; ++run) {
       const float* a = reinterpret_cast<const float*>(strip.a + row->a + run->offset) + whole;
       const float* weights = strip.panel + run->term * width + whole;
-      for (int64_t i = 0; i < rest; ++i) sums[i] += a[i] * weights[i];
+      for (int64_t i = 0; i < rest; ++i) totals[i] += a[i] * weights[i];
     }
+    float sums[lanes<float>];
+    std::copy_n(totals, lanes<float>, sums);
     strip.epilogue_loops.add(back, row, 1, sums, 0);
   }
   strip.epilogue_loops.activate(back, rows, row_count);
 }
 
 template <int height>
-void stream_rows(const ProductStrip& strip, const ProductRow* rows, int64_t panel_size) {
+void stream_rows(const ProductStrip& strip, const ProductRow* rows, int64_t panel_size,
+                 float* bank_memory) {
   constexpr int vectors = streamed_panels(height) * panel_vectors;
   Tile<height, vectors> tile(strip.epilogue.columns);
+  Banks banks(bank_memory);
+  int64_t room = chain_terms;
   for (const Run* run = strip.runs; run != strip.runs_end; ++run) {
     const std::byte* a = strip.a + run->offset;
     const float* panel = strip.panel + run->term * width;
-    for (int64_t term = 0; term < strip.run_length; ++term, a += element, panel += width) {
+    for (int64_t term = 0; term < strip.run_length; ++term, --room, a += element, panel += width) {
+      if (HWY_UNLIKELY(room == 0)) {
+        tile.end_chains(banks);
+        room = chain_terms;
+      }
 #pragma GCC unroll 3
       for (int row = 0; row < height; ++row) {
         const V factor(*reinterpret_cast<const float*>(a + rows[row].a));
@@ -269,13 +379,15 @@ void stream_rows(const ProductStrip& strip, const ProductRow* rows, int64_t pane
       }
     }
   }
+  tile.add(banks);
   tile.apply_epilogue_in_memory(strip, rows);
 }
 
 void stream(const ProductStrip& strip, const ProductRow* rows, int64_t row_count,
             int64_t panel_size) {
   static constexpr std::array by_height{&stream_rows<1>, &stream_rows<2>, &stream_rows<3>};
-  by_height[row_count - 1](strip, rows, panel_size);
+  HWY_ALIGN float bank_memory[2 * bank_size];
+  by_height[row_count - 1](strip, rows, panel_size, bank_memory);
   strip.epilogue_loops.activate(strip.epilogue, rows, row_count);
 }
 

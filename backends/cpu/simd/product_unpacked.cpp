@@ -7,6 +7,7 @@
 #include <hwy/highway.h>
 // clang-format on
 
+#include "simd/long_sums.hpp"
 #include "simd/value-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -16,8 +17,6 @@ namespace {
 using V = Value<float>;
 
 constexpr int64_t element = sizeof(float);
-/// The terms that one lane adds up before it starts afresh, which keeps long sums accurate.
-constexpr int64_t block_terms = 256;
 /// Memory delivers several streams faster than one.
 constexpr int streams = 4;
 
@@ -57,6 +56,7 @@ void tiny(const UnpackedShape& shape, int64_t columns, std::byte* out, const std
   tiny_columns(hn::CappedTag<float, 1>(), shape, done, columns, out, a, b);
 }
 
+/// The products are added to each other first, so a sum takes one addition for all of them.
 template <int count>
 HWY_INLINE void add_rows_of_b(float* sums, int64_t columns, const std::byte* a, int64_t a_term,
                               const std::byte* b, int64_t b_term) {
@@ -65,24 +65,30 @@ HWY_INLINE void add_rows_of_b(float* sums, int64_t columns, const std::byte* a, 
   for (int i = 0; i < count; ++i) factors[i] = *floats(a + i * a_term);
   int64_t column = 0;
   for (; column + lanes<float> <= columns; column += lanes<float>) {
-    V sum = V::load(sums + column);
+    V sum = V(factors[0]) * V::load(floats(b) + column);
 #pragma GCC unroll 4
-    for (int i = 0; i < count; ++i) {
+    for (int i = 1; i < count; ++i) {
       sum = mul_add(V(factors[i]), V::load(floats(b + i * b_term) + column), sum);
     }
-    sum.store(sums + column);
+    (V::load(sums + column) + sum).store(sums + column);
   }
   for (; column < columns; ++column) {
-    for (int i = 0; i < count; ++i) sums[column] += factors[i] * floats(b + i * b_term)[column];
+    float sum = 0;
+    for (int i = 0; i < count; ++i) sum += factors[i] * floats(b + i * b_term)[column];
+    sums[column] += sum;
   }
 }
 
 void by_rows(const UnpackedShape& shape, int64_t columns, std::byte* out, const std::byte* a,
              const std::byte* b) {
-  constexpr int64_t most_columns = 4096;
+  constexpr int64_t most_columns = 2048;
+  // So many make a chain for each sum, with room for the additions among the streams.
+  constexpr int64_t block_terms = streams * (lone_chain_terms - streams);
   float sums[most_columns];
+  double totals[most_unpacked_rows][most_columns];
   for (int64_t column = 0; column < columns; column += most_columns) {
     const int64_t count = std::min(most_columns, columns - column);
+    for (int64_t row = 0; row < shape.rows; ++row) std::fill_n(totals[row], count, 0.0);
     for (int64_t first = 0; first < shape.terms; first += block_terms) {
       const int64_t terms = std::min(block_terms, shape.terms - first);
       // The streams lie far apart, so that each goes on where its last row ended.
@@ -99,15 +105,14 @@ void by_rows(const UnpackedShape& shape, int64_t columns, std::byte* out, const 
           add_rows_of_b<1>(sums, count, factors + term * shape.a_term, 0,
                            weights + term * shape.b_term, 0);
         }
-        float* const target = reinterpret_cast<float*>(out + row * shape.out_row) + column;
-        if (first == 0) {
-          std::copy_n(sums, count, target);
-        } else {
-          const float one = 1;
-          add_rows_of_b<1>(target, count, reinterpret_cast<const std::byte*>(&one), 0,
-                           reinterpret_cast<const std::byte*>(sums), 0);
-        }
+#pragma omp simd
+        for (int64_t i = 0; i < count; ++i) totals[row][i] += sums[i];
       }
+    }
+    for (int64_t row = 0; row < shape.rows; ++row) {
+      float* const target = reinterpret_cast<float*>(out + row * shape.out_row) + column;
+#pragma omp simd
+      for (int64_t i = 0; i < count; ++i) target[i] = static_cast<float>(totals[row][i]);
     }
   }
 }
@@ -121,7 +126,7 @@ HWY_INLINE void dot_products(int64_t terms, std::byte* out, int64_t out_stride, 
     V::Raw sums[count];
 #pragma GCC unroll 4
     for (V::Raw& sum : sums) sum = V(0).raw;
-    for (const int64_t end = std::min(whole, term + block_terms * lanes<float>); term < end;
+    for (const int64_t end = std::min(whole, term + lone_chain_terms * lanes<float>); term < end;
          term += lanes<float>) {
       const V factors = V::load(a + term);
 #pragma GCC unroll 4

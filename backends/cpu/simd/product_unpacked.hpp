@@ -6,6 +6,9 @@
 
 namespace opdock::cpu {
 
+/// In a product that is not tiny.
+inline constexpr int64_t most_unpacked_rows = 2;
+
 /// out = a * b. Strides are in bytes.
 struct UnpackedShape {
   int64_t rows;

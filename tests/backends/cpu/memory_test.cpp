@@ -56,7 +56,7 @@ TEST_CASE("a weight is held only as it is packed, and comes back bit for bit") {
       {"Winograd's filters", {1, 16, 16, 64}, {128, 64, 3, 3}, convolution(1)},
       {"groups", {1, 5, 5, 96}, {128, 48, 3, 3}, convolution(2)},
       {"depthwise filters", {1, 5, 5, 4096}, {4096, 1, 3, 3}, convolution(4096)},
-      {"oneDNN's small groups", {1, 5, 5, 2048}, {256, 32, 3, 3}, convolution(64)}};
+      {"oneDNN's small groups", {1, 5, 5, 2048}, {4096, 2, 3, 3}, convolution(1024)}};
   for (const Use& use : uses) {
     for (const DType dtype : {DType::f32, DType::f16}) {
       INFO(use.name, " of ", name_of(dtype));

@@ -12,7 +12,7 @@
 namespace opdock::test {
 namespace {
 
-/// A plan whose steps are each large enough to be threaded, in oneDNN and in our own kernels.
+/// A plan whose steps are each large enough to be threaded.
 class ThreadedWork {
  public:
   ThreadedWork() : plan_(record()), expected_(bytes_of(plan_.run({input_})[0])) {}

@@ -305,14 +305,6 @@ void Trial::draw_values(uint32_t index, Random& random, Draws& draws) {
   if (products == Products::of_inputs && factor_error(device, dtype) != 0 &&
       !draws.choose("long factors", random.one_in(4), true))
     input_bits = device.product_bits;
-  // A product may add 256 terms in a row, and equal ones would all round the same way. Those of
-  // such factors have an exact sum.
-  const bool has_equal_terms =
-      source.values == Values::tenths ||
-      (products == Products::of_inputs && theme->recipe->sizes >= Sizes::deep &&
-       inputs[0].array.is_broadcast() && inputs[1].array.is_broadcast());
-  if (products != Products::none && has_equal_terms)
-    input_bits = std::min(device.product_bits != 0 ? device.product_bits : 8U, 8U);
   fill_inputs();
 }
 
