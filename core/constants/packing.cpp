@@ -47,33 +47,39 @@ Weight::Restore unpacking(const Packing& packing, const StorageRef& packed, uint
   };
 }
 
-/// Whether the call only moves the elements of one dense input, or widens its floats.
+/// Whether the call only moves the elements of one dense input, widens its floats, or flips some
+/// of its bits.
 bool is_invertible(const Derivation& derivation) {
   if (derivation.op == nullptr || derivation.op->role == schema::Role::none) return false;
   const Layout& source = derivation.inputs[0].layout;
   const DType from = source.dtype();
   const DType to = derivation.layout.dtype();
   const bool widens = is_float(from) && is_float(to) && size_of(from) < size_of(to);
-  return (derivation.op->role == schema::Role::copy ||
-          (derivation.op->role == schema::Role::cast && widens)) &&
-         source.is_dense();
+  const bool by_number = derivation.inputs.size() == 2 && !derivation.inputs[1].part.storage;
+  const schema::Role role = derivation.op->role;
+  return (role == schema::Role::copy || (role == schema::Role::cast && widens) ||
+          (role == schema::Role::flip && by_number && from == to)) &&
+         source.is_dense() && source.shape() == derivation.layout.shape();
 }
 
 /// Restores the input of such a call, given how to restore its result. It must not keep the
 /// derivation, which holds the weight that will hold this.
 Weight::Restore inverting(const Derivation& derivation, Weight::Restore result, uint32_t threads) {
-  return [op = derivation.op, dispatch = derivation.dispatch, from = derivation.layout,
+  const od_value second = derivation.op->role == schema::Role::flip
+                              ? derivation.inputs[1].number
+                              : od_box_dtype(raw(derivation.inputs[0].layout.dtype()));
+  return [op = derivation.op, second, dispatch = derivation.dispatch, from = derivation.layout,
           to = derivation.inputs[0].layout, result = std::move(result),
           threads](const StorageRef& target, uint64_t offset) {
     const TensorRef source =
         make_ref<Tensor>(from, allocate_constant(target->device(), from.span_bytes()), 0);
     result(source->storage(), 0);
     const TensorRef restored = make_ref<Tensor>(to, target, offset);
-    const std::array args{od_box_tensor(source.get()), od_box_dtype(raw(to.dtype()))};
+    const std::array args{od_box_tensor(source.get()), second};
     od_tensor* place = restored.get();
     dispatch({*op,
               nullptr,
-              std::span(args).first(op->role == schema::Role::cast ? 2 : 1),
+              std::span(args).first(op->role == schema::Role::copy ? 1 : 2),
               {&place, 1},
               threads,
               OD_FALLBACK_ALLOW});

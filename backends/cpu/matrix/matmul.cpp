@@ -36,7 +36,7 @@ std::unique_ptr<Product> choose_product(const sdk::Invocation& call, sdk::Prepar
     if (layout.columns.extent >= many_columns && !repeats_elements(call.operand(0)))
       wishes.ask_for_dense_rows(call.operand(0));
     wishes.decline_if_any();
-    return std::make_unique<PanelProduct>(layout, b.is_constant(), threads);
+    return std::make_unique<PanelProduct>(layout, is_packed_once, threads);
   }
   if (!epilogue.addend && !epilogue.bias && epilogue.activation == Activation::none) return bare;
   return with_epilogue(std::move(bare), layout, threads);

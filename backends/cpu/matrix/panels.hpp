@@ -38,6 +38,10 @@ class Panels {
   /// Packs some panels of one batch to the start of `packed`, with only some terms of each run.
   void pack_part(std::byte* packed, const std::byte* b, int64_t batch, Range terms,
                  Range panels) const;
+  /// One panel of the first batch.
+  void pack_panel(std::byte* packed, const std::byte* b, int64_t index) const {
+    if (size_ != 0) pack_part(packed, b, 0, {0, run_.extent}, {index, index + 1});
+  }
   /// The inverse of `pack`, for all batches. It takes one thread, since batches may repeat one
   /// matrix.
   void unpack(std::byte* b, const std::byte* packed) const;

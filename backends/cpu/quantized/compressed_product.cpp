@@ -45,7 +45,7 @@ class CompressedProduct : public sdk::Prepared {
     epilogue.activation = layout_.activation;
     parallel_for(threads_, threads_, [&](int64_t begin, int64_t end, int part) {
       std::byte* const scratch =
-          call.workspace() + weights_.workspace_bytes() + part * scratch_bytes_;
+          call.workspace() + part * (scratch_bytes_ + weights_.scratch_bytes());
       for (int64_t index = begin; index < end; ++index) {
         const WorkShare share = work_share(rows_.size(), panel_count_, index, threads_);
         const int64_t blocks = ceil_div(share.rows.size(), most_rows);
@@ -109,7 +109,7 @@ class CompressedProduct : public sdk::Prepared {
   void request(const Args& args, sdk::Preparation& preparation, int64_t scratch_bytes) {
     scratch_bytes_ = in_whole_cache_lines(scratch_bytes);
     weights_.request(args, preparation);
-    preparation.request_workspace(weights_.workspace_bytes() + threads_ * scratch_bytes_);
+    preparation.request_workspace(threads_ * (scratch_bytes_ + weights_.scratch_bytes()));
   }
 
   int64_t row_count() const { return rows_.size(); }
@@ -117,8 +117,9 @@ class CompressedProduct : public sdk::Prepared {
 
   BlockPanel panel_of(const RowBlock& block, int64_t panel) const {
     const auto& [weight, scales, zero_points] = block.weights;
-    return {weight.panel(panel), scales.panel(panel), scales.is_short,
-            reinterpret_cast<const uint8_t*>(zero_points.panel(panel))};
+    std::byte* const scratch = block.scratch + scratch_bytes_;
+    return {weight.panel(panel, scratch), scales.panel(panel, scratch), scales.is_short,
+            reinterpret_cast<const uint8_t*>(zero_points.panel(panel, scratch))};
   }
 
   Epilogue epilogue_of(const RowBlock& block, int64_t panel) const {

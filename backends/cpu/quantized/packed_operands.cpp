@@ -30,15 +30,16 @@ void PackedOperands::add(const sdk::Invocation& call, uint32_t argument, const M
   layout.columns.extent = matrix.columns.extent;
   layout.columns.strides[ProductLayout::b] = matrix.columns.strides[0];
   const Panels panels(layout, width, matrix.element_bytes);
-  const bool is_constant = call.operand(argument).is_constant() && panels.bytes() != 0;
-  entries_.push_back(
-      {argument, panels, is_constant && matrix.may_be_short, is_constant ? -1 : workspace_bytes_});
-  if (!is_constant) workspace_bytes_ += in_whole_cache_lines(panels.bytes());
+  const sdk::Operand operand = call.operand(argument);
+  const bool is_packed_once = operand.is_constant() && !operand.is_table() && panels.bytes() != 0;
+  entries_.push_back({argument, panels, is_packed_once && matrix.may_be_short,
+                      is_packed_once ? -1 : scratch_bytes_});
+  if (!is_packed_once) scratch_bytes_ += in_whole_cache_lines(panels.panel_bytes());
 }
 
 void PackedOperands::request(const sdk::Invocation& call, sdk::Preparation& preparation) const {
   for (const Entry& entry : entries_) {
-    if (entry.in_workspace >= 0) continue;
+    if (entry.in_scratch >= 0) continue;
     preparation.request_packing(call.operand(entry.argument), entry.format(),
                                 entry.panels.bytes() + (entry.may_be_short ? 1 : 0));
   }
@@ -75,11 +76,8 @@ PackedOperands::Places PackedOperands::find(const sdk::Invocation& call) const {
     const Entry& entry = entries_[i];
     const sdk::Operand operand = call.operand(entry.argument);
     const bool is_short = entry.may_be_short && operand.data<bool>()[entry.panels.bytes()];
-    places[i] = {operand.data(), entry.panels.panel_bytes() / (is_short ? 2 : 1), is_short};
-    if (entry.in_workspace < 0) continue;
-    std::byte* const packed = call.workspace() + entry.in_workspace;
-    entry.panels.pack(packed, operand.data(), 0, 1, call.threads());
-    places[i].data = packed;
+    places[i] = {operand.data(), entry.panels.panel_bytes() / (is_short ? 2 : 1), is_short,
+                 entry.in_scratch < 0 ? nullptr : &entry.panels, entry.in_scratch};
   }
   return places;
 }

@@ -8,7 +8,8 @@
 
 namespace opdock::cpu {
 
-/// A constant is packed once, by the host. Any other is packed into the workspace in each run.
+/// A constant is packed once, by the host. Any other operand, and a table that a lookup reads too,
+/// is packed a panel at a time as it is used, so that it is held once.
 ///
 /// Note [Short scales]
 /// A quantizer divides a block's largest weight by a power of two, so the scales of a model that
@@ -16,13 +17,21 @@ namespace opdock::cpu {
 /// The size of a packed copy is fixed before its values are seen, so a byte at its end tells.
 class PackedOperands {
  public:
-  /// A packed operand.
+  /// An operand of one run.
   struct Place {
     const std::byte* data = nullptr;
     int64_t panel_bytes = 0;
     bool is_short = false;
+    /// Null unless `data` is as it was given.
+    const Panels* to_pack = nullptr;
+    int64_t in_scratch = 0;
 
-    const std::byte* panel(int64_t index) const { return data + index * panel_bytes; }
+    /// It is valid until the thread that owns `scratch` asks for the next.
+    const std::byte* panel(int64_t index, std::byte* scratch) const {
+      if (to_pack == nullptr) return data + index * panel_bytes;
+      to_pack->pack_panel(scratch + in_scratch, data, index);
+      return scratch + in_scratch;
+    }
   };
   using Places = std::array<Place, 3>;
 
@@ -37,8 +46,8 @@ class PackedOperands {
 
   void add(const sdk::Invocation& call, uint32_t argument, const Matrix& matrix, int64_t width);
 
-  /// They come first in the workspace.
-  int64_t workspace_bytes() const { return workspace_bytes_; }
+  /// What each thread needs for `Place::panel`.
+  int64_t scratch_bytes() const { return scratch_bytes_; }
   void request(const sdk::Invocation& call, sdk::Preparation& preparation) const;
   void pack(std::string_view format, const sdk::Invocation& call) const;
   void unpack(std::string_view format, const sdk::Invocation& call) const;
@@ -50,8 +59,8 @@ class PackedOperands {
     uint32_t argument;
     Panels panels;
     bool may_be_short;
-    /// -1 for a constant.
-    int64_t in_workspace;
+    /// -1 if the host packs it.
+    int64_t in_scratch;
 
     std::string format() const { return panels.format() + (may_be_short ? ", or short" : ""); }
   };
@@ -59,7 +68,7 @@ class PackedOperands {
   const Entry& entry_of(std::string_view format) const;
 
   std::vector<Entry> entries_;
-  int64_t workspace_bytes_ = 0;
+  int64_t scratch_bytes_ = 0;
 };
 
 }  // namespace opdock::cpu

@@ -86,6 +86,52 @@ TEST_CASE("a weight is held only as it is packed, and comes back bit for bit") {
   }
 }
 
+TEST_CASE("a table that is both looked up and multiplied is held once, in any form") {
+  constexpr int64_t words = 8200;
+  constexpr int64_t features = 256;
+  const Tensor floats = small_numbers({words, features}, cpu());
+  const Tensor packed = Array::random(DType::u8, {words, 8, 16}, Layout::dense, {0, 255}).on(cpu());
+  const Tensor scales = full({words, 8}, 0.25, DType::f32, cpu());
+  const auto logits = [&](const Tensor& table, const Tensor& ids) {
+    if (table.dtype() != DType::u8) {
+      const Tensor wide = table.dtype() == DType::f32 ? table : cast(table, DType::f32);
+      return matmul(take(wide, ids, 0), transpose(wide));
+    }
+    const Tensor rows = call("dequantize_blocks", {take(table, ids, 0), take(scales, ids, 0)});
+    return call("block_matmul", {rows, table, scales});
+  };
+  for (const Tensor& stored : {floats, cast(floats, DType::f16), packed}) {
+    for (const int64_t length : {1, 9}) {
+      INFO(name_of(stored.dtype()), " for ", length, " tokens");
+      const Tensor ids = iota(length, DType::i64, cpu()) * 900;
+      const Tensor expected = logits(stored, ids);
+      const uint64_t before = bytes_held(cpu());
+      Recorder recorder;
+      const Plan plan = recorder.prepare(
+          {logits(weight_like(stored), recorder.input("ids", {length}, DType::i64))}, {cpu()});
+      CHECK((bytes_held(cpu()) - before) / stored.byte_count() == 1);
+      CHECK(max(abs(plan.run({ids})[0] - expected)).item<float>() < 0.01);
+    }
+  }
+}
+
+TEST_CASE("a matrix of signed bytes is held only as it is packed, and comes back") {
+  const Tensor plain = Array::random(DType::i8, {512, 700}, Layout::dense, {-128, 127}).on(cpu());
+  const Tensor x = small_numbers({2, 512}, cpu());
+  const auto product = [&](const Tensor& rows, const Tensor& bytes) {
+    return matmul(
+        rows, dequantize(bytes, full({}, 0.5, DType::f32, cpu()), full({}, 3, DType::i8, cpu())));
+  };
+  const Tensor expected = product(x, plain);
+  const uint64_t before = bytes_held(cpu());
+  const Tensor stored = weight_like(plain);
+  Recorder recorder;
+  const Plan plan = recorder.prepare({product(recorder.input("x", x.shape()), stored)}, {cpu()});
+  CHECK((bytes_held(cpu()) - before) / plain.byte_count() == 1);
+  CHECK(max(abs(plan.run({x})[0] - expected)).item<float>() < 0.01);
+  CHECK(stored.values<int8_t>() == plain.values<int8_t>());
+}
+
 #ifndef _WIN32  // The test maps its file with mmap.
 TEST_CASE("a plan takes from a misaligned table without copying it") {
   std::vector<float> values(size_t{200} * 130);

@@ -116,7 +116,7 @@ TEST_CASE("tied weights are read once, and stay right while plans come and go") 
     const Model model(file.path(), {device});
     CHECK(bytes_held(device.host()) == before + table_bytes);
     for (int64_t length = 20; length > 0; --length) CHECK(is_right(model, length));
-    // The rows that are looked up are plain, and only a product's packed copy may be beside them.
+    // The rows that are looked up are plain. Only below 1 MiB may a packed copy be beside them.
     CHECK((bytes_held(device.host()) - before) / table_bytes == (device == open("cpu") ? 2
                                                                  : device == open("reference")
                                                                      ? 1
