@@ -22,6 +22,7 @@ add_library(opdock_translator OBJECT
   files.cpp
   job.cpp
   launches.cpp
+  overloads.cpp
   source.cpp
   tables.cpp
   to_hip.cpp

@@ -1,5 +1,6 @@
 #include "conditionals.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "numbers.hpp"
@@ -29,10 +30,9 @@ Range is_defined(const Macros& macros, const Token& name) {
 }
 
 Range value_of(const Macros& macros, const Token& name) {
-  if (name.text == "__CUDA_ARCH__" || name.text == "__HIP_DEVICE_COMPILE__") return {0, 1};
   const auto found = macros.find(name.text);
   if (found == macros.end()) return {};
-  const std::optional<int64_t> value = found->second.is_defined ? found->second.value : 0;
+  const std::optional<int64_t> value = found->second.value;
   return value ? Range{*value, *value} : Range{};
 }
 
@@ -122,11 +122,83 @@ bool tests_the_platform(const Source& source, int keyword) {
   return false;
 }
 
+/// Whether the source starts with this directive, and it is the `#ifndef` of an include guard.
+bool opens_include_guard(const Source& source, int keyword) {
+  const bool follows_pragma = source.is(1, "pragma") && source.is(2, "once") && keyword == 4;
+  if (keyword != 1 && !follows_pragma) return false;
+  int at = keyword + 1;
+  if (source.is(at, "!") && source.is(at + 1, "defined")) {
+    at += source.is(at + 2, "(") ? 3 : 2;
+  } else if (!source.is(keyword, "ifndef")) {
+    return false;
+  }
+  const int define = at + (source.is(at + 1, ")") ? 3 : 2);
+  if (!source.is_macro_being_defined(define + 1) || !source.is(define + 1, source[at].text))
+    return false;
+  // A default for a macro looks alike, but encloses nothing else.
+  int next = define;
+  while (source.are_together(define, next)) ++next;
+  return !source.is(next + 1, "endif");
+}
+
+/// Applies the `#define` or `#undef` at `keyword`.
+void change_macro(const Source& source, int keyword, Compiled compiled, Macros& macros) {
+  const int name = keyword + 1;
+  if (compiled == Compiled::never || !source.are_together(keyword, name)) return;
+  if (compiled == Compiled::maybe) {
+    macros.erase(source[name].text);
+    return;
+  }
+  Macro macro = source.is(keyword, "define") ? Macro{.value = std::nullopt} : undefined_macro;
+  if (source.are_together(name, name + 1) && !source.are_together(name, name + 2)) {
+    const std::optional<Integer> number = read_integer(source[name + 1]);
+    if (number && number->value <= INT64_MAX) macro.value = static_cast<int64_t>(number->value);
+  }
+  macros[source[name].text] = macro;
+}
+
+Compiled compiled_if(Range holds) {
+  if (holds.low == 1) return Compiled::always;
+  return holds.high == 1 ? Compiled::maybe : Compiled::never;
+}
+
+/// An `#if` with its `#elif` and `#else` branches.
 struct Chain {
-  /// Whether a further branch of this #if can still be chosen.
-  bool is_open;
-  bool is_compiled;
+  /// Whether the preprocessor gets as far as the next condition.
+  Compiled rest;
+  Compiled branch;
 };
+
+/// One run of the preprocessor.
+std::vector<Compiled> follow_conditionals(const Source& source, Macros macros) {
+  std::vector<Compiled> compiled(source.size());
+  std::vector<Chain> chains = {{Compiled::never, Compiled::always}};
+  // Whoever tests the platform in a condition has thought about the rest of it.
+  int condition = -1;
+  Compiled of_condition = Compiled::never;
+  for (int at = 0; at < source.size(); ++at) {
+    if (source[at].directive == at && source.are_together(at, at + 1)) {
+      const int keyword = at + 1;
+      const bool opens = source.is_any(keyword, {"if", "ifdef", "ifndef"});
+      if (opens) chains.push_back({chains.back().branch, Compiled::never});
+      const bool branches =
+          opens || source.is_any(keyword, {"elif", "elifdef", "elifndef", "else"});
+      if (chains.size() > 1 && branches) {
+        Range holds = condition_of(source, macros, keyword);
+        if (opens_include_guard(source, keyword)) holds.low = holds.high;
+        const Compiled rest = chains.back().rest;
+        condition = at;
+        of_condition = tests_the_platform(source, keyword) ? Compiled::never : rest;
+        chains.back() = {std::min(rest, compiled_if(!holds)), std::min(rest, compiled_if(holds))};
+      }
+      if (chains.size() > 1 && source.is(keyword, "endif")) chains.pop_back();
+      if (source.is_any(keyword, {"define", "undef"}))
+        change_macro(source, keyword, chains.back().branch, macros);
+    }
+    compiled[at] = source.are_together(condition, at) ? of_condition : chains.back().branch;
+  }
+  return compiled;
+}
 
 }  // namespace
 
@@ -134,39 +206,28 @@ Macros platform_macros() {
   Macros macros;
   for (const char* name : {"__HIP__", "__HIPCC__", "__HIP_PLATFORM_AMD__", "__HIP_PLATFORM_HCC__"})
     macros[name] = {};
-  for (const char* name : {"__NVCC__", "__HIP_PLATFORM_NVIDIA__", "__HIP_PLATFORM_NVCC__",
-                           "CUDART_VERSION", "CUDA_VERSION", "__CUDACC_VER_MAJOR__"}) {
-    macros[name] = {.is_defined = false};
+  for (const char* name :
+       {"__NVCC__", "__HIP_PLATFORM_NVIDIA__", "__HIP_PLATFORM_NVCC__", "__CUDACC_VER_MAJOR__"}) {
+    macros[name] = undefined_macro;
   }
+  for (const char* name : {"CUDART_VERSION", "CUDA_VERSION"})
+    macros[name] = {.is_defined = false, .value = translated_cuda_version};
   return macros;
 }
 
-std::vector<bool> find_compiled_tokens(const Source& source, const Macros& macros) {
-  std::vector<bool> is_compiled(source.size());
-  std::vector<Chain> chains = {{false, true}};
-  // Whoever tests the platform in a condition has thought about the rest of it.
-  int condition = -1;
-  bool is_condition_read = false;
-  for (int at = 0; at < source.size(); ++at) {
-    if (source[at].directive == at && source.are_together(at, at + 1)) {
-      const int keyword = at + 1;
-      const bool opens = source.is_any(keyword, {"if", "ifdef", "ifndef"});
-      if (opens) chains.push_back({chains.back().is_compiled, false});
-      const bool branches =
-          opens || source.is_any(keyword, {"elif", "elifdef", "elifndef", "else"});
-      if (chains.size() > 1 && branches) {
-        const Range holds = condition_of(source, macros, keyword);
-        const bool is_open = chains.back().is_open;
-        condition = at;
-        is_condition_read = is_open && !tests_the_platform(source, keyword);
-        chains.back() = {is_open && holds.low == 0, is_open && holds.high == 1};
-      }
-      if (chains.size() > 1 && source.is(keyword, "endif")) chains.pop_back();
-    }
-    is_compiled[at] =
-        source.are_together(condition, at) ? is_condition_read : chains.back().is_compiled;
+std::vector<Compiled> find_compiled_tokens(const Source& source, const Macros& macros) {
+  Macros for_host = macros;
+  Macros for_device = macros;
+  for (const char* name : {"__CUDA_ARCH__", "__HIP_DEVICE_COMPILE__"}) {
+    for_host[name] = undefined_macro;
+    for_device[name] = {};
   }
-  return is_compiled;
+  // It stays open for the host, whose code another compiler may read.
+  for_device.emplace("__CUDACC__", Macro{});
+  std::vector<Compiled> compiled = follow_conditionals(source, for_host);
+  std::ranges::transform(compiled, follow_conditionals(source, for_device), compiled.begin(),
+                         [](Compiled a, Compiled b) { return std::max(a, b); });
+  return compiled;
 }
 
 }  // namespace opdock::hipify

@@ -41,6 +41,30 @@ bool follows_operand(const Source& source, int at) {
          (source.is(at - 1, ")") && source.is(at, "["));
 }
 
+/// The brace that ends the function whose declaration `start` lies in, if it has a body. The
+/// branches of an #if may each open the same brace, so each starts from the depth at the #if.
+std::optional<int> end_of_body(const Source& source, int start) {
+  int depth = 0;
+  std::vector<int> depths_at_if;
+  for (int at = start; at < source.size(); ++at) {
+    if (source[at].directive == at) {
+      if (source.is_any(at + 1, {"if", "ifdef", "ifndef"})) depths_at_if.push_back(depth);
+      if (!source.is_any(at + 1, {"else", "elif", "endif"})) continue;
+      if (depths_at_if.empty()) break;
+      if (source.is(at + 1, "endif")) {
+        depths_at_if.pop_back();
+      } else {
+        depth = depths_at_if.back();
+      }
+    }
+    if (source[at].directive >= 0) continue;
+    if (depth == 0 && source.is(at, ";")) break;
+    if (source.is(at, "{")) ++depth;
+    if (source.is(at, "}") && --depth <= 0) return at;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<Launch> find_launches(Source& source, const std::vector<bool>& is_compiled) {
@@ -55,6 +79,21 @@ std::vector<Launch> find_launches(Source& source, const std::vector<bool>& is_co
     at += 2;
   }
   return launches;
+}
+
+std::vector<Launch> find_device_launches(const Source& source,
+                                         const std::vector<Launch>& launches) {
+  std::vector<Launch> found;
+  for (int at = 0; at < source.size() && !launches.empty(); ++at) {
+    if (!source.is_any(at, {"__global__", "__device__"}) || source[at].directive >= 0) continue;
+    if (source.is(at - 1, "__host__") || source.is(at + 1, "__host__")) continue;
+    const int end = end_of_body(source, at).value_or(at);
+    for (const Launch& launch : launches) {
+      if (launch.open > at && launch.open < end) found.push_back(launch);
+    }
+    at = end;
+  }
+  return found;
 }
 
 std::optional<int> find_kernel(const Source& source, const Launch& launch) {

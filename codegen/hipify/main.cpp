@@ -77,7 +77,7 @@ int run(int argc, char** argv) {
     job.is_for_sim = target == "sim";
     if (app.count("--hip-version") > 0) job.hip.version = read_hip_version(hip_version);
     for (const std::string& definition : defined) define(job.hip.macros, definition);
-    for (const std::string& name : undefined) job.hip.macros[name] = {.is_defined = false};
+    for (const std::string& name : undefined) job.hip.macros[name] = undefined_macro;
     if (!out.empty() && !sources.empty())
       job.outputs = place_outputs(job.sources, core::from_utf8(out));
     if (!compat_folder.empty()) job.headers = compat_headers(core::from_utf8(compat_folder));

@@ -13,16 +13,20 @@ using Json = nlohmann::json;
 constexpr int table_version = 1;
 
 Mapping read_mapping(const std::string& cuda, const Json& entry) {
-  const std::optional<Version> since = Version::parse(entry.at("since").get<std::string>());
-  if (!since) throw std::runtime_error(cuda + ": 'since' must be MAJOR.MINOR");
-  return {entry.at("hip").get<std::string>(), *since, entry.value("compat", false),
-          entry.value("caution", "")};
+  const std::optional<Version> since = Version::parse(entry.value("since", ""));
+  const bool has_compat = entry.value("compat", false);
+  if (!since && (entry.contains("since") || !has_compat))
+    throw std::runtime_error(cuda + ": 'since' must be MAJOR.MINOR");
+  return {entry.at("hip").get<std::string>(), since, has_compat, entry.value("caution", "")};
 }
 
 void read_table(const Json& table, Tables& tables) {
   if (table.at("version").get<int>() != table_version)
     throw std::runtime_error("'version' must be " + std::to_string(table_version));
-  auto& known = table.at("kind").get<std::string>() == "headers" ? tables.headers : tables.names;
+  const auto kind = table.at("kind").get<std::string>();
+  auto& known = kind == "headers"  ? tables.headers
+                : kind == "fields" ? tables.fields
+                                   : tables.names;
   const auto add = [&](const std::string& cuda, Mapping mapping) {
     if (!known.emplace(cuda, std::move(mapping)).second)
       throw std::runtime_error(cuda + " is listed twice; keep one");

@@ -24,7 +24,8 @@ inline constexpr Version oldest_hip = {5, 2};
 struct Mapping {
   /// Empty if HIP has no counterpart.
   std::string hip;
-  Version since;
+  /// Empty if only the compatibility header has it.
+  std::optional<Version> since;
   /// Whether the compatibility header supplies it to older versions.
   bool has_compat = false;
   /// How the meaning differs, if it does.
@@ -34,6 +35,8 @@ struct Mapping {
 struct Tables {
   std::unordered_map<std::string, Mapping> names;
   std::unordered_map<std::string, Mapping> headers;
+  /// Those of `cudaDeviceProp`.
+  std::unordered_map<std::string, Mapping> fields;
 
   static Tables built_in();
 };

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "launches.hpp"
+#include "overloads.hpp"
 #include "warp_width.hpp"
 
 namespace opdock::hipify {
@@ -27,22 +28,33 @@ class HipTranslation {
       : source_(source),
         tables_(tables),
         target_(target.version),
-        is_compiled_(find_compiled_tokens(source, target.macros)) {}
+        compiled_(find_compiled_tokens(source, target.macros)) {
+    for (const Compiled compiled : compiled_) is_compiled_.push_back(compiled != Compiled::never);
+  }
 
   void run() {
-    for (const Launch& launch : find_launches(source_, is_compiled_)) {
+    const std::vector<Launch> launches = find_launches(source_, is_compiled_);
+    for (const Launch& launch : launches) {
       join_chevrons(launch.open);
       join_chevrons(launch.close);
     }
+    for (const Launch& launch : find_device_launches(source_, launches))
+      report(Severity::error, launch.open,
+             "HIP cannot launch a kernel from device code; launch it from the host");
     for (int at = 0; at < source_.size(); ++at) {
       if (source_[at].kind == Token::Kind::header) translate_header(at);
       if (source_.is_name(at) && !is_in_directive(at, {"error", "warning"})) translate_name(at);
     }
+    for (const int name : find_clashing_overloads(source_)) mark_as_preferred(name);
     warn_of_assumed_warp_width(source_, is_compiled_);
   }
 
  private:
   void report(Severity severity, int at, std::string message) {
+    if (severity == Severity::error && compiled_[at] == Compiled::maybe) {
+      severity = Severity::warning;
+      message += ". This matters only if the #if around it holds, which -D or -U can settle";
+    }
     if (is_compiled_[at]) source_.report(severity, at, std::move(message));
   }
 
@@ -68,6 +80,40 @@ class HipTranslation {
     source_.replace(first + 2, "");
   }
 
+  void mark_as_preferred(int name) {
+    if (source_.is(name - 1, "OPDOCK_PREFERRED")) return;
+    source_.insert_before(name, "OPDOCK_PREFERRED ");
+    name_compat(name,
+                "HIP has a function like this one, so it is marked for the header that "
+                "--write-compat writes");
+  }
+
+  void name_compat(int at, std::string message) {
+    if (has_named_compat_ || !is_compiled_[at]) return;
+    report(Severity::note, at, std::move(message));
+    has_named_compat_ = true;
+  }
+
+  /// Whether the token is a macro's name, where no number could stand in its place.
+  bool is_named_as_macro(int at) const {
+    return is_in_directive(at, {"ifdef", "ifndef", "elifdef", "elifndef", "undef"}) ||
+           source_.is_macro_being_defined(at) || source_.is(at - 1, "defined") ||
+           (source_.is(at - 1, "(") && source_.is(at - 2, "defined"));
+  }
+
+  /// Fields have common names, so only those of a variable that is declared with the type count.
+  void check_device_property(int at) {
+    const std::string& name = source_[at].text;
+    if (source_.is(source_.is_any(at - 1, {"&", "*"}) ? at - 2 : at - 1, "cudaDeviceProp"))
+      property_variables_.insert(name);
+    const int object = source_.is(at - 1, ".")        ? at - 2
+                       : source_.spells(at - 2, "->") ? at - 3
+                                                      : -1;
+    if (!property_variables_.contains(source_[object].text)) return;
+    if (const auto found = tables_.fields.find(name); found != tables_.fields.end())
+      check(at, "cudaDeviceProp::" + name, found->second);
+  }
+
   void translate_header(int at) {
     const std::string& text = source_[at].text;
     std::string header = text.substr(1, text.size() - 2);
@@ -83,7 +129,14 @@ class HipTranslation {
 
   void translate_name(int at) {
     const std::string& name = source_[at].text;
-    if (const auto found = tables_.names.find(name); found != tables_.names.end()) {
+    check_device_property(at);
+    const bool is_version = source_.is_any(at, {"CUDART_VERSION", "CUDA_VERSION"});
+    if (is_version && (is_named_as_macro(at) || defined_here_.contains(name))) {
+      if (source_.is_macro_being_defined(at)) defined_here_.insert(name);
+      if (!defined_here_.contains(name))
+        report(Severity::warning, at,
+               "HIP does not define " + name + "; test __HIP_PLATFORM_AMD__ first");
+    } else if (const auto found = tables_.names.find(name); found != tables_.names.end()) {
       check(at, name, found->second);
       if (!found->second.hip.empty()) source_.replace(at, found->second.hip);
     } else if ((name.starts_with("cuda") || name.starts_with("cublas")) &&
@@ -110,7 +163,7 @@ class HipTranslation {
     while (source_.is_name(text) || source_.is(text, "(")) ++text;
     for (; source_[text].kind == Token::Kind::literal; ++text) {
       if (!looks_like_ptx(source_[text].text)) continue;
-      report(Severity::warning, at,
+      report(Severity::error, at,
              "hipcc cannot compile PTX; put it under #ifndef __HIP_PLATFORM_AMD__");
     }
   }
@@ -127,12 +180,14 @@ class HipTranslation {
                  "#ifndef __HIP_PLATFORM_AMD__");
       return;
     }
-    if (mapping.since <= target_.value_or(oldest_hip) || !is_compiled_[at]) return;
-    const std::string need = cuda + " needs HIP " + mapping.since.text();
+    if (!mapping.since) {
+      name_compat(at, cuda + " needs the header that --write-compat writes");
+      return;
+    }
+    if (*mapping.since <= target_.value_or(oldest_hip) || !is_compiled_[at]) return;
+    const std::string need = cuda + " needs HIP " + mapping.since->text();
     if (mapping.has_compat) {
-      if (!has_named_compat_)
-        report(Severity::note, at, need + ", or the header that --write-compat writes");
-      has_named_compat_ = true;
+      name_compat(at, need + ", or the header that --write-compat writes");
     } else if (target_) {
       report(
           Severity::error, at,
@@ -145,9 +200,12 @@ class HipTranslation {
   Source& source_;
   const Tables& tables_;
   std::optional<Version> target_;
+  std::vector<Compiled> compiled_;
+  /// Whether a token is compiled, or may be.
   std::vector<bool> is_compiled_;
   std::set<std::string> defined_here_;
   std::set<std::string> noted_;
+  std::set<std::string> property_variables_;
   bool has_named_compat_ = false;
   bool may_have_runtime_ = false;
 };

@@ -1,5 +1,6 @@
 """Translated CUDA compiles with the compatibility header, which computes what CUDA does."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -12,8 +13,8 @@ STRICT = ["-Wall", "-Wextra", "-Werror"]
 
 @pytest.fixture
 def translated(tool, tmp_path):
-    def run(name):
-        tool(HERE / name, "--strict", "-o", tmp_path / name)
+    def run(name, option="--strict"):
+        tool(HERE / name, option, "-o", tmp_path / name)
         return tmp_path / name
 
     return run
@@ -28,6 +29,53 @@ def test_awkward_launches_and_newer_functions_compile(translated, hipcc, compat_
 
 def test_blas_takes_the_types_of_cublas(translated, hipcc, compat_flags, blas_flags, tmp_path):
     hipcc(*compat_flags, *blas_flags, *STRICT, "-c", translated("blas.cu"), "-o", tmp_path / "o")
+
+
+def test_warp_functions_groups_and_atomics_agree_with_plain_loops(
+    translated, opdock, cmake_cache, compat_flags, tmp_path
+):
+    program = tmp_path / "lanes"
+    folders = [*compat_flags[:2], "-I", HERE / "mock_hip"]
+    source = ["-x", "c++", "-D__HIP__", translated("lanes.cu", "--quiet")]
+    compiler = cmake_cache["CMAKE_CXX_COMPILER"]
+    opdock("-std=c++20", "-pthread", *folders, *source, "-o", program, program=compiler)
+    opdock(program=program)
+
+
+@pytest.mark.parametrize("gpu", ["gfx90a", "gfx1030"])
+def test_intrinsics_become_the_right_instructions(
+    translated, opdock, hip_setting, compat_flags, gpu, tmp_path
+):
+    options = [f"--offload-arch={gpu}", "--cuda-device-only", "-S", "-o", tmp_path / "code"]
+    options.append("-Wno-unused-command-line-argument")
+    source = translated("intrinsics.cu")
+    opdock(*compat_flags, *STRICT, *options, source, program=hip_setting("OPDOCK_HIPCC"))
+    kernels = dict(re.findall(r"(?ms)^(\w+):(.*?)s_endpgm", (tmp_path / "code").read_text()))
+    wanted = {
+        "dot_signed": "v_dot4c?_i32_i8",
+        "dot_unsigned": "v_dot4_u32_u8",
+        "dot_of_constants": "0x4030201",
+        "load_streaming": "load_dwordx4 .* slc",
+        "load_last": "load_ubyte .* slc",
+        "load_global": "load_ushort .* glc",
+        "load_volatile": "load_dwordx2 .* glc",
+        "store_streaming": "store_dwordx4 .* slc",
+        "add_half": "(?s)v_add_f16.*atomic_cmpswap",
+        "add_half2": "(?s)v_pk_add_f16.*atomic_cmpswap",
+        "add_bfloat16": "(?s)add_f32.*atomic_cmpswap",
+        "add_bfloat162": "(?s)add_f32.*atomic_cmpswap",
+    }
+    for kernel, instruction in wanted.items():
+        assert re.search(instruction, kernels[kernel]), kernel
+    assert not re.search("glc|slc", kernels["load_cached"])
+    assert "clamp" not in kernels["dot_signed"] + kernels["dot_unsigned"]
+
+
+def test_overloads_are_chosen_as_with_cuda(translated, hipcc, compat_flags, tmp_path):
+    program = tmp_path / "overloads"
+    hipcc(*compat_flags, *STRICT, "-O0", translated("overloads.cu", "--quiet"), "-o", program)
+    printed = subprocess.check_output([program], text=True).splitlines()
+    assert printed == ["21 14", "0.5 0.5 1.5", f"{2**40} 3", "2.5 1"]
 
 
 def as_doubles(bits):

@@ -9,8 +9,8 @@ import pytest
 FOLDER = Path(__file__).resolve().parents[2] / "codegen" / "hipify" / "tables"
 TABLES = {path.stem: json.loads(path.read_text("utf-8")) for path in sorted(FOLDER.iterdir())}
 NAMES = [name for name, table in TABLES.items() if table["kind"] == "names"]
-# Their targets are the compiler's own, or are meant to stay undefined.
-UNDECLARED = {"__HIP_DEVICE_COMPILE__", "__builtin_trap", "CUDART_VERSION", "CUDA_VERSION"}
+# Their targets are the compiler's own, or a number.
+UNDECLARED = {"__HIP_DEVICE_COMPILE__", "__builtin_trap", "11020"}
 
 
 def version(text):
@@ -66,5 +66,5 @@ def test_an_entry_has_only_known_fields():
     for table in TABLES.values():
         assert set(table) == {"version", "kind", "mappings", "unmapped"}
         for entry in table["mappings"].values():
-            assert {"hip", "since"} <= set(entry) <= {"hip", "since", "compat", "caution"}
-            assert version(entry["since"]) >= (5, 2)
+            assert {"hip"} <= set(entry) <= {"hip", "since", "compat", "caution"}
+            assert version(entry["since"]) >= (5, 2) if "since" in entry else entry["compat"]

@@ -15,7 +15,23 @@
 #include "hip_compat/runtime.hpp"
 
 #ifdef __HIP__
+#include "hip_compat/atomics.hpp"
+#include "hip_compat/cache_hints.hpp"
+#include "hip_compat/dot_products.hpp"
 #include "hip_compat/half.hpp"
-#include "hip_compat/integers.hpp"
+#include "hip_compat/min_max.hpp"
 #include "hip_compat/warp.hpp"
+#endif
+
+// The translator marks a function with this where HIP has a like one and CUDA has none. To clang
+// the marked one is then an overload of its own, and the better of the two.
+#ifdef __clang__
+#define OPDOCK_PREFERRED __attribute__((enable_if(true, "")))
+#else
+#define OPDOCK_PREFERRED
+#endif
+
+// It only spares a copy of a kernel's constant parameter.
+#ifndef __grid_constant__
+#define __grid_constant__
 #endif

@@ -10,3 +10,10 @@
 #else
 #include "../hip_compat/bfloat16.hpp"
 #endif
+
+#ifdef __HIP__
+#include "../hip_compat/atomics.hpp"
+
+OPDOCK_ATOMIC_ADD(__hip_bfloat16, __hadd)
+OPDOCK_ATOMIC_ADD(__hip_bfloat162, __hadd2)
+#endif

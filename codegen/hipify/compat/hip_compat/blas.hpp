@@ -24,6 +24,9 @@
 #endif
 #include <hipblas/hipblas.h>
 
+// hipBLAS never gives it, but code that prints a status has a case for it.
+#define HIPBLAS_STATUS_LICENSE_ERROR static_cast<hipblasStatus_t>(15)
+
 // Before 2.0, which came with HIP 6.0, one enumeration of hipBLAS's own names both the type of the
 // data and that of the computation.
 #if hipblasVersionMajor < 2

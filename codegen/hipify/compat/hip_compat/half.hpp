@@ -1,7 +1,12 @@
-// Functions of half precision that early versions of hip_fp16.h lack.
+// Functions of half precision that hip_fp16.h lacks.
 #pragma once
 
 #include <hip/hip_fp16.h>
+
+#include "atomics.hpp"
+
+OPDOCK_ATOMIC_ADD(__half, __hadd)
+OPDOCK_ATOMIC_ADD(__half2, __hadd2)
 
 #if HIP_VERSION < 50600000
 

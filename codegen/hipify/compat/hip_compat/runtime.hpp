@@ -25,6 +25,36 @@ hipError_t hipGraphInstantiate(hipGraphExec_t* executable, hipGraph_t graph,
   return hipGraphInstantiateWithFlags(executable, graph, flags);
 }
 
+template <class = void>
+hipError_t hipMalloc3DArray(hipArray_t* array, const hipChannelFormatDesc* format, hipExtent size) {
+  return hipMalloc3DArray(array, format, size, 0);
+}
+
+// CUDA 13 names a place by a location, where HIP takes the number of a device.
+#define hipMemLocationTypeHost static_cast<hipMemLocationType>(2)
+
+namespace opdock_hip_compat {
+
+inline int device_at(hipMemLocation location) {
+  if (location.type == hipMemLocationTypeDevice) return location.id;
+  return location.type == hipMemLocationTypeInvalid ? hipInvalidDeviceId : hipCpuDeviceId;
+}
+
+}  // namespace opdock_hip_compat
+
+template <class = void>
+hipError_t hipMemAdvise(const void* memory, size_t size, hipMemoryAdvise advice,
+                        hipMemLocation location) {
+  return hipMemAdvise(memory, size, advice, opdock_hip_compat::device_at(location));
+}
+
+template <class = void>
+hipError_t hipMemPrefetchAsync(const void* memory, size_t size, hipMemLocation location,
+                               unsigned flags, hipStream_t stream = nullptr) {
+  if (flags != 0) return hipErrorInvalidValue;
+  return hipMemPrefetchAsync(memory, size, opdock_hip_compat::device_at(location), stream);
+}
+
 #if HIP_VERSION < 70000000
 
 template <class T>

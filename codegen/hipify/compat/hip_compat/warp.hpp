@@ -4,28 +4,9 @@
 
 #include <hip/hip_runtime.h>
 
-#include <type_traits>
+#include "lanes.hpp"
 
 #if HIP_VERSION < 60200000
-
-namespace opdock_hip_compat {
-
-/// In early versions `threadIdx.x` and its like are empty objects that convert to a number.
-template <class T>
-using Value = typename std::conditional<std::is_empty<T>::value, unsigned, T>::type;
-
-/// Moves a value of any type between lanes, 32 bits at a time.
-template <class T, class Move>
-__device__ Value<T> move_words(T argument, Move move) {
-  Value<T> value = argument;
-  int words[(sizeof(value) + sizeof(int) - 1) / sizeof(int)] = {};
-  __builtin_memcpy(words, &value, sizeof(value));
-  for (int& word : words) word = move(word);
-  __builtin_memcpy(static_cast<void*>(&value), words, sizeof(value));
-  return value;
-}
-
-}  // namespace opdock_hip_compat
 
 __device__ inline unsigned long long __activemask() { return __ballot(1); }
 
@@ -70,15 +51,42 @@ __device__ opdock_hip_compat::Value<T> __shfl_xor_sync(unsigned long long, T val
                                        [=](int word) { return __shfl_xor(word, bits, width); });
 }
 
+template <class T>
+__device__ unsigned long long __match_any_sync(unsigned long long mask, T value) {
+  return opdock_hip_compat::matching_lanes(mask & __activemask(), value);
+}
+
+template <class T>
+__device__ unsigned long long __match_all_sync(unsigned long long mask, T value, int* are_equal) {
+  const unsigned long long lanes = mask & __activemask();
+  *are_equal = opdock_hip_compat::matching_lanes(lanes, value) == lanes;
+  return *are_equal ? mask : 0;
+}
+
 #endif
 
 #if HIP_VERSION < 70000000
 
-/// Still has to stop the compiler from moving loads and stores across it.
-__device__ inline void __syncwarp(unsigned long long = ~0ULL) {
-  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
-  __builtin_amdgcn_wave_barrier();
-  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
-}
+__device__ inline void __syncwarp(unsigned long long = ~0ULL) { opdock_hip_compat::sync_lanes(); }
+
+// A mask may name lanes that have exited or that the warp does not have, and those do not count.
+#define OPDOCK_WARP_REDUCTION(Type, name, result)                                  \
+  template <class = void>                                                          \
+  __device__ Type name(unsigned long long mask, Type value) {                      \
+    const auto combine = [](Type a, Type b) { return static_cast<Type>(result); }; \
+    return opdock_hip_compat::reduce_lanes(mask & __activemask(), value, combine); \
+  }
+
+OPDOCK_WARP_REDUCTION(int, __reduce_add_sync, static_cast<unsigned>(a) + static_cast<unsigned>(b))
+OPDOCK_WARP_REDUCTION(int, __reduce_min_sync, b < a ? b : a)
+OPDOCK_WARP_REDUCTION(int, __reduce_max_sync, a < b ? b : a)
+OPDOCK_WARP_REDUCTION(unsigned, __reduce_add_sync, a + b)
+OPDOCK_WARP_REDUCTION(unsigned, __reduce_min_sync, b < a ? b : a)
+OPDOCK_WARP_REDUCTION(unsigned, __reduce_max_sync, a < b ? b : a)
+OPDOCK_WARP_REDUCTION(unsigned, __reduce_and_sync, (a & b))
+OPDOCK_WARP_REDUCTION(unsigned, __reduce_or_sync, a | b)
+OPDOCK_WARP_REDUCTION(unsigned, __reduce_xor_sync, a ^ b)
+
+#undef OPDOCK_WARP_REDUCTION
 
 #endif
