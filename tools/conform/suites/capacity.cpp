@@ -136,33 +136,44 @@ void large_arithmetic(const Subject& subject, CaseRun& run) {
                       [](int64_t i) { return static_cast<float>(i) / 2; });
 }
 
-/// What one device keeps in a global variable is spoilt by the next.
-void siblings(const Subject& subject, CaseRun& run) {
-  set_fallback(Fallback::allow);
-  constexpr int64_t side = 128;
+/// Two devices multiply square matrices at once, for up to `most_steps` steps each.
+void multiply_side_by_side(const Subject& subject, CaseRun& run, int64_t side, int64_t most_steps) {
   const std::array devices{subject.device, subject.siblings.front()};
+  constexpr std::array stride{1, 3};
   std::array<Tensor, 2> x;
   std::array<Tensor, 2> shift;
   std::array<std::vector<float>, 2> start;
   for (size_t i = 0; i < 2; ++i) {
     std::vector<float> permutation(side * side);
-    for (int64_t row = 0; row < side; ++row) permutation[row * side + (row + 1) % side] = 1;
+    for (int64_t row = 0; row < side; ++row) permutation[row * side + (row + stride[i]) % side] = 1;
     shift[i] = tensor(permutation, {side, side}, DType::f32, devices[i]);
     for (int64_t k = 0; k < side * side; ++k)
       start[i].push_back(static_cast<float>(scramble(run.seed + 2 * k + i) % 8));
     x[i] = tensor(start[i], {side, side}, DType::f32, devices[i]);
   }
-  // Each step moves the columns on by one, so that they come round.
-  for (int64_t step = 0; step < side / 4; ++step) {
-    for (size_t i = 0; i < 2; ++i)
-      x[i] = call("sub", {long_work(call("matmul", {x[i], shift[i]}), 1), 1});
+  // Each step moves the columns on, by a stride that is the device's own.
+  int64_t steps = 0;
+  for (const Deadline deadline(2); steps < most_steps && !deadline.has_passed(); ++steps) {
+    // Nothing here comes from the host, since an upload might wait for its device.
+    for (size_t i = 0; i < 2; ++i) {
+      const Tensor moved = call("matmul", {x[i], shift[i]});
+      x[i] = call("sub", {call("add", {moved, moved}), moved});
+    }
   }
   for (size_t i = 0; i < 2; ++i) {
     for (auto row = start[i].begin(); row != start[i].end(); row += side)
-      std::rotate(row, row + side - side / 4, row + side);
+      std::rotate(row, row + side - steps * stride[i], row + side);
     require(x[i].to(devices[1 - i]).values<float>() == start[i],
             "{} gave a wrong result while {} worked too", devices[i].name(), devices[1 - i].name());
   }
+}
+
+/// What one device keeps in a global variable is spoilt by the next. Only large calls use some of
+/// those, such as a buffer for packed panels.
+void siblings(const Subject& subject, CaseRun& run) {
+  set_fallback(Fallback::allow);
+  multiply_side_by_side(subject, run, 128, 32);
+  multiply_side_by_side(subject, run, 530, 6);
 }
 
 }  // namespace
