@@ -16,8 +16,10 @@ constexpr int64_t max_block_rows = int64_t{33} * max_tile_rows;
 constexpr int64_t result_block_bytes = int64_t{192} * 1024;
 /// So much of b stays in the second level cache of each thread.
 constexpr int64_t shared_b_bytes = int64_t{256} * 1024;
-/// What a thread packs of b for one pass. It shares that cache with the rows and their results.
-constexpr int64_t packed_pass_bytes = int64_t{128} * 1024;
+/// What a thread packs of b for one pass. Less would read the rows of b in short pieces.
+constexpr int64_t packed_pass_bytes = int64_t{512} * 1024;
+/// A larger b, such as a table of a vocabulary, is never copied whole.
+constexpr int64_t most_packed_bytes = int64_t{16} << 20;
 
 ProductPart whole_of(const Layout& layout) {
   ProductPart part{{}, layout.rows, layout.depth};
@@ -54,7 +56,11 @@ PanelProduct::Packing PanelProduct::choose_packing(const Layout& layout, bool b_
   if (b_is_constant) return Packing::once;
   // Only then are the terms of a pass one range of the panel's.
   const bool has_plain_depth = !has_parts && layout.depth.size() == 1 && !is_columnwise_;
-  if (has_plain_depth && panels_.batch_bytes() > 2 * shared_b_bytes) return Packing::by_pass;
+  // Each block of rows packs its passes anew.
+  const bool is_one_block = layout.row_count() <= max_block_rows;
+  if (has_plain_depth &&
+      panels_.batch_bytes() > (is_one_block ? packed_pass_bytes : most_packed_bytes))
+    return Packing::by_pass;
   const bool shares_batches =
       batches_.size() % threads_ == 0 || batches_.size() > int64_t{4} * threads_;
   return shares_batches ? Packing::by_batch : Packing::whole;

@@ -146,6 +146,12 @@ TEST_CASE("large products are right across blocks and threads") {
     check_product("matmul", operand(f32, {2, 130, 128}, Layout::channels_last),
                   operand(f32, {128, 129}), {.planned = planned});
   }
+  // These are packed a pass at a time.
+  for (const Layout layout : {Layout::dense, Layout::transposed}) {
+    check_product("fused_matmul", operand(f32, {2, 5, 700}), operand(f32, {2, 700, 1101}, layout),
+                  {});
+    check_product("matmul", operand(f32, {7, 2500}, layout), operand(f32, {2500, 70}), {});
+  }
   check_product("matmul", operand(DType::f64, {41, 300}), operand(DType::f64, {300, 75}), {});
 }
 
