@@ -10,39 +10,7 @@
 namespace opdock::cpu {
 namespace {
 
-constexpr size_t most_input_operands = max_chain_steps * max_step_inputs;
-
-/// The different strides among a chain's operands. Each kind is one operand of the Tiling, which so
-/// counts in elements.
-class StridePatterns {
- public:
-  /// Inputs that stay put need none, and get 0.
-  size_t number_of(const ChainOperand& operand) {
-    if (!patterns_.empty() && stays_put(operand)) return 0;
-    const auto found = std::ranges::find(patterns_, operand.strides);
-    if (found != patterns_.end()) return static_cast<size_t>(found - patterns_.begin());
-    if (patterns_.size() == max_operands)
-      sdk::decline("its operands have over " + std::to_string(max_operands) + " layouts");
-    patterns_.push_back(operand.strides);
-    return patterns_.size() - 1;
-  }
-
-  static bool stays_put(const ChainOperand& operand) {
-    return std::ranges::all_of(operand.strides, [](int64_t stride) { return stride == 0; });
-  }
-
-  Axes axes(Ints shape) const {
-    Axes axes(shape.size());
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      axes[axis].extent = shape[axis];
-      for (size_t i = 0; i < patterns_.size(); ++i) axes[axis].strides[i] = patterns_[i][axis];
-    }
-    return axes;
-  }
-
- private:
-  std::vector<std::vector<int64_t>> patterns_;
-};
+constexpr size_t most_input_operands = max_chain_steps * sdk::ChainNode::max_inputs;
 
 /// The way to the tiles of an operand.
 struct Access {
@@ -58,31 +26,26 @@ struct Access {
 };
 
 /// The largest tile of which all the buffers in use stay in the first level cache.
-int64_t capacity_for(const ChainProgram& program) {
+int64_t capacity_for(const sdk::Chain& chain, const ChainProgram& program) {
   constexpr int64_t room = 24 << 10;
   int64_t buffers = program.buffer_count;
-  for (const ChainOperand& operand : program.inputs)
-    buffers += is_half(operand.dtype) || operand.strides != program.outputs[0].strides ? 1 : 0;
+  for (const sdk::ChainOperand& operand : chain.inputs)
+    buffers += is_half(operand.dtype) || operand.strides != chain.outputs[0].strides ? 1 : 0;
   int64_t capacity = 1024;
   while (capacity > 256 && capacity * buffers * program.element_bytes > room) capacity /= 2;
   return capacity;
 }
 
-Tiling tiling_for(const ChainProgram& program, Ints shape, StridePatterns& patterns) {
-  for (const ChainOperand& operand : program.outputs) patterns.number_of(operand);
-  for (const ChainOperand& operand : program.inputs) patterns.number_of(operand);
-  return {patterns.axes(shape), capacity_for(program)};
-}
-
 class ChainKernel final : public sdk::Prepared {
  public:
-  ChainKernel(ChainProgram program, Ints shape, int thread_budget, StridePatterns patterns = {})
-      : tiling_(tiling_for(program, shape, patterns)),
-        inputs_(accesses(program.inputs, patterns)),
-        outputs_(accesses(program.outputs, patterns)),
+  ChainKernel(const sdk::Chain& chain, ChainProgram program, const sdk::StridePatterns& patterns,
+              const sdk::Invocation& signature)
+      : tiling_(patterns.axes(signature.output().shape()), capacity_for(chain, program)),
+        inputs_(accesses(chain.inputs, patterns)),
+        outputs_(accesses(chain.outputs, patterns)),
         steps_(std::move(program.steps)),
         args_(std::move(program.args)),
-        threads_(threads_for(tiling_.element_count() * std::ssize(steps_), thread_budget)),
+        threads_(threads_for(tiling_.element_count() * std::ssize(steps_), signature.threads())),
         buffer_bytes_(in_whole_cache_lines(tiling_.largest_tile().size() * program.element_bytes)),
         part_bytes_(buffer_bytes_ * (std::ssize(inputs_) + program.buffer_count)) {
     calls_.reserve(steps_.size());
@@ -106,14 +69,13 @@ class ChainKernel final : public sdk::Prepared {
   /// Where the tile of each step and then of each input is, dense and as computed.
   using Places = std::array<const void*, max_chain_steps + most_input_operands>;
 
-  std::vector<Access> accesses(const std::vector<ChainOperand>& operands,
-                               StridePatterns& patterns) const {
+  std::vector<Access> accesses(const std::vector<sdk::ChainOperand>& operands,
+                               const sdk::StridePatterns& patterns) const {
     std::vector<Access> all;
     all.reserve(operands.size());
-    for (const ChainOperand& operand : operands) {
+    for (const sdk::ChainOperand& operand : operands) {
       const size_t pattern = patterns.number_of(operand);
-      const int64_t step =
-          StridePatterns::stays_put(operand) ? 0 : static_cast<int64_t>(size_of(operand.dtype));
+      const int64_t step = sdk::StridePatterns::step_of(operand);
       const TileStrides strides = tiling_.strides(pattern);
       all.push_back({operand.operand, pattern, step,
                      Stage(operand.dtype, {strides.row * step, strides.column * step})});
@@ -157,14 +119,14 @@ class ChainKernel final : public sdk::Prepared {
     const od_invocation* attributes = calls_.data();
     const void** place = places.data();
     for (const ChainStep& step : steps_) {
-      std::array<const void*, max_step_inputs> sources;
+      std::array<const void*, sdk::ChainNode::max_inputs> sources;
       for (uint32_t i = 0; i < step.input_count; ++i) sources[i] = places[step.inputs[i]];
       std::byte* buffer = buffers + step.buffer * buffer_bytes_;
       void* result = buffer;
-      if (step.output_operand == no_operand) {
+      if (step.output == ChainStep::no_output) {
         step.loop(result, sources.data(), count, attributes++);
       } else {
-        const Access& output = outputs_[step.output_operand];
+        const Access& output = outputs_[step.output];
         std::byte* target = output.tile(call.outputs, offsets);
         result = output.stage.place_for(target, shape, buffer);
         step.loop(result, sources.data(), count, attributes++);
@@ -190,48 +152,14 @@ class ChainKernel final : public sdk::Prepared {
   int64_t part_bytes_;
 };
 
-/// As in the separate kernels, each step follows the first of its largest inputs.
-void choose_layouts(ChainProgram& program, Ints shape, const sdk::Invocation& signature,
-                    sdk::Preparation& preparation) {
-  struct Model {
-    const ChainOperand* operand;
-    int64_t distinct_count;
-  };
-  std::vector<Model> models(program.steps.size());
-  models.reserve(models.size() + program.inputs.size());
-  for (const ChainOperand& operand : program.inputs) {
-    Model& model = models.emplace_back(Model{&operand, 1});
-    for (size_t axis = 0; axis < shape.size(); ++axis)
-      model.distinct_count *= operand.strides[axis] != 0 ? shape[axis] : 1;
-  }
-  for (size_t i = 0; i < program.steps.size(); ++i) {
-    const ChainStep& step = program.steps[i];
-    const uint32_t largest =
-        std::ranges::max(std::span(step.inputs).first(step.input_count), {},
-                         [&](uint32_t input) { return models[input].distinct_count; });
-    models[i] = {models[largest].operand, element_count(shape)};
-    if (step.output_operand == no_operand) continue;
-    const sdk::Operand output = signature.output(step.output_operand);
-    od_operand model = *output.raw();
-    model.strides = models[i].operand->strides.data();
-    std::vector<int64_t>& strides = program.outputs[step.output_operand].strides;
-    strides = strides_like(shape, sdk::Operand(&model));
-    preparation.request_strides(output, strides);
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] == 1) strides[axis] = 0;
-    }
-  }
-}
-
 }  // namespace
 
 std::unique_ptr<sdk::Prepared> compile_chain(sdk::Subgraph region, const sdk::Invocation& signature,
                                              sdk::Preparation& preparation) {
-  const Ints shape = signature.output().shape();
-  ChainProgram program(region, signature);
-  if (preparation.outputs_are_free()) choose_layouts(program, shape, signature, preparation);
-  preparation.add_state_bytes(program.steps.size() * (sizeof(ChainStep) + sizeof(od_invocation)));
-  auto kernel = std::make_unique<ChainKernel>(std::move(program), shape, signature.threads());
+  const sdk::Chain chain(region, signature, preparation);
+  preparation.add_state_bytes(chain.nodes.size() * (sizeof(ChainStep) + sizeof(od_invocation)));
+  auto kernel = std::make_unique<ChainKernel>(chain, ChainProgram(region, chain),
+                                              sdk::StridePatterns(chain), signature);
   preparation.request_workspace(kernel->workspace_bytes());
   return kernel;
 }

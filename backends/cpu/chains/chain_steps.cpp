@@ -36,16 +36,14 @@ DType result_dtype(sdk::Subgraph region, uint32_t node) {
 
 }  // namespace
 
-ChainProgram::ChainProgram(sdk::Subgraph region, const sdk::Invocation& signature) {
-  const std::vector<sdk::Operand> real_inputs = signature.operands(0);
+ChainProgram::ChainProgram(sdk::Subgraph region, const sdk::Chain& chain) {
   steps.reserve(region.node_count());
-  for (uint32_t i = 0; i < region.node_count(); ++i) add_step(region, region.node(i), real_inputs);
-  outputs.reserve(region.outputs().size());
-  for (uint32_t i = 0; i < region.outputs().size(); ++i) {
-    const uint32_t producer = region.tensor(region.outputs()[i]).producer;
-    const sdk::Operand window = sdk::Invocation(region.node(producer).call).output();
-    outputs.push_back({i, window.dtype(), sdk::strides_through(window, signature.output(i))});
-    steps[producer].output_operand = i;
+  for (uint32_t i = 0; i < region.node_count(); ++i) {
+    const od_node& node = region.node(i);
+    const uint32_t arg_count = node.call->arg_count;
+    steps.push_back({chain.nodes[i], loop_of(node), static_cast<uint32_t>(args.size()), arg_count});
+    args.resize(args.size() + node.input_count, od_box_none());
+    args.insert(args.end(), node.call->args + node.input_count, node.call->args + arg_count);
   }
   for (uint32_t i = 0; i < region.tensor_count(); ++i) {
     const auto dtype = static_cast<DType>(region.tensor(i).dtype);
@@ -54,37 +52,10 @@ ChainProgram::ChainProgram(sdk::Subgraph region, const sdk::Invocation& signatur
   assign_buffers(region);
 }
 
-void ChainProgram::add_step(sdk::Subgraph region, const od_node& node,
-                            List<sdk::Operand> real_inputs) {
-  const sdk::Invocation call(node.call);
-  ChainStep step{loop_of(node), static_cast<uint32_t>(args.size()), node.call->arg_count,
-                 node.input_count};
-  args.resize(args.size() + node.input_count, od_box_none());
-  args.insert(args.end(), node.call->args + node.input_count, node.call->args + step.arg_count);
-  for (uint32_t i = 0; i < node.input_count; ++i) {
-    step.inputs.at(i) = region.tensor(node.inputs[i]).producer;
-    if (step.inputs[i] != OD_NO_NODE) continue;
-    const auto operand = static_cast<uint32_t>(std::ranges::find(region.inputs(), node.inputs[i]) -
-                                               region.inputs().begin());
-    step.inputs[i] =
-        region.node_count() + input_operand(operand, call.operand(i), real_inputs[operand]);
-  }
-  steps.push_back(step);
-}
-
-uint32_t ChainProgram::input_operand(uint32_t operand, sdk::Operand window, sdk::Operand real) {
-  std::vector<int64_t> strides = sdk::strides_through(window, real);
-  for (uint32_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].operand == operand && inputs[i].strides == strides) return i;
-  }
-  inputs.push_back({operand, real.dtype(), std::move(strides)});
-  return static_cast<uint32_t>(inputs.size() - 1);
-}
-
 void ChainProgram::assign_buffers(sdk::Subgraph region) {
   std::vector<uint32_t> reads_left(steps.size());
   for (const ChainStep& step : steps) {
-    for (const uint32_t input : std::span(step.inputs).first(step.input_count)) {
+    for (const uint32_t input : step.sources()) {
       if (input < steps.size()) ++reads_left[input];
     }
   }
@@ -98,7 +69,7 @@ void ChainProgram::assign_buffers(sdk::Subgraph region) {
     }
     // A loop may write over an input only if that has the result's type.
     std::vector<uint32_t> idle_afterwards;
-    for (const uint32_t input : std::span(step.inputs).first(step.input_count)) {
+    for (const uint32_t input : step.sources()) {
       if (input >= steps.size() || --reads_left[input] != 0) continue;
       const bool is_alike = computed_dtype(result_dtype(region, input)) == computed_dtype(dtype);
       (is_alike ? idle : idle_afterwards).push_back(steps[input].buffer);

@@ -1,55 +1,10 @@
 // Chains of elementwise calls run as one step, and give the bits that the separate steps do.
-#include <opdock/opdock.hpp>
-#include <random>
-
-#include "support/checks.hpp"
+#include "support/chains.hpp"
 
 using namespace opdock;
+using namespace opdock::test;
 
-namespace {
-
-using Chain = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
-
-/// Of both signs, with a NaN and an infinity now and then.
-Tensor chain_input(Ints shape, DType dtype = DType::f32) {
-  static std::mt19937 engine(static_cast<unsigned>(element_count(shape)));
-  std::vector<float> values(static_cast<size_t>(element_count(shape)));
-  for (float& value : values) {
-    const auto draw = static_cast<int>(engine() % 8000);
-    value = draw < 20 ? NAN : draw < 40 ? INFINITY : static_cast<float>(draw - 4000) / 997;
-  }
-  return cast(tensor(values, shape, Device("cpu")), dtype);
-}
-
-/// Every NaN is made the same one, since which operand's payload survives is left open.
-std::vector<std::byte> bits_of(const Tensor& result) {
-  const Tensor plain = is_float(result.dtype()) ? where(is_nan(result), 12288, result) : result;
-  std::vector<std::byte> bytes(plain.byte_count());
-  plain.read(bytes);
-  return bytes;
-}
-
-/// Gives the fused plan.
-Plan check_chain(const std::vector<Tensor>& inputs, const Chain& chain, uint32_t threads = 1) {
-  Recorder recorder;
-  std::vector<Tensor> placeholders;
-  placeholders.reserve(inputs.size());
-  for (const Tensor& input : inputs)
-    placeholders.push_back(recorder.input("", input.shape(), input.dtype()));
-  const std::vector<Tensor> outputs = chain(placeholders);
-  Plan fused = recorder.prepare(outputs, {Device("cpu"), threads, Fallback::error});
-  const Plan separate = recorder.prepare(outputs, {.device = Device("cpu"), .rewrites = false});
-  CHECK(separate.explain().text().find("in region") == std::string::npos);
-  const std::vector<Tensor> expected = separate.run(inputs);
-  const std::vector<Tensor> actual = fused.run(inputs);
-  for (size_t i = 0; i < expected.size(); ++i) {
-    const bool is_same = bits_of(actual[i]) == bits_of(expected[i]);
-    CHECK_MESSAGE(is_same, "output ", i, " of\n", fused.explain().text());
-  }
-  return fused;
-}
-
-}  // namespace
+Device opdock::test::chain_device() { return Device("cpu"); }
 
 TEST_CASE("a chain is one step in every float dtype, for any length and on two threads") {
   const Chain chain = [](const std::vector<Tensor>& in) -> std::vector<Tensor> {
