@@ -33,6 +33,8 @@ bool Rewriter::has_kernel(const Operator* op, DType dtype) const {
                              [&](const od_kernel& kernel) { return kernel_takes(kernel, dtype); });
 }
 
+bool Rewriter::has_costly_launches() const { return device_.has_graphs(); }
+
 std::vector<double> Rewriter::distinct_elements(const Node& constant) {
   const Tensor& tensor = *constant.stored();
   return read_numbers(Tensor(tensor.layout().unbroadcast(), tensor.storage(), tensor.offset()));
@@ -94,6 +96,25 @@ CallRef Rewriter::bind(const Operator* op, Arguments args, Node::Inputs& inputs)
 Node* Rewriter::add(const Operator* op, Arguments args, DType dtype, Ints shape) {
   Node::Inputs inputs;
   CallRef call = bind(op, args, inputs);
+  return insert(std::move(call), std::move(inputs), dtype, shape);
+}
+
+Node* Rewriter::add_joining(const Operator* op, std::span<Node* const> parts, int64_t axis,
+                            Ints shape) {
+  Node::Inputs inputs;
+  std::vector<od_tensor*> tensors;
+  for (Node* part : parts) {
+    inputs.push_back(part);
+    tensors.push_back(&part->tensor());
+  }
+  Node::Inputs none;
+  CallRef call = bind(
+      op, {od_box_tensors(tensors.data(), static_cast<uint32_t>(tensors.size())), od_box_int(axis)},
+      none);
+  return insert(std::move(call), std::move(inputs), parts[0]->dtype(), shape);
+}
+
+Node* Rewriter::insert(CallRef call, Node::Inputs inputs, DType dtype, Ints shape) {
   const TensorRef result = unrecorded_placeholder(Layout(dtype, shape));
   Node& node = graph_.add_call(std::move(call), std::move(inputs), {&result, 1}, current_->label_);
   node.position_ = current_->position_;

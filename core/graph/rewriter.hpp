@@ -25,6 +25,8 @@ class Rewriter {
   /// Of a built-in operator.
   static const Operator* operator_named(std::string_view name);
   bool has_kernel(const Operator* op, DType dtype) const;
+  /// Whether the device replays plans as graphs, which is done where a launch costs much.
+  bool has_costly_launches() const;
   /// The elements of a stored constant, without those that a broadcast repeats.
   static std::vector<double> distinct_elements(const Node& constant);
 
@@ -39,6 +41,8 @@ class Rewriter {
   Node* add(const Operator* op, Arguments args, DType dtype, Ints shape);
   /// The same for an operator whose arguments are `x` and the shape of its result.
   Node* add_shaping(const Operator* op, Node* x, Ints shape);
+  /// The same for an operator whose arguments are a list of tensors and an axis.
+  Node* add_joining(const Operator* op, std::span<Node* const> parts, int64_t axis, Ints shape);
   /// Another view of the memory of a stored constant.
   Node* add_view(const Node& constant, Ints shape, Ints strides);
   Node* add_number(double value);
@@ -59,6 +63,7 @@ class Rewriter {
  private:
   /// Checks the arguments, and lists the nodes among them.
   static CallRef bind(const Operator* op, Arguments args, Node::Inputs& inputs);
+  Node* insert(CallRef call, Node::Inputs inputs, DType dtype, Ints shape);
   /// Makes it the node being visited, with the inputs that were substituted on the way. False if it
   /// is not needed.
   bool enter(Node& node);

@@ -177,6 +177,17 @@ Activation any_activation_at(Node& node) {
   return found.x != nullptr ? found : gated(factors.scale, second, first);
 }
 
+/// For relu6, that of its first step.
+Operators::Op operator_of(Kind kind) {
+  switch (kind) {
+    case Kind::gelu:
+    case Kind::gelu_tanh: return ops().gelu;
+    case Kind::silu: return ops().silu;
+    case Kind::hard_swish: return ops().hard_swish;
+    default: return ops().relu;
+  }
+}
+
 }  // namespace
 
 Activation activation_at(Node& node) {
@@ -186,13 +197,15 @@ Activation activation_at(Node& node) {
 
 void contract(Rewriter& graph, const Activation& activation) {
   const bool is_formula = activation.reads > 1;
-  if (!is_formula) return;
-  const Operators::Op op = activation.kind == Kind::silu         ? ops().silu
-                           : activation.kind == Kind::hard_swish ? ops().hard_swish
-                                                                 : ops().gelu;
-  if (!graph.has_kernel(op, activation.x->dtype())) return;
-  if (activation.kind == Kind::gelu_tanh) return graph.redefine(op, {activation.x, od_box_int(1)});
-  graph.redefine(op, {activation.x});
+  if (is_formula && graph.has_kernel(operator_of(activation.kind), activation.x->dtype()))
+    redefine_as_activation(graph, activation.kind, activation.x);
+}
+
+void redefine_as_activation(Rewriter& graph, Kind kind, Node* x) {
+  const Operators::Op op = operator_of(kind);
+  if (kind == Kind::gelu_tanh) return graph.redefine(op, {x, od_box_int(1)});
+  if (kind != Kind::relu6) return graph.redefine(op, {x});
+  graph.redefine(ops().minimum, {graph.add(op, {x}, x->dtype(), x->shape()), graph.add_number(6)});
 }
 
 }  // namespace opdock::rewrites

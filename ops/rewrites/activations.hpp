@@ -21,4 +21,7 @@ Activation activation_at(Node& node);
 /// Makes a formula, which ends in the node being visited, one call if the device has that kernel.
 void contract(Rewriter& graph, const Activation& activation);
 
+/// Makes the node being visited that activation of `x`.
+void redefine_as_activation(Rewriter& graph, Activation::Kind kind, Node* x);
+
 }  // namespace opdock::rewrites

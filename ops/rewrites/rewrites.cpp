@@ -60,6 +60,7 @@ std::span<const core::RewritePass> fusions() {
                                                  {"fuse_attention", fuse_attention},
                                                  {"fuse_epilogues", fuse_epilogues},
                                                  {"half_weights", keep_weights_in_halves},
+                                                 {"merge_products", merge_sibling_products},
                                                  {"clean_up", clean_up}};
   return passes;
 }

@@ -36,4 +36,7 @@ void recognise_attention(Rewriter& graph, Node& node);
 void fuse_epilogue(Rewriter& graph, Node& node);
 void multiply_out_square(Rewriter& graph, Node& node);
 
+/// A whole pass, since it compares calls that may lie far apart.
+void merge_sibling_products(Rewriter& graph);
+
 }  // namespace opdock::rewrites
