@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "kernel_table.hpp"
+#include "kernels/chains/claims.hpp"
 #include "kernels/product/fusion.hpp"
 #include "runtime/copies.hpp"
 #include "runtime/graphs.hpp"
@@ -23,7 +24,7 @@ struct Kernels {
       table.push_back(&entries.emplace_back(scoped(*kernel)));
     };
     for (const od_kernel* library : platform::library_kernels()) {
-      const od_kernel* kernel = &entries.emplace_back(with_bias_pass(*library));
+      const od_kernel* kernel = &entries.emplace_back(completed(*library));
       add(kernel);
       for (const od_kernel& fused : fused_through(*kernel)) add(&entries.emplace_back(fused));
     }
@@ -39,6 +40,7 @@ const void* extension(const char* name) {
   if (wanted == OD_EXTENSION_STREAMS) return streams_extension();
   if (wanted == OD_EXTENSION_PEER_COPY) return peer_copy_extension();
   if (wanted == OD_EXTENSION_GRAPHS) return graphs_extension();
+  if (wanted == OD_EXTENSION_SUBGRAPHS) return chains_extension();
   if (wanted == OD_EXTENSION_INTEROP) return interop_extension();
   return nullptr;
 }

@@ -1,5 +1,10 @@
 # OPDOCK_GPU_SOURCES: what cuda, hip and gpusim are all built from, headers included.
 set(OPDOCK_GPU_SOURCES
+  chains/chain.cpp
+  chains/chain.cu
+  chains/chain.hpp
+  chains/claims.cpp
+  chains/claims.hpp
   device/element.cuh
   device/pack.cuh
   device/sum.cuh
@@ -31,6 +36,7 @@ set(OPDOCK_GPU_SOURCES
   normalization/normalization.cuh
   normalization/normalization.hpp
   normalization/softmax.cu
+  planning/formats.hpp
   planning/grid.cpp
   planning/grid.hpp
   planning/lanes.hpp
@@ -45,6 +51,8 @@ set(OPDOCK_GPU_SOURCES
   product/product.hpp
   product/thin.cu
   product/tiled.cu
+  product/weight_format.cpp
+  product/weight_format.hpp
   reduction/argmax.cu
   reduction/extreme.cu
   reduction/reduction.cpp
@@ -53,6 +61,16 @@ set(OPDOCK_GPU_SOURCES
   reduction/scan.cpp
   reduction/scan.hpp
   reduction/sum.cu
+  selection/search.cpp
+  selection/search.hpp
+  selection/selection.cu
+  selection/sort.cpp
+  selection/sort.cuh
+  selection/sort.hpp
+  window/sampling.cpp
+  window/sampling.cuh
+  window/sampling.hpp
+  window/transposed_conv.cpp
   window/window.cpp
   window/window.cu
   window/window.hpp)

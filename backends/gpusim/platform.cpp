@@ -4,18 +4,25 @@
 #include <string_view>
 
 #include "kernel_table.hpp"
+#include "kernels/planning/formats.hpp"
 #include "kernels/window.hpp"
 #include "runtime/launch.hpp"
 
 namespace opdock::gpu::platform {
 namespace {
 
-/// Like cuDNN, it cannot always add a bias: here, not for an odd number of filters.
+/// Like cuDNN, it wants a weight in the format of x, and cannot always add a bias: here, not for
+/// an odd number of filters.
 const od_kernel* choosy_convolution(const od_kernel& portable) {
   static const auto prepare = portable.prepare;
   static od_kernel choosy = portable;
   choosy.prepare = [](const od_invocation* signature, od_preparation* answer) {
     const sdk::ConvArgs args(signature);
+    const auto both_have = [&](bool channels_last) {
+      return has_format(args.x(), channels_last) && has_format(args.weight(), channels_last);
+    };
+    if (!both_have(false) && !both_have(true))
+      return sdk::host->make_status(OD_DECLINED, "the stand-in for a library mixes no formats");
     if (!args.bias() || args.weight().extent(0) % 2 == 0) return prepare(signature, answer);
     return sdk::host->make_status(OD_DECLINED, "the stand-in for a library adds no such bias");
   };
@@ -43,7 +50,7 @@ std::vector<const od_kernel*> library_kernels() {
   if (setting == nullptr || std::string_view(setting) != "always") return kernels;
   for (const od_kernel* kernel : kernel_table()) {
     const std::string_view name = kernel->operator_name;
-    if (name == "gemm") kernels.push_back(kernel);
+    if (name == "gemm" || name == "fused_matmul") kernels.push_back(kernel);
     if (name == "conv") kernels.push_back(choosy_convolution(*kernel));
   }
   return kernels;

@@ -30,7 +30,9 @@ def environment() -> dict[str, str]:
     inherited = os.environ.get("LD_LIBRARY_PATH", "").split(":")
     path = ":".join(filter(None, [*map(str, folders), *inherited, str(TOOLKIT / "lib64")]))
     kept = {name: value for name, value in os.environ.items() if name != "OPDOCK_PLUGIN_PATH"}
-    return kept | {"LD_LIBRARY_PATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+    # PyTorch shares the process, and never waits for the device while one of our plans runs.
+    graphs = {"OPDOCK_GRAPHS": "on"}
+    return graphs | kept | {"LD_LIBRARY_PATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,8 @@ std::unique_ptr<sdk::Prepared> prepare(const sdk::Invocation& call, sdk::Prepara
 std::vector<const od_kernel*> blas_kernels() {
   static const od_kernel matmul = fast_path<prepare>("matmul", "BLAS");
   static const od_kernel gemm = fast_path<prepare>("gemm", "BLAS");
-  return {&matmul, &gemm};
+  static const od_kernel fused = fast_path<prepare>("fused_matmul", "BLAS");
+  return {&matmul, &gemm, &fused};
 }
 
 }  // namespace opdock::gpu

@@ -79,7 +79,7 @@ class LtProduct : public sdk::Prepared {
         return BlasMapping::address(product, matrix, offsets);
       };
       // It holds the bias's address, so threads cannot share one.
-      const auto operation = describe_operation(has_bias() ? at(mapping_.c) : nullptr);
+      const auto operation = describe_operation(has_bias() ? at(bias()) : nullptr);
       lt_.check(lt_.multiply(handle_, operation.get(), alpha.address(), at(mapping_.a), a_.get(),
                              at(mapping_.b), b_.get(), beta.address(), at(matrix_c()), layout_c(),
                              at(mapping_.d), d_.get(), &choice_.algo, call.workspace(),
@@ -89,7 +89,8 @@ class LtProduct : public sdk::Prepared {
   }
 
  private:
-  bool has_bias() const { return mapping_.addend == BlasMapping::Addend::bias; }
+  bool has_bias() const { return mapping_.bias_vector() != nullptr; }
+  const BlasMatrix& bias() const { return *mapping_.bias_vector(); }
   bool has_matrix() const { return mapping_.addend == BlasMapping::Addend::matrix; }
   /// With a beta of 0 the output stands for C, and is not read. cuBLASLt then wants one descriptor
   /// for both.
@@ -113,7 +114,7 @@ class LtProduct : public sdk::Prepared {
     return layout;
   }
 
-  Owned<cublasLtMatmulDesc_t> describe_operation(const void* bias) const {
+  Owned<cublasLtMatmulDesc_t> describe_operation(const void* bias_address) const {
     cublasLtMatmulDesc_t raw = nullptr;
     lt_.check(lt_.create_operation(&raw, blas_compute_type(dtype_),
                                    dtype_ == DType::f64 ? CUDA_R_64F : CUDA_R_32F),
@@ -126,8 +127,8 @@ class LtProduct : public sdk::Prepared {
     give(CUBLASLT_MATMUL_DESC_TRANSB, static_cast<int32_t>(blas_operation(mapping_.b)));
     if (has_bias()) {
       give(CUBLASLT_MATMUL_DESC_EPILOGUE, static_cast<uint32_t>(CUBLASLT_EPILOGUE_BIAS));
-      give(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
-      give(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, mapping_.c.batch_stride);
+      give(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias_address);
+      give(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, bias().batch_stride);
     }
     return operation;
   }
@@ -150,10 +151,11 @@ class LtProduct : public sdk::Prepared {
              static_cast<uint32_t>(CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE));
     }
     // The search takes the bias's alignment from this address, and never reads through it.
+    const uintptr_t alignment = has_bias() ? bias().alignment : 0;
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    const auto* bias = reinterpret_cast<const void*>(uintptr_t{mapping_.c.alignment});
+    const auto* aligned = reinterpret_cast<const void*>(alignment);
     int found = 0;
-    lt_.check(lt_.find_algorithms(handle_, describe_operation(bias).get(), a_.get(), b_.get(),
+    lt_.check(lt_.find_algorithms(handle_, describe_operation(aligned).get(), a_.get(), b_.get(),
                                   layout_c(), d_.get(), preference.get(), 1, &choice_, &found),
               "looking for an algorithm");
     if (found == 0 || choice_.state != CUBLAS_STATUS_SUCCESS)
@@ -175,7 +177,7 @@ std::unique_ptr<sdk::Prepared> prepare(const sdk::Invocation& call, sdk::Prepara
   BlasMapping mapping = map_to_blas(product_of(call));
   need_enough_work(mapping.work_per_call());
   // Some versions choose an algorithm that then faults, or fails to launch, in these two cases.
-  if (mapping.addend == BlasMapping::Addend::bias && mapping.c.alignment < 16)
+  if (const BlasMatrix* bias = mapping.bias_vector(); bias != nullptr && bias->alignment < 16)
     sdk::decline("the bias is not aligned to 16 bytes");
   if (mapping.batch_count > 65535) sdk::decline("there are more than 65,535 batches");
   auto product =
@@ -189,7 +191,8 @@ std::unique_ptr<sdk::Prepared> prepare(const sdk::Invocation& call, sdk::Prepara
 std::vector<const od_kernel*> blas_lt_kernels() {
   static const od_kernel matmul = fast_path<prepare>("matmul", "cuBLASLt");
   static const od_kernel gemm = fast_path<prepare>("gemm", "cuBLASLt");
-  return {&matmul, &gemm};
+  static const od_kernel fused = fast_path<prepare>("fused_matmul", "cuBLASLt");
+  return {&matmul, &gemm, &fused};
 }
 
 }  // namespace opdock::gpu

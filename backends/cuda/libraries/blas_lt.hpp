@@ -1,4 +1,4 @@
-// matmul and gemm through cuBLASLt.
+// matmul, gemm, and fused_matmul without an activation, through cuBLASLt.
 #pragma once
 
 #include <opdock/abi/kernel.h>

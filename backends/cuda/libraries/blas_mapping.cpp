@@ -16,6 +16,14 @@ int to_int(int64_t value) {
   return static_cast<int>(value);
 }
 
+bool is_one_dense_row(sdk::Operand operand) {
+  for (int64_t axis = 0; axis < operand.rank(); ++axis) {
+    const int64_t wanted = axis + 1 == operand.rank() ? 1 : 0;
+    if (operand.extent(axis) != 1 && operand.stride(axis) != wanted) return false;
+  }
+  return true;
+}
+
 /// The axes of one product and its batch, seen from either side: BLAS can compute a b, or its
 /// transpose b' a'.
 class Mapper {
@@ -66,6 +74,18 @@ class Mapper {
       return std::nullopt;
     }
     mapping.c = *c;
+    if (!product_.bias) return mapping;
+    if (!as_transpose || mapping.addend != BlasMapping::Addend::matrix ||
+        !is_one_dense_row(product_.bias)) {
+      problem = "of two terms, one must be a dense row and the other laid out like the output";
+      return std::nullopt;
+    }
+    const uint64_t alignment = std::min<uint64_t>(product_.bias.raw()->alignment, 256);
+    mapping.second_addend = {.place = Product::bias_place,
+                             .rows = mapping.m,
+                             .columns = 1,
+                             .leading = mapping.m,
+                             .alignment = static_cast<uint32_t>(alignment)};
     return mapping;
   }
 
@@ -109,6 +129,7 @@ sdk::Operand Product::operand(size_t place) const {
     case ProductLayout::out: return out;
     case ProductLayout::a: return a;
     case ProductLayout::b: return b;
+    case bias_place: return bias;
     default: return addend;
   }
 }
@@ -117,6 +138,15 @@ Product product_of(const sdk::Invocation& call) {
   const sdk::GemmArgs args(call.raw());
   Product product{.out = args.out(), .a = args.a(), .b = args.b()};
   if (!call.has(sdk::GemmArgs::beta_index)) return product;
+  if (call.raw()->args[sdk::GemmArgs::alpha_index].kind != OD_VALUE_FLOAT) {
+    const sdk::FusedMatmulArgs fused(call.raw());
+    if (fused.activation() != FusedMatmulActivation::none)
+      sdk::decline("its activations do not promise to pass NaN on");
+    product.addend = fused.addend() ? fused.addend() : fused.bias();
+    if (fused.addend()) product.bias = fused.bias();
+    product.beta = product.addend ? 1 : 0;
+    return product;
+  }
   product.alpha = args.alpha();
   if (args.c() && args.beta() != 0) {
     product.addend = args.c();

@@ -1,4 +1,4 @@
-// Turns a matmul or a gemm into the arguments of BLAS: D = alpha op(A) op(B) + beta C, over a batch
+// Turns a matrix product into the arguments of BLAS: D = alpha op(A) op(B) + beta C, over a batch
 // of column-major matrices. Nothing here calls a library.
 #pragma once
 
@@ -7,12 +7,16 @@
 
 namespace opdock::gpu {
 
-/// The operands of matmul or gemm, as kernels see them.
+/// The operands of matmul, gemm or fused_matmul, as kernels see them.
 struct Product {
+  /// It follows the places of an sdk::ProductLayout.
+  static constexpr size_t bias_place = 4;
+
   sdk::Operand out;
   sdk::Operand a;
   sdk::Operand b;
   sdk::Operand addend;  ///< Absent if beta is 0.
+  sdk::Operand bias;    ///< A second term, which is unscaled. Only fused_matmul can have two.
   double alpha = 1;
   double beta = 0;
 
@@ -20,7 +24,7 @@ struct Product {
   sdk::Operand operand(size_t place) const;
 };
 
-/// Of a call of matmul or of gemm.
+/// Of a call of matmul, gemm or fused_matmul. Declines one with an activation.
 Product product_of(const sdk::Invocation& call);
 
 struct BlasMatrix {
@@ -50,9 +54,16 @@ struct BlasMapping {
   BlasMatrix c;
   BlasMatrix d;
   Addend addend = Addend::none;
+  /// A bias as above, beside a `c` that is a matrix. It has no rows if there is none.
+  BlasMatrix second_addend;
   /// Batch axes that one stride cannot cover. Each step of these loops is one call.
   sdk::LoopNest calls;
 
+  /// Null if there is none.
+  const BlasMatrix* bias_vector() const {
+    if (addend == Addend::bias) return &c;
+    return second_addend.rows != 0 ? &second_addend : nullptr;
+  }
   /// In multiply-adds.
   double work_per_call() const { return static_cast<double>(m) * n * k * batch_count; }
   /// The first element of `matrix` for the call at `offsets`, which come from `calls`.

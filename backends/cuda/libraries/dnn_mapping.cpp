@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "kernels/planning/formats.hpp"
+
 namespace opdock::gpu {
 namespace {
 
@@ -9,23 +11,6 @@ using Numbers = std::vector<int64_t>;
 
 /// No engine gains from more.
 constexpr uint64_t most_alignment = 32;
-
-Numbers dense_strides(Ints shape, bool channels_last) {
-  if (!channels_last) return row_major_strides(shape);
-  Numbers moved = shape.to_vector();
-  std::rotate(moved.begin() + 1, moved.begin() + 2, moved.end());
-  Numbers strides = row_major_strides(moved);
-  std::rotate(strides.begin() + 1, strides.end() - 1, strides.end());
-  return strides;
-}
-
-bool has_format(sdk::Operand operand, bool channels_last) {
-  const Numbers dense = dense_strides(operand.shape(), channels_last);
-  for (int64_t axis = 0; axis < operand.rank(); ++axis) {
-    if (operand.extent(axis) != 1 && operand.stride(axis) != dense[axis]) return false;
-  }
-  return true;
-}
 
 /// One spatial axis becomes the second of two, since cuDNN has no convolution over one.
 Numbers with_two_axes(Ints values, size_t first_spatial, int64_t neutral) {

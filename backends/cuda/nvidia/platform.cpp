@@ -41,7 +41,8 @@ std::vector<const od_kernel*> library_kernels() {
   constexpr const char* no_blas = "cuBLASLt: this plugin was built without its headers";
   static const od_kernel matmul = missing_fast_path("matmul", no_blas);
   static const od_kernel gemm = missing_fast_path("gemm", no_blas);
-  std::vector<const od_kernel*> kernels{&matmul, &gemm};
+  static const od_kernel fused = missing_fast_path("fused_matmul", no_blas);
+  std::vector<const od_kernel*> kernels{&matmul, &gemm, &fused};
 #endif
 #ifdef OPDOCK_HAS_CUDNN
   kernels.push_back(dnn_kernel());

@@ -1,6 +1,11 @@
 #include "runtime/graphs.hpp"
 
+#include <strings.h>
+
+#include <cstdlib>
+
 #include "runtime/errors.hpp"
+#include "runtime/other_users.hpp"
 #include "runtime/streams.hpp"
 
 namespace opdock::gpu {
@@ -13,9 +18,29 @@ struct StandIn : Queue {
   std::shared_lock<std::shared_mutex> capturing;
 };
 
+/// See Note [Captures and other libraries].
+void decline_beside_other_users() {
+#ifdef __HIP_PLATFORM_AMD__
+  constexpr std::string_view libraries[] = {"libamdhip64.so"};
+  constexpr std::string_view own[] = {"libamdhip64.so", "libhip", "libroc"};
+#else
+  constexpr std::string_view libraries[] = {"libcuda.so", "libcudart"};
+  constexpr std::string_view own[] = {"libcuda.so", "libcublas", "libcudnn", "libcudadebugger",
+                                      "libnvidia-"};
+#endif
+  const char* setting = std::getenv("OPDOCK_GRAPHS");
+  if (setting != nullptr && strcasecmp(setting, "on") == 0) return;
+  const std::string user = find_other_user(libraries, own);
+  if (user.empty()) return;
+  sdk::decline(user +
+               " shows that other code uses the GPU, and a capture would make its waits for the "
+               "device fail; set OPDOCK_GRAPHS=on if no other thread waits while plans run");
+}
+
 od_status* begin_capture(od_device_handle device, od_stream_handle stream,
                          od_stream_handle* handle) {
   return guard_on_card(device, [&](Card& card) {
+    decline_beside_other_users();
     auto made = std::make_unique<StandIn>();
     made->capturing = std::shared_lock(card.captures);
     made->owned = make_stream();

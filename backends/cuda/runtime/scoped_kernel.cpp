@@ -52,6 +52,11 @@ od_status* pack(const void* state, const char* format, const od_invocation* call
   return forward(call->device, [&] { return own.inner.pack(own.inner_state, format, call); });
 }
 
+od_status* unpack(const void* state, const char* format, const od_invocation* call) {
+  const auto& own = *static_cast<const State*>(state);
+  return forward(call->device, [&] { return own.inner.unpack(own.inner_state, format, call); });
+}
+
 void release(const void* state) {
   const std::unique_ptr<const State> own(static_cast<const State*>(state));
   if (own->inner.release == nullptr) return;
@@ -69,6 +74,7 @@ od_kernel scoped(const od_kernel& inner) {
   outer.prepare = prepare;
   outer.release = release;
   if (inner.pack != nullptr) outer.pack = pack;
+  if (inner.unpack != nullptr) outer.unpack = unpack;
   return outer;
 }
 

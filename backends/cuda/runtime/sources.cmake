@@ -9,6 +9,7 @@ foreach(file IN ITEMS
     graphs.cpp graphs.hpp
     interop.cpp interop.hpp
     launch.hpp
+    other_users.cpp other_users.hpp
     pinned.cpp pinned.hpp
     platform.hpp
     profiler_range.cpp profiler_range.hpp

@@ -8,6 +8,15 @@ opdock_add_pytest(gpu-plugins test_gpu_plugins.py)
 
 if(gpusim IN_LIST OPDOCK_GPU_BACKENDS)
   opdock_add_test(gpu-runtime SOURCES runtime_test.cpp LIBRARIES opdock_mock_devices Threads::Threads PLUGINS opdock-gpusim)
+  # A library that links the CUDA runtime, as PyTorch's do.
+  add_library(opdock_stand_in_cudart SHARED stand_ins/empty.c)
+  add_library(opdock_other_user MODULE stand_ins/empty.c)
+  set_target_properties(opdock_stand_in_cudart PROPERTIES OUTPUT_NAME cudart LIBRARY_OUTPUT_DIRECTORY other-user)
+  set_target_properties(opdock_other_user PROPERTIES OUTPUT_NAME other-user LIBRARY_OUTPUT_DIRECTORY other-user)
+  target_link_libraries(opdock_other_user PRIVATE -Wl,--no-as-needed opdock_stand_in_cudart)
+  add_dependencies(test-gpu-runtime opdock_other_user)
+  target_link_libraries(test-gpu-runtime PRIVATE ${CMAKE_DL_LIBS})
+  target_compile_definitions(test-gpu-runtime PRIVATE OTHER_USER="$<TARGET_FILE:opdock_other_user>")
   opdock_add_test(gpu-current-device SOURCES current_device_test.cpp $<TARGET_OBJECTS:opdock-gpusim>
     LIBRARIES opdock_simulator PLUGINS opdock-gpusim)
 endif()

@@ -107,6 +107,10 @@ void documented_gemm(const gpu::BlasMapping& call, const BlasData& data) {
         if (is_bias) sum += load_element(data.c, c.index(row, 0), dtype);
         if (call.addend == Addend::matrix && data.beta != 0)
           sum += data.beta * load_element(data.c, c.index(row, column), dtype);
+        if (call.second_addend.rows != 0) {
+          const Matrix bias(call.second_addend, data.second_addend, dtype, batch, call.m, 1);
+          sum += load_element(data.second_addend, bias.index(row, 0), dtype);
+        }
         store_element(data.d, d.index(row, column), dtype, sum);
       }
     }

@@ -15,6 +15,7 @@ struct BlasData {
   const void* b;
   const void* c;
   void* d;
+  const void* second_addend = nullptr;
 };
 
 /// One call. Of the matrices it reads all fields but `place`.

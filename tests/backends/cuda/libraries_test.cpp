@@ -71,6 +71,24 @@ TEST_CASE_FIXTURE(WithLibraries,
         Contains("separate addend"));
 }
 
+TEST_CASE_FIXTURE(WithLibraries, "cuBLASLt adds a bias and a residual in one call") {
+  for (const DType dtype : {DType::f16, DType::f32}) {
+    const Array a = values({2, 20, 200}, dtype);
+    const Array residual = values({2, 20, 40}, dtype, Layout::padded_rows);
+    const Array bias = values({40}, dtype);
+    for (const Array& b : {values({200, 40}, dtype), values({2, 200, 40}, dtype)}) {
+      CHECK(declined("fused_matmul", {a, b, bias, residual}) == "");
+      CHECK(declined("fused_matmul", {a, b, Value(), residual}) == "");
+      CHECK(declined("fused_matmul", {a, b, bias}) == "");
+      CHECK(declined("fused_matmul", {a, b, values({20, 1}, dtype), residual}) ==
+            Contains("of two terms"));
+      CHECK(declined("fused_matmul", {a, b, values({40}, dtype, Layout::offset), residual}) ==
+            Contains("not aligned"));
+      CHECK(declined("fused_matmul", {a, b, bias, residual, Value("relu")}) == Contains("NaN"));
+    }
+  }
+}
+
 TEST_CASE_FIXTURE(WithLibraries,
                   "small products reach cuBLASLt on request, but not 65,536 of them") {
   const ScopedVariable setting("OPDOCK_FAST_PATHS", "always");

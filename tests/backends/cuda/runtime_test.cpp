@@ -1,10 +1,13 @@
 // The plugin around the kernels, on gpusim, whose streams run only when something waits for them.
+#include <dlfcn.h>
+
 #include <numeric>
 #include <opdock/cpp/interop.hpp>
 #include <opdock/opdock.hpp>
 #include <thread>
 
 #include "mocks/mock_devices.hpp"
+#include "support/scoped_variable.hpp"
 
 using namespace opdock;
 using test::open;
@@ -13,12 +16,12 @@ namespace {
 
 Device gpu(int index = 0) { return open("gpusim:" + std::to_string(index)); }
 
-/// Takes an element of [1, 2], and adds 8 one step at a time.
+/// Takes an element of [1, 2], and adds 8 one step at a time: integers form no chain.
 Plan lookup_plan(Device device) {
   Recorder recorder;
-  Tensor x = take(tensor({1.F, 2.F}, device), recorder.input("index", {}, DType::i64));
+  Tensor x = take(tensor({1, 2}, device), recorder.input("index", {}, DType::i64));
   for (int i = 0; i < 8; ++i) x = x + 1;
-  return recorder.prepare({x}, {device});
+  return recorder.prepare({cast(x, DType::f32)}, {device});
 }
 
 Tensor look_up(const Plan& plan, int index) {
@@ -109,6 +112,24 @@ TEST_CASE("a plan is replayed as a graph, faults included") {
     CHECK_VALUES(look_up(plan, 1), 10);
     CHECK(log.count("is replayed as one graph") == 1);
   }
+}
+
+TEST_CASE("beside another user of the GPU, a plan is captured only on request") {
+  const auto log_counts = [](const char* words) {
+    const test::Log log(Fallback::error);
+    const Plan plan = lookup_plan(gpu());
+    for (int run = 0; run < 3; ++run) CHECK_VALUES(look_up(plan, run % 2), 9. + run % 2);
+    return log.count(words);
+  };
+  CHECK(log_counts("is replayed as one graph") == 1);
+  void* other = dlopen(OTHER_USER, RTLD_NOW);
+  REQUIRE(other != nullptr);
+  CHECK(log_counts("libother-user.so shows that other code uses the GPU") == 1);
+  {
+    const test::ScopedVariable setting("OPDOCK_GRAPHS", "on");
+    CHECK(log_counts("is replayed as one graph") == 1);
+  }
+  dlclose(other);
 }
 
 TEST_CASE("threads capture while others allocate, launch and wait on the same stream") {

@@ -13,7 +13,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[a-z,]*address")
     PASS_REGULAR_EXPRESSION "AddressSanitizer: use-after-poison.*READ of size 4.*read_one_too_far")
 endif()
 
-opdock_add_test(gpusim-kernels SOURCES paths_test.cpp walk_test.cpp
+opdock_add_test(gpusim-kernels SOURCES chain_test.cpp launches_test.cpp paths_test.cpp walk_test.cpp
   LIBRARIES opdock_test_arrays PLUGINS opdock-gpusim)
 target_include_directories(test-gpusim-kernels PRIVATE
   ${PROJECT_SOURCE_DIR}/backends/cuda ${PROJECT_SOURCE_DIR}/backends/gpusim/include)
@@ -31,7 +31,9 @@ foreach(device RANGE 1)
   if(width EQUAL 32)
     add_test(NAME gpusim-conform-${width} COMMAND ${kit} --require primitives)
   else()
-    add_test(NAME gpusim-conform-${width} COMMAND ${kit} ${without_large_cases})
+    # The kernels of chains and of suppression do not look at the width.
+    add_test(NAME gpusim-conform-${width} COMMAND ${kit} ${without_large_cases}
+      --without */*/region/* --without non_max_suppression/*/*/huge)
     add_test(NAME gpusim-conform-full-width-${width} CONFIGURATIONS all COMMAND ${kit} --require primitives)
   endif()
   set_tests_properties(gpusim-conform-${width} PROPERTIES COST 300 ENVIRONMENT OPDOCK_GPUSIM_ORDER=${order})
@@ -39,6 +41,9 @@ endforeach()
 
 add_test(NAME gpusim-library-fusion COMMAND opdock-command conform --device gpusim --case fused_* --case conv/*/kernel/small --jobs 1)
 set_tests_properties(gpusim-library-fusion PROPERTIES ENVIRONMENT OPDOCK_FAST_PATHS=always)
+
+opdock_add_test(gpusim-library-formats SOURCES library_formats_test.cpp LIBRARIES opdock_test_arrays PLUGINS opdock-gpusim)
+set_tests_properties(gpusim-library-formats PROPERTIES ENVIRONMENT OPDOCK_FAST_PATHS=always)
 
 opdock_add_pytest(gpusim-plugin test_gpusim_plugin.py)
 # A library built with a sanitizer does not load into a plain Python.

@@ -179,6 +179,82 @@ TEST_CASE("lanes are normalised in registers, in passes, and in several blocks")
   check("layer_norm", {rows, Array::random(DType::f32, {5, 1}), Value(), Value(1)});
 }
 
+TEST_CASE("each group of group_norm has its own weights, in either format") {
+  for (const Layout layout : {Layout::dense, Layout::channels_last}) {
+    for (const Shape& shape : {Shape{2, 12, 5, 7}, Shape{1, 6, 150, 151}}) {
+      const Array affine = Array::random(DType::f32, {shape[1]}, Layout::gapped);
+      const Array x = Array::random(DType::f32, shape, layout, {90, 110});
+      check("group_norm", {x, Value(3), affine, Array::random(DType::f32, {shape[1]})});
+      check("group_norm", {x, Value(shape[1]), Value(), affine});
+    }
+  }
+}
+
+/// For operators whose outputs are exact, and may be several.
+void check_exactly(const std::string& op, const std::vector<Argument>& args) {
+  const Operator function(op);
+  const std::vector<Tensor> expected = function(values_on(reference(), args), {}, reference());
+  for (const Device device : devices()) {
+    const std::vector<Tensor> actual = function(values_on(device, args), {}, device);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      const bool is_same =
+          actual[i].shape() == expected[i].shape() && bytes_of(actual[i]) == bytes_of(expected[i]);
+      CHECK_MESSAGE(is_same, "output ", i, " of ", describe(op, args, device));
+    }
+  }
+}
+
+TEST_CASE("lanes are sorted several to a tile, in tiles again, and by merging") {
+  for (const DType dtype : {DType::i8, DType::f16, DType::f64}) {
+    check_exactly("sort", {Array::sprinkled(dtype, {70, 11}, Layout::transposed, 5)});
+    // Five runs, so that the last has no partner in two of the merges.
+    const Array x = Array::sprinkled(dtype, {1, 8300}, Layout::gapped, 50);
+    check_exactly("sort", {x, Value(1), Value(dtype == DType::f16)});
+    if (dtype != DType::f16) continue;
+    for (const int64_t k : {3, 512, 700}) check_exactly("top_k", {x, Value(k)});
+  }
+  check_exactly("top_k",
+                {Array::random(DType::f32, {2100, 2}), Value(600), Value(0), Value(false)});
+}
+
+TEST_CASE("nonzero counts in several blocks, and in more than one block can sum at once") {
+  check_exactly("nonzero", {Array::random(DType::i8, {7, 31, 29}, Layout::transposed, {-1, 1})});
+  const Array sparse = Array::of(DType::f16, {4}, {0, -0.0, std::nan(""), 0});
+  std::vector<double> row(2050);
+  row[2049] = 1;
+  check_exactly("nonzero", {sparse});
+  check_exactly("nonzero", {Array::of(DType::u8, {2050}, row).viewed({260, 2050}, {0, 1})});
+}
+
+TEST_CASE("boxes are suppressed by those of an earlier round of threads") {
+  const Array boxes = Array::random(DType::f32, {2, 300, 4}, Layout::dense, {0, 20});
+  const Array scores = Array::sprinkled(DType::f32, {2, 1, 300}, Layout::transposed, 40);
+  check_exactly("non_max_suppression", {boxes, scores, Value(1000), Value(0.1)});
+  check_exactly("non_max_suppression",
+                {boxes, scores, Value(9), Value(0.4), Array::of(DType::f32, {}, {1})});
+}
+
+TEST_CASE("resize takes packs across its axis, and single elements along it") {
+  for (const char* filter : {"nearest", "linear", "cubic"}) {
+    const Array x = Array::random(DType::f16, {90, 19});
+    check("resize", {x, Value(31), Value(1), Value(filter)});
+    check("resize", {x, Value(4), Value(0), Value(filter), Value(Ints{300, -100, 3}), Value(22.5)});
+  }
+}
+
+TEST_CASE("a transposed convolution has phases with many taps, few or none") {
+  for (const int64_t filters : {20, 1}) {
+    const Array x = Array::random(DType::f32, {2, 4, 5, 6}, Layout::channels_last);
+    const Array weight = Array::random(DType::f32, {4, filters, 4, 2});
+    const Array bias = Array::random(DType::f32, {2 * filters});
+    check("conv_transpose", {x, weight, bias, Value(Ints{2, 3}), Value(Ints{5, 0, 1, 1}),
+                             Value(Ints{1, 2}), Value(2), Value(Ints{1, 2})});
+    check("conv_transpose",
+          {x, weight, bias, Value(Ints{4, 1}), Value(Ints{}), Value(Ints{2, 3}), Value(2)},
+          Layout::padded_rows);
+  }
+}
+
 TEST_CASE("softmax keeps its accuracy far below the largest element") {
   check("softmax", {Array::random(DType::f32, {40, 50}, Layout::dense, {-80, 7})});
   check("softmax", {Array::random(DType::f64, {40, 50}, Layout::dense, {-600, 7})});

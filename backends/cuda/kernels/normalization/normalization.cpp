@@ -14,7 +14,7 @@ std::unique_ptr<sdk::Prepared> prepare_normalization(const Normalizer& normalize
                                                      const sdk::Invocation& call,
                                                      sdk::Preparation& preparation) {
   NormalizationPlan plan = settings;
-  plan.lanes = Walk<2>(lanes.across);
+  plan.lanes = decltype(plan.lanes)(lanes.across);
   plan.packs = {lanes.along, normalizer.width};
   plan.length = static_cast<double>(sdk::LoopNest(lanes.along).size());
   // Large teams also help the streaming kernel: the fewer lanes are under way, the likelier the
@@ -87,6 +87,24 @@ std::unique_ptr<sdk::Prepared> rms_norm(const sdk::RmsNormArgs& args,
   return prepare_normalization(layer_norm_normalizer(args.x().dtype()), lanes,
                                {.epsilon = args.epsilon(), .is_centered = false}, args,
                                preparation);
+}
+
+std::unique_ptr<sdk::Prepared> group_norm(const sdk::GroupNormArgs& args,
+                                          sdk::Preparation& preparation) {
+  // With the channels cut into groups, this is layer_norm with a weight and a bias for each group.
+  sdk::Axes axes = plan_axes(args, preparation);
+  sdk::Axis& channels = axes[1];
+  channels.extent /= args.groups();
+  if (args.weight())
+    channels.strides[NormalizationPlan::weight] = sdk::byte_stride(args.weight(), 0);
+  if (args.bias()) channels.strides[NormalizationPlan::bias] = sdk::byte_stride(args.bias(), 0);
+  sdk::Axis groups{args.groups()};
+  sdk::advance(groups.strides, channels, channels.extent);
+  axes.insert(axes.begin() + 1, groups);
+  return prepare_normalization(
+      layer_norm_normalizer(args.x().dtype()), lanes_from(2, axes),
+      {.epsilon = args.epsilon(), .weight_argument = sdk::GroupNormArgs::weight_index}, args,
+      preparation);
 }
 
 }  // namespace kernels

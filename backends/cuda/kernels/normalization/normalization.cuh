@@ -8,7 +8,7 @@
 //   moments                   the number of sums
 //   moment(deviation, k)      an element's term of sum number k
 //   scaling(sums, plan)
-//   is_affine                 whether arguments 1 and 2 are a weight and a bias
+//   is_affine                 whether there may be a weight and a bias
 #pragma once
 
 #include "kernels/device/pack.cuh"
@@ -162,10 +162,8 @@ struct Normalization {
 
   static __device__ __forceinline__ Offsets<Plan::operands> start_of(const Plan& plan,
                                                                      int64_t unit) {
-    const Offsets<2> lane = plan.lanes.at(unit);
-    Offsets<Plan::operands> start;
-    start.of[Plan::out] = lane[Plan::out];
-    start.of[Plan::x] = lane[Plan::x];
+    Offsets<Plan::operands> start = plan.lanes.at(unit);
+    if (!Rule::is_affine) start.of[Plan::weight] = start.of[Plan::bias] = 0;
     return start;
   }
 
@@ -250,8 +248,9 @@ __global__ void __launch_bounds__(large_block_threads)
 template <class Rule>
 Normalization<Rule> normalization_of(const NormalizationPlan& plan, const sdk::Invocation& call) {
   return {{call.output().data(), call.operand(0).data(),
-           Rule::is_affine ? address_of(call.operand(1)) : nullptr,
-           Rule::is_affine && plan.is_centered ? address_of(call.operand(2)) : nullptr},
+           Rule::is_affine ? address_of(call.operand(plan.weight_argument)) : nullptr,
+           Rule::is_affine && plan.is_centered ? address_of(call.operand(plan.weight_argument + 1))
+                                               : nullptr},
           nullptr,
           nullptr};
 }

@@ -1,4 +1,5 @@
-// softmax, log_softmax, layer_norm and rms_norm. A team normalises each lane; see Note [Teams].
+// softmax, log_softmax, layer_norm, rms_norm and group_norm. A team normalises each lane; see
+// Note [Teams].
 #pragma once
 
 #include "kernels/planning/grid.hpp"
@@ -10,13 +11,15 @@ namespace opdock::gpu {
 struct NormalizationPlan {
   enum { out, x, weight, bias, operands };
 
-  Walk<2> lanes;
+  Walk<operands> lanes;
   PackWalk<operands> packs;  ///< Of one lane.
   Teams teams;
   double length = 0;  ///< Of a lane.
   double epsilon = 0;
   /// False makes layer_norm's kernels compute rms_norm: the center is 0, and there is no bias.
   bool is_centered = true;
+  /// The weight's place among the arguments. The bias, if there can be one, follows it.
+  uint32_t weight_argument = 1;
   /// True makes softmax's kernels compute log_softmax.
   bool is_logarithmic = false;
 };

@@ -3,6 +3,8 @@
 #include <string_view>
 
 #include "kernels/matrix.hpp"
+#include "kernels/planning/formats.hpp"
+#include "kernels/product/weight_format.hpp"
 #include "kernels/window.hpp"
 
 namespace opdock::gpu {
@@ -17,13 +19,6 @@ static_assert(bias_argument == sdk::FusedConvArgs::bias_index &&
 static_assert(bias_argument == AffineArgs::bias_index &&
               addend_argument == AffineArgs::addend_index &&
               uint32_t{sdk::FusedConvArgs::activation_index} == AffineArgs::activation_index);
-
-bool walks_by(sdk::Operand operand, Ints strides) {
-  for (int64_t axis = 0; axis < operand.rank(); ++axis) {
-    if (operand.extent(axis) != 1 && operand.stride(axis) != strides[axis]) return false;
-  }
-  return true;
-}
 
 od_invocation with_arguments(const od_invocation& call, std::span<const od_value> args) {
   od_invocation other = call;
@@ -76,51 +71,66 @@ class PerFilter {
   od_operand raw_{};
 };
 
-/// A library's convolution. It may have no engine that adds a bias and keeps NaN, and a pass over
-/// its result then adds that.
+/// A library's convolution, of a weight in the format of x. The library may have no engine that
+/// adds a bias and keeps NaN, and a pass over its result then adds that.
 class LibraryConvolution final : public sdk::Prepared {
  public:
   LibraryConvolution(const od_invocation& signature, od_preparation& answer)
-      : library_(*static_cast<const od_kernel*>(answer.state)) {
+      : library_(*static_cast<const od_kernel*>(answer.state)),
+        reformatted_(ReformattedWeight::if_needed(sdk::ConvArgs(&signature))) {
+    const sdk::ConvArgs args(&signature);
+    const od_operand copy = reformatted_ ? reformatted_->described(args.weight()) : od_operand{};
     const auto offer = [&](const od_invocation* call) {
       answer.state = library_.data;
       return library_.prepare(call, &answer);
     };
-    od_status* refusal = offer(&signature);
-    if (refusal != nullptr && sdk::ConvArgs(&signature).bias()) {
+    od_status* refusal = as_library_call(signature, copy, offer);
+    if (refusal != nullptr && args.bias()) {
       sdk::host->status_free(refusal);
       pass_adds_bias_ = true;
-      refusal = without_bias(signature, offer);
+      refusal = as_library_call(signature, copy, offer);
     }
     sdk::check(refusal);
-    state_ = answer.state;
+    state_ = {answer.state, library_.release};
+    if (reformatted_) reformatted_->reserve(args.weight(), answer);
   }
 
-  ~LibraryConvolution() override { library_.release(state_); }
-
   void run(const sdk::Invocation& call) const override {
-    const auto convolve = [&](const od_invocation* plain) { return library_.run(state_, plain); };
-    if (!pass_adds_bias_) return sdk::check(convolve(call.raw()));
-    sdk::check(without_bias(*call.raw(), convolve));
     const sdk::ConvArgs args(call.raw());
-    finish_in_place(call, PerFilter(args.bias(), args.out()).operand(), {}, {}, 0);
+    const od_operand copy = reformatted_ ? reformatted_->made_for(args) : od_operand{};
+    sdk::check(as_library_call(*call.raw(), copy, [&](const od_invocation* plain) {
+      return library_.run(state_.get(), plain);
+    }));
+    if (pass_adds_bias_)
+      finish_in_place(call, PerFilter(args.bias(), args.out()).operand(), {}, {}, 0);
+  }
+
+  void pack(std::string_view /*format*/, const sdk::Invocation& call) const override {
+    if (reformatted_) reformatted_->pack(call);
+  }
+  void unpack(std::string_view /*format*/, const sdk::Invocation& call) const override {
+    if (reformatted_) reformatted_->unpack(call);
   }
 
  private:
   template <class Use>
-  static od_status* without_bias(const od_invocation& call, Use use) {
+  od_status* as_library_call(const od_invocation& call, const od_operand& weight_copy,
+                             Use use) const {
     std::array<od_value, 7> args{};
     std::copy_n(call.args, args.size(), args.begin());
-    args[sdk::ConvArgs::bias_index] = od_box_none();
+    if (reformatted_) args[sdk::ConvArgs::weight_index] = od_box_operand(&weight_copy);
+    if (pass_adds_bias_) args[bias_argument] = od_box_none();
     const od_invocation plain = with_arguments(call, args);
     return use(&plain);
   }
 
   const od_kernel& library_;
+  std::optional<ReformattedWeight> reformatted_;
   bool pass_adds_bias_ = false;
-  const void* state_ = nullptr;
+  std::unique_ptr<const void, void (*)(const void*)> state_{nullptr, nullptr};
 };
 
+/// A library's product, and a pass for the part of the epilogue that the library leaves.
 class LibraryFusion final : public sdk::Prepared {
  public:
   LibraryFusion(const od_invocation& signature, od_preparation& answer, bool is_affine)
@@ -132,13 +142,15 @@ class LibraryFusion final : public sdk::Prepared {
                                        : sdk::FusedMatmulArgs::activation_index]
                         .as.integer) {
     const sdk::Invocation call(&signature);
-    has_pass_ = call.operand(addend_argument) || activation_ != 0;
-    // Where there is a pass anyway, it adds a matrix's bias, which not every library can.
-    pass_adds_bias_ = !is_conv_ && has_pass_ && call.operand(bias_argument);
+    const auto has_addend = static_cast<bool>(call.operand(addend_argument));
+    // Where there is a pass anyway, it adds a matrix's bias and addend, which not every library
+    // can.
+    has_pass_ = activation_ != 0 || (is_conv_ && has_addend);
     od_status* refusal = offer(signature, answer);
-    if (refusal != nullptr && !is_conv_ && !has_pass_ && call.operand(bias_argument)) {
+    if (refusal != nullptr && !is_conv_ && !has_pass_ &&
+        (has_addend || call.operand(bias_argument))) {
       sdk::host->status_free(refusal);
-      has_pass_ = pass_adds_bias_ = true;
+      has_pass_ = true;
       refusal = offer(signature, answer);
     }
     sdk::check(refusal);
@@ -159,17 +171,28 @@ class LibraryFusion final : public sdk::Prepared {
       if (!addend) return;
     }
     if (!has_pass_) return;
-    finish_in_place(call, pass_adds_bias_ ? call.operand(bias_argument) : sdk::Operand(), {},
-                    addend, activation_);
+    finish_in_place(call, is_conv_ ? sdk::Operand() : call.operand(bias_argument), {}, addend,
+                    activation_);
+  }
+
+  void pack(std::string_view format, const sdk::Invocation& call) const override {
+    sdk::check(library_.pack(state_, std::string(format).c_str(), call.raw()));
+  }
+  void unpack(std::string_view format, const sdk::Invocation& call) const override {
+    sdk::check(library_.unpack(state_, std::string(format).c_str(), call.raw()));
   }
 
  private:
   template <class Use>
   od_status* as_plain_call(const od_invocation& call, Use use) const {
     const od_value* given = call.args;
-    const od_value bias = pass_adds_bias_ ? od_box_none() : given[bias_argument];
-    std::array<od_value, 7> args{given[0], given[1], bias, od_box_float(1), od_box_float(1)};
-    if (is_conv_) std::copy_n(given + addend_argument + 1, 4, args.begin() + addend_argument);
+    std::array<od_value, 7> args{given[0], given[1], od_box_none(), od_box_none(), od_box_int(0)};
+    if (is_conv_) {
+      args[bias_argument] = given[bias_argument];
+      std::copy_n(given + addend_argument + 1, 4, args.begin() + addend_argument);
+    } else if (!has_pass_) {
+      std::copy_n(given + bias_argument, 2, args.begin() + bias_argument);
+    }
     const od_invocation plain = with_arguments(call, std::span(args).first(is_conv_ ? 7 : 5));
     return use(&plain);
   }
@@ -185,7 +208,6 @@ class LibraryFusion final : public sdk::Prepared {
   bool is_affine_;
   int64_t activation_;
   bool has_pass_ = false;
-  bool pass_adds_bias_ = false;
   const void* state_ = nullptr;
 };
 
@@ -203,7 +225,8 @@ od_kernel library_fusion(const od_kernel& library, const char* operator_name) {
   };
   fused.run = sdk::adapters::run_prepared;
   fused.release = sdk::adapters::release;
-  fused.pack = nullptr;
+  fused.pack = sdk::adapters::pack;
+  fused.unpack = sdk::adapters::unpack;
   return fused;
 }
 
@@ -223,8 +246,10 @@ Epilogue fused_epilogue(const sdk::Invocation& call, sdk::Preparation& preparati
           .activation = activation};
 }
 
-od_kernel with_bias_pass(const od_kernel& library) {
-  if (std::string_view(library.operator_name) != "conv") return library;
+od_kernel completed(const od_kernel& library) {
+  const std::string_view name = library.operator_name;
+  if (name == "fused_matmul") return library_fusion<false>(library, "fused_matmul");
+  if (name != "conv") return library;
   od_kernel whole = library_fusion<false>(library, "conv");
   whole.prepare = [](const od_invocation* signature, od_preparation* answer) {
     return sdk::guard([&] {
@@ -237,9 +262,7 @@ od_kernel with_bias_pass(const od_kernel& library) {
 }
 
 std::vector<od_kernel> fused_through(const od_kernel& library) {
-  const std::string_view name = library.operator_name;
-  if (name == "gemm") return {library_fusion<false>(library, "fused_matmul")};
-  if (name != "conv") return {};
+  if (std::string_view(library.operator_name) != "conv") return {};
   return {library_fusion<false>(library, "fused_conv"),
           library_fusion<true>(library, "fused_conv_affine")};
 }

@@ -14,12 +14,13 @@ namespace opdock::gpu {
 Epilogue fused_epilogue(const sdk::Invocation& call, sdk::Preparation& preparation,
                         Ints out_strides, Activation activation);
 
-/// A library's kernel, which must outlive the result. One of conv that declines a call is offered
-/// it again without the bias, which a pass then adds.
-od_kernel with_bias_pass(const od_kernel& library);
+/// A library's kernel, which must outlive the result, with launches around it for what it cannot
+/// do. One of conv gets its weight in the format of x, and a pass adds a bias that it declines. One
+/// of fused_matmul gets no activation, and a pass adds that and the terms that it declines.
+od_kernel completed(const od_kernel& library);
 
-/// Given a library's kernel of gemm or conv, which must outlive them, the kernels of its fused
-/// operators: the library's product, and then the epilogue as a pass over it.
+/// Given a library's kernel of conv, which must outlive them, the kernels of its fused operators:
+/// the library's product, and then the epilogue as a pass over it.
 std::vector<od_kernel> fused_through(const od_kernel& library);
 
 /// Computes activation((sum + bias) * scale + addend). Its arguments are those four tensors,

@@ -2,6 +2,7 @@
 #include "kernels/window/window.hpp"
 
 #include <opdock/sdk/window.hpp>
+#include <optional>
 
 #include "kernels/product/fusion.hpp"
 #include "kernels/window.hpp"
@@ -112,7 +113,8 @@ Padding padding_of(const Geometry& geometry) {
 
 template <class Args>
 std::unique_ptr<sdk::Prepared> prepare_conv(const Args& args, sdk::Preparation& preparation,
-                                            const Epilogue& epilogue) {
+                                            const Epilogue& epilogue,
+                                            std::optional<int64_t> weight_group_stride = {}) {
   const sdk::Operand weight = args.weight();
   const DType dtype = args.x().dtype();
   Geometry geometry(args, preparation,
@@ -129,6 +131,7 @@ std::unique_ptr<sdk::Prepared> prepare_conv(const Args& args, sdk::Preparation& 
   sdk::Axis groups{args.groups()};
   sdk::advance(groups.strides, filters, filters.extent);
   groups.strides[Layout::a] = channels.extent * channels.strides[Layout::a];
+  if (weight_group_stride) groups.strides[Layout::b] = *weight_group_stride;
 
   geometry.terms.insert(geometry.terms.begin(), {channels});
   sort_by_stride(geometry.terms, Layout::a);
@@ -155,6 +158,14 @@ Epilogue conv_epilogue(const Args& args, sdk::Preparation& preparation) {
 }
 
 }  // namespace
+
+std::unique_ptr<sdk::Prepared> prepare_strided_conv(const sdk::ConvArgs& args,
+                                                    int64_t weight_group_stride) {
+  od_preparation nothing_to_choose{};
+  sdk::Preparation preparation(&nothing_to_choose);
+  return prepare_conv(args, preparation, {.has_addend = static_cast<bool>(args.bias())},
+                      weight_group_stride);
+}
 
 namespace kernels {
 

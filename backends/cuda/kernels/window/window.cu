@@ -1,6 +1,7 @@
 #include "kernels/device/sum.cuh"
 #include "kernels/device/threads.cuh"
 #include "kernels/product/operands.cuh"
+#include "kernels/window/sampling.cuh"
 #include "kernels/window/window.hpp"
 
 namespace opdock::gpu {
@@ -124,7 +125,44 @@ void launch_mean_pool(const WindowPlan& plan, const sdk::Invocation& call) {
   check_launch();
 }
 
+__global__ void __launch_bounds__(block_threads)
+    pool_boxes(const RoiAlignPlan plan, std::byte* out, const std::byte* x, const std::byte* boxes,
+               const std::byte* images, ErrorWord* error_word) {
+  using Plan = RoiAlignPlan;
+  for_each_item(plan.outputs.size(), [&](int64_t item) {
+    const Offsets<Plan::operands> at = plan.outputs.at(item);
+    const int64_t image = fetch<int64_t>(images + at[Plan::box] * plan.index_stride);
+    double pooled = 0;
+    if (image >= -plan.images && image < plan.images) {
+      const std::byte* box = boxes + at[Plan::box] * plan.box_stride;
+      const int64_t position = image < 0 ? image + plan.images : image;
+      pooled = pool_bin(plan, x + position * plan.image_stride + at[Plan::x],
+                        {plan, box, 0, at[Plan::row]}, {plan, box, 1, at[Plan::column]});
+    } else {
+      error_word->record_bad_index(image, plan.images);
+    }
+    write<Any<double>>(out + at[Plan::out], pooled, plan.dtype);
+  });
+}
+
 }  // namespace
+
+void launch_roi_align(const RoiAlignPlan& plan, const sdk::Invocation& call) {
+  pool_boxes<<<plan.grid.blocks, plan.grid.threads, 0, stream_of(call)>>>(
+      plan, call.output().data(), call.operand(0).data(), call.operand(1).data(),
+      call.operand(2).data(), error_word_of(call));
+  check_launch();
+}
+
+Resizer resizer(DType dtype) {
+  return visit_dtype(dtype, []<class T>(T /*type*/) {
+    if constexpr (is_real<T>) {
+      return Resizer{launch_resize<T, pack_width<T>>, launch_resize<T, 1>, pack_width<T>};
+    } else {
+      return Resizer{};
+    }
+  });
+}
 
 Launcher<WindowPlan> direct_conv_launcher(DType dtype) {
   return visit_dtype(dtype, []<class T>(T /*type*/) -> Launcher<WindowPlan> {

@@ -2,6 +2,8 @@
 // few filters in a group for a tiled product, depthwise ones above all.
 #pragma once
 
+#include <opdock/generated/args/window.hpp>
+
 #include "kernels/product/product.hpp"
 
 namespace opdock::gpu {
@@ -31,6 +33,11 @@ struct WindowPlan {
   DType dtype = {};
   Grid grid;
 };
+
+/// The portable kernel of conv, for a weight whose groups lie so many bytes apart. Its strides may
+/// be negative. The output is not free.
+std::unique_ptr<sdk::Prepared> prepare_strided_conv(const sdk::ConvArgs& args,
+                                                    int64_t weight_group_stride);
 
 Launcher<WindowPlan> direct_conv_launcher(DType dtype);
 Launcher<WindowPlan> max_pool_launcher(DType dtype);

@@ -139,15 +139,16 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t operation, 
     call.k = call.a.is_transposed ? call.a.rows : call.a.columns;
     const bool is_double = read<int32_t>(operation, CUBLASLT_MATMUL_DESC_SCALE_TYPE) == CUDA_R_64F;
     if (read<uint32_t>(operation, CUBLASLT_MATMUL_DESC_EPILOGUE) == CUBLASLT_EPILOGUE_BIAS) {
-      if (scalar(beta, is_double) != 0) return CUBLAS_STATUS_NOT_SUPPORTED;
-      call.addend = BlasMapping::Addend::bias;
-      call.c = {0,         false,  call.m,
-                1,         call.m, read<int64_t>(operation, CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE),
-                promise[4]};
-      c = read<const void*>(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER);
+      call.second_addend = {
+          .rows = call.m,
+          .columns = 1,
+          .leading = call.m,
+          .batch_stride = read<int64_t>(operation, CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE),
+          .alignment = promise[4]};
     }
+    const auto* bias = read<const void*>(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER);
     opdock::test::documented_gemm(call, {dtype_of(operation, d_layout), scalar(alpha, is_double),
-                                         scalar(beta, is_double), a, b, c, d});
+                                         scalar(beta, is_double), a, b, c, d, bias});
     return CUBLAS_STATUS_SUCCESS;
   });
 }
