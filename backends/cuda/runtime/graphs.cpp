@@ -23,6 +23,10 @@ void decline_beside_other_users() {
 #ifdef __HIP_PLATFORM_AMD__
   constexpr std::string_view libraries[] = {"libamdhip64.so"};
   constexpr std::string_view own[] = {"libamdhip64.so", "libhip", "libroc"};
+#elif defined(__GPUSIM__)
+  // The driver is no evidence here, since the cuda plugin may have loaded it.
+  constexpr std::string_view libraries[] = {"libcudart"};
+  constexpr std::span<const std::string_view> own;
 #else
   constexpr std::string_view libraries[] = {"libcuda.so", "libcudart"};
   constexpr std::string_view own[] = {"libcuda.so", "libcublas", "libcudnn", "libcudadebugger",
