@@ -8,7 +8,7 @@ namespace opdock::test {
 namespace {
 
 constexpr int64_t tokens = 8;
-constexpr int64_t heads = 2;
+constexpr int64_t head_count = 2;
 constexpr int64_t features = 64;
 
 Device simulator() { return Device("gpusim:0"); }
@@ -35,7 +35,7 @@ uint64_t launches_of(const std::function<Tensor(const Tensor&)>& model, const Sh
 }
 
 Tensor split_heads(const Tensor& x) {
-  return permute(reshape(x, {1, tokens, heads, features / heads}), {0, 2, 1, 3});
+  return permute(reshape(x, {1, tokens, head_count, features / head_count}), {0, 2, 1, 3});
 }
 
 Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value) {
