@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "simd/winograd_loops.hpp"
-
 namespace opdock::cpu::winograd {
 
 void DirectOutputs::add(const ProductRow& output, const float* const* corner) {

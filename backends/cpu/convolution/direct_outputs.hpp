@@ -4,6 +4,7 @@
 #include <array>
 
 #include "simd/product_tile.hpp"
+#include "simd/winograd_loops.hpp"
 
 namespace opdock::cpu::winograd {
 
@@ -20,7 +21,6 @@ class DirectOutputs {
   void flush();
 
  private:
-  static constexpr int taps = 9;
   static constexpr int capacity = 8 * max_tile_rows;
 
   ProductStrip strip_;

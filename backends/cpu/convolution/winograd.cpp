@@ -62,23 +62,27 @@ class TiledProduct final : public Product {
     pixels_ = own_.take<ProductRow>(block_tiles * outputs);
   }
 
-  /// One byte after the panels tells whether the weights are spread.
+  /// The panels are followed by their norms, and by a byte that tells whether they are spread.
   ProductNeeds needs() const override {
     const ProductNeeds needs = direct_->needs();
     return {std::max(needs.workspace_bytes, shared_.bytes + threads_ * own_.bytes),
-            needs.packed_bytes + 1, needs.format + ", judged", needs.state_bytes};
+            verdict_offset() + 1, needs.format + ", measured", needs.state_bytes};
   }
 
   void pack(std::byte* packed, const std::byte* b) const override {
     direct_->pack(packed, b);
-    packed[panels_.bytes()] =
-        std::byte{are_weights_spread(reinterpret_cast<const float*>(packed), panels_)};
+    auto* const weights = reinterpret_cast<float*>(packed);
+    for (int64_t panel = 0; panel < panels_.count(); ++panel) {
+      loops_.measure_weights(weights + norms_of(panel), weights + panel * panels_.size(),
+                             panels_.size() / taps);
+    }
+    packed[verdict_offset()] = std::byte{are_weights_spread(weights, panels_)};
   }
   void unpack(std::byte* b, const std::byte* packed) const override { direct_->unpack(b, packed); }
 
   void run(const ProductData& data) const override {
     // A doubtful output is computed twice, the second time more slowly than in the direct product.
-    if (blocks_ == 0 || data.b[panels_.bytes()] == std::byte{false} ||
+    if (blocks_ == 0 || data.b[verdict_offset()] == std::byte{false} ||
         !data.epilogue(columns_).is_dense() || 8 * find_doubts(data) > output_pixels_) {
       return direct_->run(data);
     }
@@ -102,6 +106,12 @@ class TiledProduct final : public Product {
     int64_t first_tile;
     int64_t tiles;
   };
+
+  /// In elements, from the start of the packed weights.
+  int64_t norms_of(int64_t panel) const {
+    return panels_.count() * panels_.size() + panel * panels_.size() / taps;
+  }
+  int64_t verdict_offset() const { return norms_of(panels_.count()) * int64_t{sizeof(float)}; }
 
   /// The elements of one chunk of transformed inputs.
   static int64_t chunk_size(int64_t tiles) { return planes * point_stride(tiles, chunk); }
@@ -150,7 +160,8 @@ class TiledProduct final : public Product {
       const bool pays = gain >= 0;
       const float* const weights =
           reinterpret_cast<const float*>(block.data.b) + panel * panels_.size();
-      if (pays) multiply(block, weights);
+      if (pays)
+        multiply(block, weights, reinterpret_cast<const float*>(block.data.b) + norms_of(panel));
       const int64_t column = panel * panels_.width();
       Epilogue epilogue = block.data.epilogue(columns_).of_columns(
           column, std::min(panels_.width(), columns_.extent - column));
@@ -168,7 +179,7 @@ class TiledProduct final : public Product {
     }
   }
 
-  void multiply(const Block& block, const float* weights) const {
+  void multiply(const Block& block, const float* weights, const float* norms) const {
     const int64_t width = panels_.width();
     for (int64_t channel = 0; channel < channels_; channel += chunk) {
       const int64_t next = channel + chunk < channels_ ? (channel + chunk) * width : panels_.size();
@@ -176,6 +187,7 @@ class TiledProduct final : public Product {
           {.sums = part_at<float>(block.own, sums_),
            .inputs = part_at<float>(block.own, inputs_) + channel / chunk * chunk_size(block.tiles),
            .weights = weights + channel * width,
+           .norms = norms + channel * width,
            .scratch = part_at<float>(block.own, scratch_),
            .tap_stride = channels_ * width,
            .tiles = block.tiles,

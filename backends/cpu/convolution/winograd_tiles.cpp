@@ -8,7 +8,6 @@
 namespace opdock::cpu::winograd {
 namespace {
 
-constexpr int taps = 9;
 /// Below this, for inputs and weights alike, no square or sum of products overflows.
 constexpr float most_magnitude = 0x1p40F;
 

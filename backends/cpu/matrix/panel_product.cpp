@@ -219,15 +219,20 @@ void PanelProduct::multiply(const Block& block, Range panels, bool is_streamed) 
       panels_.pack_part(job.own, job.data.b, block.batch,
                         {pass.first_term, pass.first_term + pass.terms()}, panels);
     }
-    const int64_t step = is_streamed ? panels.size() : 1;
-    for (int64_t panel = panels.begin; panel < panels.end; panel += step) {
-      ProductStrip strip = strip_of(block, pass, {panel, panel + step});
-      strip.epilogue.accumulates = accumulates;
-      strip.panel = packed + start_of(panel, pass);
-      if (is_streamed) {
-        loops_.stream(strip, block.rows, block.row_count, panels_.size());
-        continue;
+    ProductStrip strip =
+        strip_of(block, pass, is_streamed ? panels : Range{panels.begin, panels.begin + 1});
+    strip.epilogue.accumulates = accumulates;
+    if (is_streamed) {
+      strip.panel = packed + start_of(panels.begin, pass);
+      loops_.stream(strip, block.rows, block.row_count, panels_.size());
+      continue;
+    }
+    for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
+      if (panel != panels.begin) {
+        strip.epilogue.advance(width, std::min(width, columns_.extent - panel * width));
+        strip.a += width * columns_.strides[Layout::a];
       }
+      strip.panel = packed + start_of(panel, pass);
       // Weights come from memory, so each strip fetches those of the next.
       const int64_t next = panel + 1 != panels.end      ? start_of(panel + 1, pass)
                            : index + 1 != passes.size() ? start_of(panels.begin, passes[index + 1])

@@ -8,6 +8,8 @@ namespace {
 /// Their part of a panel leaves room in the first level cache for the rows that go by. With AVX-512
 /// it does not fit, but half as many terms are no faster.
 constexpr int64_t pass_terms = 256;
+// The length of a run and the number of runs may each be a quarter over.
+static_assert(pass_terms * 25 / 16 <= most_pass_terms);
 
 /// The size of the even shares of `count` that come nearest to `wanted`, and at most a quarter
 /// over.
@@ -29,7 +31,6 @@ Passes::Passes(const Axes& depth, int64_t first_term, bool takes_runs) {
   const int64_t a_stride = inner.strides[Layout::a];
   const int64_t term_stride = inner.strides[Layout::b];
   // Shorter runs cost more to start than their terms do one by one.
-  constexpr int64_t shortest_run = 8;
   const bool is_dense =
       a_stride == sizeof(float) && term_stride == 1 && takes_runs && inner.extent >= shortest_run;
   const int64_t length = is_dense ? even_share(inner.extent, pass_terms) : 1;

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 
 namespace opdock::cpu {
 
@@ -54,15 +53,21 @@ struct Epilogue {
     activation = Activation::none;
   }
 
+  /// Moves on by `skipped` columns, and takes `count` from there.
+  void advance(int64_t skipped, int64_t count) {
+    out += skipped * out_stride;
+    if (addend != nullptr) addend += skipped * addend_stride;
+    const int64_t bias_bytes = skipped * bias_stride;
+    if (bias != nullptr) bias += bias_bytes;
+    if (affine.offset != nullptr) affine.offset += bias_bytes;
+    if (affine.scale != nullptr) affine.scale += bias_bytes;
+    if (affine.shift != nullptr) affine.shift += bias_bytes;
+    columns = count;
+  }
+
   Epilogue of_columns(int64_t first, int64_t count) const {
     Epilogue part = *this;
-    part.out += first * out_stride;
-    if (addend != nullptr) part.addend += first * addend_stride;
-    for (const std::byte** values :
-         {&part.bias, &part.affine.offset, &part.affine.scale, &part.affine.shift}) {
-      if (*values != nullptr) *values += first * bias_stride;
-    }
-    part.columns = count;
+    part.advance(first, count);
     return part;
   }
 };

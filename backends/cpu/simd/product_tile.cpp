@@ -11,7 +11,8 @@
 #include <hwy/highway.h>
 // clang-format on
 
-#include "simd/long_sums.hpp"
+#include "simd/banks-inl.hpp"
+#include "simd/chains_avx2-inl.hpp"
 #include "simd/panel-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -35,32 +36,6 @@ constexpr bool is_done_in_registers(Activation activation) {
   return activation == Activation::relu || activation == Activation::hard_swish;
 }
 
-/// The floats of the largest tile.
-constexpr int64_t bank_size = max_tile_rows * width;
-HWY_ALIGN constexpr float empty_bank[bank_size] = {};
-
-/// The two banks in which a tile's chains are added up by turns. See Note [Long sums].
-class Banks {
- public:
-  /// The caller of a tile's loop owns the memory, or the compiler would try to keep it in
-  /// registers.
-  explicit Banks(float* memory) : memory_(memory) {}
-
-  /// The bank that takes the next chain, and what it holds.
-  float* next() const { return memory_ + (chains_ & 1) * bank_size; }
-  const float* held() const { return chains_ < 2 ? empty_bank : next(); }
-  void turn() { ++chains_; }
-
-  /// Null unless the bank has taken a chain.
-  const float* sums(int bank) const {
-    return bank < chains_ ? memory_ + bank * bank_size : nullptr;
-  }
-
- private:
-  float* memory_;
-  int64_t chains_ = 0;
-};
-
 /// Sums in registers.
 template <int height, int vectors>
 struct Tile {
@@ -80,7 +55,7 @@ struct Tile {
 #pragma GCC unroll 16
     for (int v = 0; v < vectors; ++v) {
       const int64_t place = (row * vectors + v) * lanes<float>;
-      (V(sums[row][v]) + V::load(banks.held() + place)).store(banks.next() + place);
+      (V(sums[row][v]) + V::load(banks.held + place)).store(banks.next + place);
       sums[row][v] = hn::Zero(Tag<float>());
     }
   }
@@ -92,10 +67,7 @@ struct Tile {
   }
 
   HWY_INLINE void add(const Banks& banks) {
-#pragma GCC unroll 2
-    for (int index = 0; index < 2; ++index) {
-      const float* const bank = banks.sums(index);
-      if (bank == nullptr) continue;
+    for (const float* bank = banks.first; bank != banks.end(); bank += bank_size) {
 #pragma GCC unroll 6
       for (int row = 0; row < height; ++row) {
 #pragma GCC unroll 16
@@ -149,6 +121,25 @@ struct Tile {
       banks.turn();
       plain = between_endings;
     }
+  }
+
+  /// Adds successive terms to the chains that are open.
+  HWY_INLINE void add_terms(const std::byte* (&a)[height], int64_t& offset, const float*& panel,
+                            int64_t count, const Banks& banks, uintptr_t& upcoming,
+                            int64_t upcoming_step) {
+    // Two at a time, since a core that is shared with another thread runs out of issue slots first.
+    for (const float* const stop = panel + (count & -2) * width; panel != stop;) {
+      prefetch(upcoming);
+      add_term<false>(a, offset, panel, banks);
+      add_term<false>(a, offset + element, panel + width, banks);
+      panel += 2 * width;
+      offset += 2 * element;
+      upcoming += 2 * upcoming_step;
+    }
+    if (count % 2 == 0) return;
+    add_term<false>(a, offset, panel, banks);
+    panel += width;
+    offset += element;
   }
 
   /// Adds `chain_terms` successive terms. The rows end their chains at different terms, since a
@@ -245,7 +236,26 @@ struct Tile {
     }
     strip.epilogue_loops.add(strip.epilogue, rows, height, spilled, stride);
   }
+
+  HWY_INLINE void finish(const ProductStrip& strip, const ProductRow* rows, bool is_in_registers) {
+    if (is_in_registers) {
+      end(strip.epilogue, rows);
+    } else {
+      apply_epilogue_in_memory(strip, rows);
+    }
+  }
 };
+
+template <int height, int vectors>
+HWY_INLINE void prefetch_tile(const std::byte* operand, const ProductRow* rows,
+                              int64_t ProductRow::* place) {
+#pragma GCC unroll 6
+  for (int row = 0; row < height; ++row) {
+#pragma GCC unroll 4
+    for (int64_t line = 0; line < vectors * lanes<float> * element; line += cache_line)
+      prefetch(reinterpret_cast<uintptr_t>(operand) + rows[row].*place + line);
+  }
+}
 
 /// Returns how far `upcoming` has come.
 template <int height, int vectors, bool is_columnwise>
@@ -256,21 +266,28 @@ uintptr_t multiply_tiles(const ProductStrip& strip, const ProductRow* rows, int6
   const int64_t step = strip.upcoming_step;
   const int64_t run_count = strip.runs_end - strip.runs;
   const bool is_one_chain = run_count * strip.run_length <= lone_chain_terms;
-  const int64_t whole_chains = is_one_chain ? 0 : strip.run_length / chain_terms;
+  const int64_t first_lead =
+      is_one_chain ? strip.run_length : (strip.run_length - 1) % chain_terms + 1;
+  const int64_t later_lead = is_one_chain ? strip.run_length : strip.run_length % chain_terms;
+  [[maybe_unused]] const bool is_whole_chains = run_count == 1 && !is_one_chain && later_lead == 0;
   for (const ProductRow* const last = rows + tile_count * height; rows != last; rows += height) {
     const std::byte* a[height];
 #pragma GCC unroll 6
-    for (int row = 0; row < height; ++row) {
-      a[row] = strip.a + rows[row].a;
-#pragma GCC unroll 4
-      for (int64_t line = 0; line < vectors * lanes<float> * element; line += cache_line) {
-        prefetch(reinterpret_cast<uintptr_t>(epilogue.out) + rows[row].out + line);
-        if (epilogue.addend == nullptr) continue;
-        prefetch(reinterpret_cast<uintptr_t>(epilogue.addend) + rows[row].addend + line);
-      }
-    }
+    for (int row = 0; row < height; ++row) a[row] = strip.a + rows[row].a;
+    prefetch_tile<height, vectors>(epilogue.out, rows, &ProductRow::out);
+    if (epilogue.addend != nullptr)
+      prefetch_tile<height, vectors>(epilogue.addend, rows, &ProductRow::addend);
 
     Tile<height, vectors> tile(epilogue.columns);
+#if OPDOCK_CPU_HAS_AVX2_CHAINS
+    if constexpr (vectors == panel_vectors && !is_columnwise) {
+      if (is_whole_chains) {
+        sum_whole_chains(tile.sums, a, strip, bank_memory, upcoming);
+        tile.finish(strip, rows, is_in_registers);
+        continue;
+      }
+    }
+#endif
     Banks banks(bank_memory);
     if (is_columnwise || strip.run_length == 1) {
       tile.template add_scattered<is_columnwise>(a, strip.runs, run_count, strip.panel, banks);
@@ -278,25 +295,18 @@ uintptr_t multiply_tiles(const ProductStrip& strip, const ProductRow* rows, int6
       for (const Run* run = strip.runs; run != strip.runs_end; ++run) {
         int64_t offset = run->offset;
         const float* panel = strip.panel + run->term * width;
+        // The terms that whole chains leave over come first. The tile starts empty, so its first
+        // run has no chain to end before them.
+        const bool is_first = run == strip.runs;
+        const int64_t lead = is_first ? first_lead : later_lead;
+        if (!is_first && lead != 0 && !is_one_chain) tile.end_chains(banks);
         const float* const stop = panel + strip.run_length * width;
-        for (int64_t left = whole_chains; left != 0; --left)
-          tile.add_chain(a, offset, panel, banks, upcoming, step);
-        if (panel == stop) continue;
-        if (!is_one_chain) tile.end_chains(banks);
-        for (; panel != stop; panel += width, offset += element) {
-          prefetch(upcoming);
-          upcoming += step;
-          tile.template add_term<false>(a, offset, panel, banks);
-        }
-        if (whole_chains != 0 && run + 1 != strip.runs_end) tile.end_chains(banks);
+        tile.add_terms(a, offset, panel, lead, banks, upcoming, step);
+        while (panel != stop) tile.add_chain(a, offset, panel, banks, upcoming, step);
       }
     }
     tile.add(banks);
-    if (is_in_registers) {
-      tile.end(epilogue, rows);
-    } else {
-      tile.apply_epilogue_in_memory(strip, rows);
-    }
+    tile.finish(strip, rows, is_in_registers);
   }
   return upcoming;
 }
@@ -319,7 +329,7 @@ void multiply(const ProductStrip& strip, const ProductRow* rows, int64_t row_cou
   const int64_t height = count / tiles;
   const int64_t taller = count % tiles;
   uintptr_t upcoming = strip.upcoming;
-  HWY_ALIGN float bank_memory[2 * bank_size];
+  HWY_ALIGN float bank_memory[most_banks * bank_size];
   if (taller != 0) upcoming = by_height[height](strip, rows, taller, upcoming, bank_memory);
   by_height[height - 1](strip, rows + taller * (height + 1), tiles - taller, upcoming, bank_memory);
   if (epilogue.activation == Activation::none) return;
@@ -362,19 +372,25 @@ void stream_rows(const ProductStrip& strip, const ProductRow* rows, int64_t pane
   for (const Run* run = strip.runs; run != strip.runs_end; ++run) {
     const std::byte* a = strip.a + run->offset;
     const float* panel = strip.panel + run->term * width;
-    for (int64_t term = 0; term < strip.run_length; ++term, --room, a += element, panel += width) {
-      if (HWY_UNLIKELY(room == 0)) {
+    for (int64_t left = strip.run_length; left != 0;) {
+      if (room == 0) {
         tile.end_chains(banks);
         room = chain_terms;
       }
+      const int64_t terms = std::min(left, room);
+      left -= terms;
+      room -= terms;
+      for (const std::byte* const stop = a + terms * element; a != stop;
+           a += element, panel += width) {
 #pragma GCC unroll 3
-      for (int row = 0; row < height; ++row) {
-        const V factor(*reinterpret_cast<const float*>(a + rows[row].a));
+        for (int row = 0; row < height; ++row) {
+          const V factor(*reinterpret_cast<const float*>(a + rows[row].a));
 #pragma GCC unroll 16
-        for (int v = 0; v < vectors; ++v) {
-          const V weights =
-              V::load(panel + v / panel_vectors * panel_size + v % panel_vectors * lanes<float>);
-          tile.sums[row][v] = hn::MulAdd(factor.raw, weights.raw, tile.sums[row][v]);
+          for (int v = 0; v < vectors; ++v) {
+            const V weights =
+                V::load(panel + v / panel_vectors * panel_size + v % panel_vectors * lanes<float>);
+            tile.sums[row][v] = hn::MulAdd(factor.raw, weights.raw, tile.sums[row][v]);
+          }
         }
       }
     }
@@ -386,7 +402,7 @@ void stream_rows(const ProductStrip& strip, const ProductRow* rows, int64_t pane
 void stream(const ProductStrip& strip, const ProductRow* rows, int64_t row_count,
             int64_t panel_size) {
   static constexpr std::array by_height{&stream_rows<1>, &stream_rows<2>, &stream_rows<3>};
-  HWY_ALIGN float bank_memory[2 * bank_size];
+  HWY_ALIGN float bank_memory[most_banks * bank_size];
   by_height[row_count - 1](strip, rows, panel_size, bank_memory);
   strip.epilogue_loops.activate(strip.epilogue, rows, row_count);
 }

@@ -144,17 +144,12 @@ void transform_weights(const winograd::ChunkProduct& product, int row) {
   });
 }
 
-/// The norm of each channel's taps in each filter, to the scratch.
-void measure_weights(const winograd::ChunkProduct& product) {
-  const float* const weights = product.weights;
-  const int64_t tap_stride = product.tap_stride;
-  const int64_t count = product.channels * panel_width;
-  float* const norms = product.scratch;
+void measure_weights(float* norms, const float* weights, int64_t count) {
   for (int64_t i = 0; i < count; i += lanes<float>) {
     V squares(least_squares);
 #pragma GCC unroll 9
-    for (int tap = 0; tap < 9; ++tap) {
-      const V weight = V::load(weights + tap * tap_stride + i);
+    for (int tap = 0; tap < winograd::taps; ++tap) {
+      const V weight = V::load(weights + tap * count + i);
       squares = mul_add(weight, weight, squares);
     }
     V(hn::Sqrt(squares.raw)).store(norms + i);
@@ -238,24 +233,23 @@ void multiply_chunk(const winograd::ChunkProduct& product) {
   const int64_t groups = (product.tiles + std::ssize(by_height) - 1) / std::ssize(by_height);
   const int64_t height = product.tiles / groups;
   const int64_t taller = product.tiles % groups;
-  // Each point fetches a quarter of a tap.
+  // Each point fetches a quarter of a tap, and the norms fetch the next norms.
   constexpr int64_t quarter_bytes = chunk * panel_width * sizeof(float) / 4;
   const int64_t turns = groups * product.channels / 2;
   const int64_t step = (quarter_bytes + turns - 1) / turns;
   for (int point = 0; point < planes; ++point) {
-    if (point == points) {
-      measure_weights(product);
-    } else if (point % input_side == 0) {
-      transform_weights(product, point / input_side);
-    }
-    PointProduct one{product.sums + point * panel_width,
-                     product.inputs + point * winograd::point_stride(product.tiles, chunk),
-                     product.scratch + point % input_side * weights_stride,
-                     product.channels,
-                     product.accumulates,
-                     product.upcoming + point / 4 * product.tap_stride * sizeof(float) +
-                         point % 4 * quarter_bytes,
-                     point == points ? 0 : step};
+    const bool is_norm = point == points;
+    if (!is_norm && point % input_side == 0) transform_weights(product, point / input_side);
+    PointProduct one{
+        product.sums + point * panel_width,
+        product.inputs + point * winograd::point_stride(product.tiles, chunk),
+        is_norm ? product.norms : product.scratch + point % input_side * weights_stride,
+        product.channels,
+        product.accumulates,
+        is_norm ? reinterpret_cast<uintptr_t>(product.norms + chunk * panel_width)
+                : product.upcoming + point / 4 * product.tap_stride * sizeof(float) +
+                      point % 4 * quarter_bytes,
+        is_norm ? 4 * step : step};
     if (taller != 0) by_height[height](one, taller);
     by_height[height - 1](one, groups - taller);
   }
@@ -360,7 +354,7 @@ uint32_t transform_sums(const Epilogue& epilogue, const ProductRow* pixels, uint
 }
 
 winograd::Loops winograd_loops() {
-  return {magnitude, transform_inputs, multiply_chunk, transform_sums};
+  return {magnitude, measure_weights, transform_inputs, multiply_chunk, transform_sums};
 }
 
 }  // namespace

@@ -26,6 +26,7 @@ namespace opdock::cpu::winograd {
 /// A tile turns 6x6 pixels into 4x4, through as many products as it has inputs.
 inline constexpr int input_side = 6;
 inline constexpr int output_side = 4;
+inline constexpr int taps = 9;
 inline constexpr int points = input_side * input_side;
 /// The points, and after them the norms of Note [Winograd's error bound].
 inline constexpr int planes = points + 1;
@@ -45,6 +46,7 @@ struct ChunkProduct {
   float* sums;           ///< [tiles, planes, the panel's width].
   const float* inputs;   ///< [planes, tiles, chunk], with the gaps of point_stride.
   const float* weights;  ///< The chunk's first row in the panel, for the first tap.
+  const float* norms;    ///< The same row of what `measure_weights` gave.
   float* scratch;        ///< For input_side * point_stride(chunk, the panel's width) elements.
   int64_t tap_stride;
   int64_t tiles;
@@ -56,6 +58,8 @@ struct ChunkProduct {
 struct Loops {
   /// The sum of the magnitudes of a pixel's channels.
   float (*magnitude)(const float* pixel, int64_t channels);
+  /// The norms of the nine taps of a panel, for each of the `count` elements that a tap has.
+  void (*measure_weights)(float* norms, const float* panel, int64_t count);
   /// Some channels of a tile's pixels, to one row in each plane's matrix.
   void (*transform_inputs)(float* target, int64_t target_stride, const float* const* pixels,
                            int64_t first_channel, int64_t channels);
