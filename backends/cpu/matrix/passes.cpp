@@ -5,9 +5,9 @@
 namespace opdock::cpu {
 namespace {
 
-/// Their part of a panel leaves room in the first level cache for the rows that go by. With AVX-512
-/// it does not fit, but half as many terms are no faster.
-constexpr int64_t pass_terms = 256;
+/// Their part of a panel comes from the second level cache in good time. Half as many would fit the
+/// first with AVX2, but take twice as many trips over the results.
+constexpr int64_t pass_terms = 512;
 // The length of a run and the number of runs may each be a quarter over.
 static_assert(pass_terms * 25 / 16 <= most_pass_terms);
 

@@ -3,7 +3,7 @@
 // terms are equal or follow a large one. So no f32 sum of a product takes many terms in a row:
 //
 //   a chain   `chain_terms` terms, added in a register
-//   a pass    the chains of about 256 terms, added in banks of `chains_in_bank`
+//   a pass    the chains of about 512 terms, added in banks of `chains_in_bank`
 //   a group   `passes_in_group` passes, added in the output
 //
 // The groups are added in f64. A term thus meets about 32 roundings, however many terms there are,
@@ -18,7 +18,7 @@ inline constexpr int64_t chain_terms = 16;
 /// A chain may be so long if it is the whole sum, or if f64 takes it from there.
 inline constexpr int64_t lone_chain_terms = 28;
 inline constexpr int64_t chains_in_bank = 8;
-inline constexpr int64_t passes_in_group = 6;
+inline constexpr int64_t passes_in_group = 5;
 
 /// The f64 totals of the groups of passes that a block of an output has gone through.
 struct GroupTotals {

@@ -10,7 +10,7 @@ inline constexpr int max_tile_rows = 6;
 inline constexpr int64_t max_panel_width = 64;
 /// Bounds on the terms of a strip, and on those of a run that has several, unless it is the only
 /// one.
-inline constexpr int64_t most_pass_terms = 400;
+inline constexpr int64_t most_pass_terms = 800;
 inline constexpr int64_t shortest_run = 8;
 
 /// Successive terms of a sum.

@@ -34,7 +34,7 @@ TEST_CASE("the error of a matrix product does not grow with its terms") {
                                             {1, 4096, 130},
                                             {3, 4099, 40},
                                             {5, 9000, 1},
-                                            {13, 1700, 150},
+                                            {13, 3584, 150},
                                             {7, 70'000, 3}}) {
     for (const Terms& hard : hard_terms) {
       for (const bool planned : {false, true}) {

@@ -150,7 +150,7 @@ TEST_CASE("large products are right across blocks and threads") {
   for (const Layout layout : {Layout::dense, Layout::transposed}) {
     check_product("fused_matmul", operand(f32, {2, 5, 700}), operand(f32, {2, 700, 1101}, layout),
                   {});
-    check_product("matmul", operand(f32, {7, 2500}, layout), operand(f32, {2500, 70}), {});
+    check_product("matmul", operand(f32, {7, 4500}, layout), operand(f32, {4500, 70}), {});
   }
   check_product("matmul", operand(DType::f64, {41, 300}), operand(DType::f64, {300, 75}), {});
 }
