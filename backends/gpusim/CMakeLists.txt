@@ -8,12 +8,15 @@ find_package(Threads REQUIRED)
 # Objects, because an archive's definition of the alignment handler would lose to UBSan's.
 add_library(opdock_simulator OBJECT
   device/alignment.cpp
+  device/async_copies.cpp
   device/fiber.cpp
   device/grid.cpp
   device/guarded_memory.cpp
   device/meetings.cpp
   device/shared_memory.cpp
   device/signal_trap.cpp
+  device/tensor_cores.cpp
+  host/call_log.cpp
   host/copy_api.cpp
   host/device_api.cpp
   host/error_api.cpp

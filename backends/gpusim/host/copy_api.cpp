@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "host/call_log.hpp"
 #include "host/machine.hpp"
 
 using namespace gpusim;
@@ -65,6 +66,7 @@ void copy(Stream& stream, void* target, const void* source, size_t bytes, cudaMe
   const Range to(target, bytes);
   const Range from(source, bytes);
   check_direction(to, from, kind);
+  log_work(stream, "copy", std::to_string(bytes));
   const bool is_captured = stream.capture != nullptr;
   if (from.owner == pageable && is_device(to.owner) && bytes <= max_staged_bytes && !is_captured) {
     const auto* first = static_cast<const char*>(source);
@@ -81,7 +83,10 @@ void copy(Stream& stream, void* target, const void* source, size_t bytes, cudaMe
   });
   const bool waits = asynchronous ? to.owner == pageable || from.owner == pageable
                                   : !is_device(to.owner) || !is_device(from.owner);
-  if (waits && !is_captured) stream.end().reach();
+  if (waits && !is_captured) {
+    log_wait(asynchronous ? "cudaMemcpyAsync" : "cudaMemcpy");
+    stream.end().reach();
+  }
   if (waits && !asynchronous) machine().report_fault(stream.device);
 }
 
@@ -117,6 +122,7 @@ cudaError_t cudaMemsetAsync(void* target, int value, size_t bytes, cudaStream_t 
     if (bytes == 0) return;
     const Range to(target, bytes);
     to.require(to.owner != pageable, "in memory that a device can reach");
+    log_work(state.stream(stream), "set", std::to_string(bytes));
     state.stream(stream).submit([target, value, to] {
       to.require_alive();
       std::memset(target, value, to.bytes);

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "device/grid.hpp"
+#include "host/call_log.hpp"
 #include "host/machine.hpp"
 
 using namespace gpusim;
@@ -46,6 +47,7 @@ cudaError_t cudaDeviceSynchronize() {
     for (const auto& stream : state.devices[current_device()].streams) {
       stream->forbid_in_capture("cudaDeviceSynchronize");
     }
+    log_wait("cudaDeviceSynchronize");
     state.finish_work(current_device());
     state.report_fault(current_device());
   });

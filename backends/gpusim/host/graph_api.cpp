@@ -1,10 +1,12 @@
 // A graph is the list of work that a stream was given while it was being captured.
+#include "host/call_log.hpp"
 #include "host/machine.hpp"
 
 using namespace gpusim;
 
 struct gpusim::Graph {
   std::shared_ptr<const std::vector<Work>> work;
+  std::string log_lines;
 };
 
 struct gpusim::GraphExec : Graph {};
@@ -42,7 +44,8 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
     if (capture->spoiled) {
       throw Fault{cudaErrorStreamCaptureInvalidated, "an earlier error spoiled the capture"};
     }
-    *graph = new Graph{std::make_shared<std::vector<Work>>(std::move(capture->work))};
+    *graph = new Graph{std::make_shared<std::vector<Work>>(std::move(capture->work)),
+                       std::move(capture->log_lines)};
   });
 }
 
@@ -64,6 +67,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t exec, cudaStream_t stream) {
   return api_call([&](Machine& state) {
     Stream& found = state.stream(stream);
     found.forbid_in_capture("cudaGraphLaunch");
+    log_graph(graph_of(exec).log_lines);
     found.submit([work = graph_of(exec).work] {
       for (const Work& piece : *work) piece();
     });

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "device/grid.hpp"
+#include "host/call_log.hpp"
 #include "host/machine.hpp"
 
 namespace gpusim {
@@ -43,8 +44,12 @@ void check_margins(const std::vector<ArgumentWords>& arguments) {
 }
 
 /// Launches come through a macro that has put the name in parentheses.
+std::string_view without_parentheses(std::string_view name) {
+  return name.substr(1, name.size() - 2);
+}
+
 Fault in_kernel_named(std::string_view name, const Fault& fault) {
-  return {fault.code, fmt::format("{}: {}", name.substr(1, name.size() - 2), fault.message)};
+  return {fault.code, fmt::format("{}: {}", without_parentheses(name), fault.message)};
 }
 
 void run(Grid grid, const std::vector<ArgumentWords>& arguments) {
@@ -74,6 +79,7 @@ void launch(const char* name, const Configuration& configuration, void (*body)(c
       std::vector<ArgumentWords> copy((bytes + sizeof(ArgumentWords) - 1) / sizeof(ArgumentWords));
       std::memcpy(copy.data(), arguments, bytes);
       const Grid grid{configuration, warp_width(stream.device), state.order(), body};
+      log_work(stream, "launch", without_parentheses(name));
       stream.submit([name, grid, words = std::move(copy)] {
         try {
           run(grid, words);

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "host/call_log.hpp"
 #include "host/machine.hpp"
 
 using namespace gpusim;
@@ -34,6 +35,7 @@ void release(Machine& state, void* address, bool pinned, const char* call) {
     throw Fault{cudaErrorInvalidValue, fmt::format("{} cannot free {}", call, address)};
   }
   const int owner = found->second.owner;
+  log_wait(call);
   for (int device = 0; device < device_count; ++device) {
     if (pinned || device == owner) state.finish_work(device);
   }

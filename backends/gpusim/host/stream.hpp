@@ -7,6 +7,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -29,6 +30,8 @@ struct Capture {
   std::thread::id thread;
   std::vector<Work> work;
   bool spoiled = false;
+  /// What the log is to say of that work.
+  std::string log_lines;
 };
 
 struct Stream : std::enable_shared_from_this<Stream> {

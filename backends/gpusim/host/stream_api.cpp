@@ -1,6 +1,7 @@
 #include <chrono>
 #include <utility>
 
+#include "host/call_log.hpp"
 #include "host/machine.hpp"
 
 using namespace gpusim;
@@ -46,6 +47,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     Stream& found = state.stream(stream);
     found.forbid_in_capture("cudaStreamSynchronize");
     state.forbid_in_capture("cudaStreamSynchronize");
+    log_wait("cudaStreamSynchronize");
     // This brings in the waits between the default stream and the blocking ones.
     found.submit([] {});
     found.end().reach();
@@ -104,7 +106,8 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return api_call([&](Machine& state) {
     state.forbid_in_capture("cudaEventSynchronize");
-    event_of(event).marker.reach();
+    if (!event_of(event).marker.is_reached()) log_wait("cudaEventSynchronize");
+    event->marker.reach();
     state.report_fault(event->device);
   });
 }

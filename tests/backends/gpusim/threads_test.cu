@@ -1,9 +1,11 @@
 // Right kernels give right answers.
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <cuda_pipeline_primitives.h>
 
 #include <algorithm>
 #include <cmath>
+#include <gpusim/tensor_cores.hpp>
 #include <numeric>
 
 #include "fixtures.cuh"
@@ -33,6 +35,28 @@ __global__ void sum_blocks(T* sums) {
   if (threadIdx.x % warpSize == 0) partial[threadIdx.x / warpSize] = value;
   __syncthreads();
   if (threadIdx.x < blockDim.x / warpSize) atomicAdd(&sums[blockIdx.x], partial[threadIdx.x]);
+}
+
+__global__ void copy_in_two_batches(const int* zeros, int* seen) {
+  __shared__ int copies[2];
+  for (int& copy : copies) {
+    __pipeline_memcpy_async(&copy, zeros, sizeof(int));
+    __pipeline_commit();
+  }
+  for (const size_t prior : {2, 1, 0}) {
+    __pipeline_wait_prior(prior);
+    *seen++ = copies[0] + copies[1];
+  }
+}
+
+/// Element (r, c) of matrix m is 64 * m + 8 * r + c.
+__global__ void load_numbered_matrices(bool transposes, unsigned* last_matrix) {
+  __shared__ uint4 rows[64];
+  auto* const own = reinterpret_cast<unsigned short*>(&rows[threadIdx.x]);
+  std::iota(own, own + 8, 8 * threadIdx.x);
+  unsigned matrices[4];
+  gpusim::ldmatrix_x4(matrices, own, transposes);
+  last_matrix[threadIdx.x] = matrices[3];
 }
 
 __global__ void shuffle_in_eights(int4* out) {
@@ -162,3 +186,22 @@ TEST_CASE("the half types round to nearest, ties to even") {
   CHECK(__bfloat16_as_ushort(__float2bfloat16(259)) == 0x4382);
   CHECK(__bfloat162float(__ushort_as_bfloat16(0x4382)) == 260);
 }
+
+TEST_CASE_FIXTURE(Simulator, "an asynchronous copy is poison until its batch is waited for") {
+  const Buffer<int> zeros(1);
+  const Buffer<int> seen(3);
+  copy_in_two_batches<<<1, 1>>>(zeros.data(), seen.data());
+  CHECK(seen.read() == std::vector{-2, -1, 0});
+}
+
+TEST_CASE_FIXTURE(Simulator, "ldmatrix gives a lane two neighbours, and needs a warp of 32") {
+  const Buffer<unsigned> out(64);
+  load_numbered_matrices<<<1, 32>>>(false, out.data());
+  CHECK(out.read()[6] == (204 | 205 << 16));
+  load_numbered_matrices<<<1, 32>>>(true, out.data());
+  CHECK(out.read()[6] == (225 | 233 << 16));
+  load_numbered_matrices<<<1, 16>>>(false, out.data());
+  check_fault(cudaErrorIllegalInstruction, "a full warp of 32 lanes");
+}
+
+TEST_CASE("__dp4a multiplies signed bytes") { CHECK(__dp4a(0x7f0102ff, 0x02030480, 1) == 394); }

@@ -38,6 +38,14 @@ inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b)
   return static_cast<unsigned long long>((static_cast<__uint128_t>(a) * b) >> 64);
 }
 
+inline int __dp4a(int a, int b, int sum) {
+  const auto product = [=](int shift) {
+    return static_cast<signed char>(a >> shift) * static_cast<signed char>(b >> shift);
+  };
+  const int products = product(0) + product(8) + product(16) + product(24);
+  return static_cast<int>(static_cast<unsigned>(sum) + static_cast<unsigned>(products));
+}
+
 inline int __popc(unsigned x) { return std::popcount(x); }
 inline int __popcll(unsigned long long x) { return std::popcount(x); }
 inline int __clz(int x) { return std::countl_zero(static_cast<unsigned>(x)); }
