@@ -27,13 +27,9 @@ inline double after_step(Operand out, double value) {
   return out.dtype() == DType::f32 ? static_cast<float>(value) : value;
 }
 
-/// Adds a fused operator's addend to one of its sums, and applies its activation.
-template <class Args>
-double finish_fused(const Args& args, const Index& index, double sum) {
-  using Activation = decltype(args.activation());
-  double x = after_step(args.out(), sum);
-  if (args.addend()) x = after_step(args.out(), x + load<double>(args.addend(), index));
-  switch (args.activation()) {
+template <class Activation>
+double activated(double x, Activation activation) {
+  switch (activation) {
     case Activation::relu: return x <= 0 ? 0 : x;
     case Activation::relu6: return relu6_of(x);
     case Activation::gelu: return exact_gelu(x);
@@ -42,6 +38,14 @@ double finish_fused(const Args& args, const Index& index, double sum) {
     case Activation::hard_swish: return x * (relu6_of(x + 3) / 6);
     default: return x;
   }
+}
+
+/// Adds a fused operator's addend to one of its sums, and applies its activation.
+template <class Args>
+double finish_fused(const Args& args, const Index& index, double sum) {
+  double x = after_step(args.out(), sum);
+  if (args.addend()) x = after_step(args.out(), x + load<double>(args.addend(), index));
+  return activated(x, args.activation());
 }
 
 }  // namespace opdock::reference

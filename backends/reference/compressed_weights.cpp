@@ -1,5 +1,6 @@
 #include "kernels/compressed_weights.hpp"
 
+#include <span>
 #include <utility>
 
 #include "activation.hpp"
@@ -41,6 +42,44 @@ void multiply_rows(const Args& args, int64_t terms, Term term) {
   });
 }
 
+/// What quantize_blocks and its scale make of a block.
+void round_to_int8(std::span<double> block) {
+  double largest = 0;
+  for (const double x : block) {
+    if (beats_as_largest(std::abs(x), largest)) largest = std::abs(x);
+  }
+  const double scale = static_cast<float>(largest / 127);
+  for (double& x : block) {
+    const double steps = std::nearbyint(static_cast<float>(x / scale));
+    x = (std::isnan(steps) ? 0 : std::clamp(steps, -128.0, 127.0)) * scale;
+  }
+}
+
+/// The row of x at `index`, with each step rounded as a call of its own would be.
+std::vector<double> after_prologue(const sdk::FusedBlockMatmulArgs& args, Index index) {
+  std::vector<double> row(args.x().extent(-1));
+  int64_t& k = index.back();
+  long double squares = 0;
+  for (k = 0; k < std::ssize(row); ++k) {
+    row[k] = load<double>(args.x(), index);
+    squares += row[k] * row[k];
+  }
+  for (k = 0; k < std::ssize(row); ++k) {
+    if (args.norm_weight()) {
+      const long double root = std::sqrt(squares / row.size() + args.epsilon());
+      row[k] = static_cast<float>(row[k] / root * load<double>(args.norm_weight(), {k}));
+    }
+    if (args.gate()) {
+      const double gate = activated(load<double>(args.gate(), index), args.gate_activation());
+      row[k] = static_cast<float>(row[k] * static_cast<float>(gate));
+    }
+  }
+  const int64_t size = block_size_of(args);
+  for (k = 0; args.quantizes() && k < std::ssize(row); k += size)
+    round_to_int8(std::span(row).subspan(k, size));
+  return row;
+}
+
 }  // namespace
 
 void dequantize_blocks(const sdk::DequantizeBlocksArgs& args) {
@@ -80,6 +119,15 @@ void block_matmul_int8(const sdk::BlockMatmulInt8Args& args) {
     const double scale = load<double>(args.x_scales(), index);
     index.push_back(k % size);
     return std::pair(load<double>(args.x(), index) * scale, weight_at(args, {column, k}));
+  });
+}
+
+void fused_block_matmul(const sdk::FusedBlockMatmulArgs& args) {
+  std::vector<double> row;
+  multiply_rows(args, args.x().extent(-1), [&](const Index& index, int64_t k) {
+    // The columns of a row come one after another.
+    if (index.back() == 0 && k == 0) row = after_prologue(args, index);
+    return std::pair(row[k], weight_at(args, {index.back(), k}));
   });
 }
 

@@ -72,6 +72,24 @@ Operand block_matmul_int8(const sdk::BlockMatmulInt8Args& args, Builder& b) {
                         static_cast<BlockMatmulActivation>(args.activation()));
 }
 
+Operand fused_block_matmul(const sdk::FusedBlockMatmulArgs& args, Builder& b) {
+  Operand x = args.x();
+  if (args.norm_weight()) x = b.rms_norm(x, args.norm_weight(), -1, args.epsilon());
+  if (args.gate()) x = b.mul(x, with_activation(b, args.gate(), args.gate_activation()));
+  if (!args.quantizes()) {
+    return b.block_matmul(x, args.weight(), args.scales(), args.zero_points(), args.bits(),
+                          args.bias(), args.addend(),
+                          static_cast<BlockMatmulActivation>(args.activation()));
+  }
+  std::vector<int64_t> shape = x.shape().to_vector();
+  shape.back() = args.weight().extent(1);
+  shape.push_back(args.weight().extent(2) * 8 / args.bits());
+  const auto [values, x_scales] = b.quantize_blocks(b.reshape(x, shape));
+  return b.block_matmul_int8(values, x_scales, args.weight(), args.scales(), args.zero_points(),
+                             args.bits(), args.bias(), args.addend(),
+                             static_cast<BlockMatmulInt8Activation>(args.activation()));
+}
+
 Operand widening_matmul(const sdk::WideningMatmulArgs& args, Builder& b) {
   return by_slices_of_columns(b, args, args.x(), [&](int64_t start, int64_t stop) {
     return converted_in_each_run(b, b.slice(args.weight(), 1, start, stop), DType::f32);

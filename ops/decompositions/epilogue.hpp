@@ -5,12 +5,9 @@
 
 namespace opdock::decompositions {
 
-/// `sum` has been widened.
-template <class Args>
-Operand with_epilogue(Builder& b, Operand sum, const Args& args) {
-  using Activation = decltype(args.activation());
-  const Operand x = args.addend() ? b.add(sum, widened(b, args.addend())) : sum;
-  switch (args.activation()) {
+template <class Activation>
+Operand with_activation(Builder& b, Operand x, Activation activation) {
+  switch (activation) {
     case Activation::relu: return b.relu(x);
     case Activation::relu6: return b.minimum(b.relu(x), 6);
     case Activation::gelu: return b.gelu(x);
@@ -19,6 +16,13 @@ Operand with_epilogue(Builder& b, Operand sum, const Args& args) {
     case Activation::hard_swish: return b.mul(x, b.hard_sigmoid(x, 1.0 / 6, 0.5));
     default: return x;
   }
+}
+
+/// `sum` has been widened.
+template <class Args>
+Operand with_epilogue(Builder& b, Operand sum, const Args& args) {
+  return with_activation(b, args.addend() ? b.add(sum, widened(b, args.addend())) : sum,
+                         args.activation());
 }
 
 }  // namespace opdock::decompositions

@@ -197,4 +197,24 @@ void recognise_attention(Rewriter& graph, Node& node) {
   }
 }
 
+// This moves a factor past a sum, against Note [Steps keep their order]. But dot products of f16
+// are made in f32, where they can neither overflow nor underflow, and a factor of up to 1 overflows
+// nothing in f16 either.
+void absorb_query_factors(Rewriter& graph, Node& node) {
+  constexpr size_t scale = 5;
+  if (node.dtype() != DType::f16 || !graph.has_kernel(node.op(), node.dtype())) return;
+  for (int step = 0; step < 2 && is(node.input(0), ops().mul); ++step) {
+    double factor = 1;
+    Node* query = under_scalar(node.input(0), factor);
+    const auto given = node.attribute<double>(scale);
+    const auto size = static_cast<double>(std::max<int64_t>(node.input(0)->shape().back(), 1));
+    const double product = (given != 0 ? given : 1 / std::sqrt(size)) * factor;
+    if (query == nullptr || std::abs(factor) > 1 || std::abs(product) < 0x1p-14) return;
+    Node::Arguments args = node.args();
+    args[0] = query;
+    args[scale] = od_box_float(product);
+    graph.redefine(node.op(), args);
+  }
+}
+
 }  // namespace opdock::rewrites

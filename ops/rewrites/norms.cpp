@@ -90,4 +90,17 @@ void recognise_norm(Rewriter& graph, Node& node) {
   }
 }
 
+// Models in halves widen x for a norm because its squares need the range. A kernel for halves
+// computes in f32 by itself.
+void drop_casts_around_norm(Rewriter& graph, Node& node) {
+  const Node* norm = node.input(0);
+  if (!is_half(node.dtype()) || !is_inner(norm, ops().rms_norm) || norm->dtype() != DType::f32 ||
+      norm->input(1) != nullptr || !is(norm->input(0), ops().cast))
+    return;
+  Node::Arguments args = norm->args();
+  args[0] = norm->input(0)->input(0);
+  if (is_like(args[0].node, &node) && graph.has_kernel(ops().rms_norm, node.dtype()))
+    graph.redefine(ops().rms_norm, args);
+}
+
 }  // namespace opdock::rewrites

@@ -20,6 +20,7 @@ void use_integer_products(Rewriter& graph) {
 
 void keep_weights_quantized(Rewriter& graph) {
   graph.visit({ops().matmul, ops().gemm}, keep_weight_quantized);
+  share_quantized_inputs(graph);
 }
 
 void keep_weights_in_halves(Rewriter& graph) {
@@ -27,9 +28,18 @@ void keep_weights_in_halves(Rewriter& graph) {
   graph.visit({ops().take}, widen_after_lookup);
 }
 
-void fuse_norms(Rewriter& graph) { graph.visit({ops().add, ops().mul, ops().div}, recognise_norm); }
+void fuse_norms(Rewriter& graph) {
+  // One visit, so that a norm that loses its casts can still take in the weight after them.
+  graph.visit({ops().add, ops().mul, ops().div, ops().cast}, [](Rewriter& rewriter, Node& node) {
+    (is(&node, ops().cast) ? drop_casts_around_norm : recognise_norm)(rewriter, node);
+  });
+}
 
-void fuse_attention(Rewriter& graph) { graph.visit({ops().matmul}, recognise_attention); }
+void fuse_attention(Rewriter& graph) {
+  graph.visit({ops().add}, recognise_rotary);
+  graph.visit({ops().matmul}, recognise_attention);
+  graph.visit({ops().attention}, absorb_query_factors);
+}
 
 void fuse_epilogues(Rewriter& graph) {
   const Operators& op = ops();
@@ -42,6 +52,8 @@ void clean_up(Rewriter& graph) {
   // Fusing across a reshape leaves others behind.
   graph.visit({ops().reshape}, drop_identity);
   graph.visit({ops().pow}, multiply_out_square);
+  // No other rule knows the operator that this makes, so it comes after them all.
+  graph.visit({ops().block_matmul, ops().block_matmul_int8}, fuse_prologue);
 }
 
 }  // namespace

@@ -28,9 +28,15 @@ void requantize_in_product(Rewriter& graph, Node& node);
 void multiply_in_integers(Rewriter& graph, Node& node);
 void scale_in_product(Rewriter& graph, Node& node);
 void keep_weight_quantized(Rewriter& graph, Node& node);
+/// A whole pass.
+void share_quantized_inputs(Rewriter& graph);
+void fuse_prologue(Rewriter& graph, Node& node);
 void keep_weight_in_halves(Rewriter& graph, Node& node);
 void widen_after_lookup(Rewriter& graph, Node& node);
 void recognise_norm(Rewriter& graph, Node& node);
+void drop_casts_around_norm(Rewriter& graph, Node& node);
+void absorb_query_factors(Rewriter& graph, Node& node);
+void recognise_rotary(Rewriter& graph, Node& node);
 void recognise_attention(Rewriter& graph, Node& node);
 /// For a visit backwards, which meets the longest match first.
 void fuse_epilogue(Rewriter& graph, Node& node);

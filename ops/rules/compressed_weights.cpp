@@ -73,6 +73,16 @@ void block_matmul_int8(const sdk::BlockMatmulInt8Args& args, Inference& inferenc
   check_shape("x_scales", args.x_scales(), without_last_axis(args.x()));
 }
 
+void fused_block_matmul(const sdk::FusedBlockMatmulArgs& args, Inference& inference) {
+  const Operand weight = args.weight();
+  check_matrix_of_blocks(weight);
+  const int64_t terms = weight.extent(1) * check_blocks(args);
+  infer_rows_by_weight(args, {terms}, weight.extent(0), inference);
+  check_shape("norm_weight", args.norm_weight(), {terms});
+  check_shape("gate", args.gate(), args.x().shape());
+  if (!(args.epsilon() >= 0)) refuse("'epsilon' is {}, but must be 0 or more", args.epsilon());
+}
+
 void widening_matmul(const sdk::WideningMatmulArgs& args, Inference& inference) {
   const Operand weight = args.weight();
   if (weight.rank() != 2) refuse("the weight must be [K, N], but is {}", to_string(weight.shape()));

@@ -257,6 +257,70 @@ TEST_CASE("attention is left alone where its meaning would differ") {
   }
 }
 
+TEST_CASE("a norm of halves loses the casts around it") {
+  const auto normed = [](const Tensor& x, DType result) {
+    const Tensor wide = cast(x, DType::f32);
+    return fixed({8}, result) * cast(wide / sqrt(mean(wide * wide, {-1}, true) + 1e-5), result);
+  };
+  Scene s;
+  const Tensor x = s.input({3, 8}, DType::f16);
+  CHECK(s.rewritten({normed(x, DType::f16)}) == "rms_norm");
+  CHECK(s.rewritten({normed(x, DType::bf16)}) == "cast rms_norm cast mul");
+}
+
+TEST_CASE("attention in f16 takes small factors of its queries into its scale") {
+  const auto rewritten = [](DType dtype, double factor) {
+    Scene s;
+    const Tensor keys = s.input({1, 1, 5, 4}, dtype);
+    return s.rewritten({attention(s.input({1, 2, 3, 4}, dtype) * factor * 0.5, keys, keys)});
+  };
+  CHECK(rewritten(DType::f16, 0.25) == "attention");
+  CHECK(rewritten(DType::f16, 2) == "mul attention");
+  CHECK(rewritten(DType::f32, 0.25) == "mul mul attention");
+}
+
+TEST_CASE("a rotary embedding is recognised if each pair has one angle") {
+  const auto rewritten = [](bool repeats, bool negates_second, int64_t cut) {
+    Scene s;
+    const Tensor x = s.input({2, 3, 8});
+    const Tensor half = s.input({3, 4});
+    const Tensor angles = concat({half, repeats ? half : s.input({3, 4})}, -1);
+    const Tensor first = slice(x, -1, 0, cut);
+    const Tensor second = slice(x, -1, cut);
+    const Tensor turned = concat({neg(negates_second ? second : first), first}, -1);
+    return s.rewritten({sin(angles) * turned + x * cos(angles)});
+  };
+  CHECK(rewritten(true, true, 4).ends_with("rotary"));
+  CHECK(rewritten(false, true, 4).ends_with("add"));
+  CHECK(rewritten(true, false, 4).ends_with("add"));
+  CHECK(rewritten(true, true, 3).ends_with("add"));
+}
+
+TEST_CASE("a norm, a gate and quantization go into a product of few rows with a weight in blocks") {
+  const Tensor weight = cast(abs(fixed({5, 2, 4})) * 100, DType::u8);
+  const Tensor scales = fixed({5, 2});
+  const auto in_integers = [&](const Tensor& x) {
+    const auto [values, x_scales] = quantize_blocks(reshape(x, {-1, 2, 8}));
+    return block_matmul_int8(values, x_scales, weight, scales);
+  };
+  Scene s;
+  const auto in_floats = [&](const Tensor& x) {
+    return s.rewritten({block_matmul(x, weight, scales)});
+  };
+  const Tensor x = s.input({2, 16});
+  const Tensor gate = s.input({2, 16});
+  CHECK(in_floats(silu(gate) * rms_norm(x, fixed({16}), -1, 0.5)) == "fused_block_matmul");
+  CHECK(in_floats(x * gate) == "fused_block_matmul");
+  CHECK(s.rewritten({in_integers(x * relu(gate))}) == "fused_block_matmul");
+
+  CHECK(in_floats(x) == "block_matmul");
+  CHECK(in_floats(x * s.input({16})) == "mul block_matmul");
+  CHECK(in_floats(rms_norm(x, fixed({16}), 0)) == "rms_norm block_matmul");
+  const Tensor many_rows = s.input({9, 16});
+  CHECK(s.rewritten({in_integers(many_rows), in_integers(many_rows) + 1}) ==
+        "reshape quantize_blocks block_matmul_int8 block_matmul_int8");
+}
+
 TEST_CASE("a device that lacks the fused kernels keeps the calls that it has kernels for") {
   check_stays([](Scene& s) { return gelu_by_erf(projected(s) + fixed({5})); }, "plain");
   check_stays([](Scene& s) { return relu(filtered(s)); }, "plain");

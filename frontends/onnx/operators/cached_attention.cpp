@@ -102,8 +102,21 @@ class GroupQueryAttention {
     const Tensor starts = maximum(used_ - count, 0);
     if (is_causal()) used_ = starts + count;
     positions_ = token_positions(starts, count, call.host());
-    parts_.query = embedded(parts_.query, query_norm, "q_norm_epsilon");
-    parts_.key = embedded(parts_.key, key_norm, "k_norm_epsilon");
+    if (call.input(key) || call.input(query_norm) || call.input(key_norm)) {
+      parts_.query = embedded(normed(parts_.query, query_norm, "q_norm_epsilon"));
+      parts_.key = embedded(normed(parts_.key, key_norm, "k_norm_epsilon"));
+      return;
+    }
+    // Packed queries and keys lie side by side, so one call turns both.
+    const int64_t heads = parts_.query.shape()[2];
+    const Tensor both = embedded(slice(packed_heads(), 2, 0, heads + parts_.key.shape()[2]));
+    parts_.query = slice(both, 2, 0, heads);
+    parts_.key = slice(both, 2, heads);
+  }
+
+  Tensor packed_heads() const {
+    const int64_t count = call_.integer("num_heads") + 2 * call_.integer("kv_num_heads");
+    return split_into_heads(call_.input(query), count, "the packed input");
   }
 
   bool is_causal() const { return call_.flag("causal", true); }
@@ -116,15 +129,18 @@ class GroupQueryAttention {
               split_into_heads(call_.input(key), groups, "key"),
               split_into_heads(call_.input(value), groups, "value")};
     }
-    const Tensor all = split_into_heads(call_.input(query), heads + 2 * groups, "the packed input");
+    const Tensor all = packed_heads();
     return {slice(all, 2, 0, heads), slice(all, 2, heads, heads + groups),
             slice(all, 2, heads + groups)};
   }
 
-  Tensor embedded(Tensor x, Input norm, std::string_view epsilon) const {
-    if (call_.input(norm))
-      x = rms_norm(x, call_.input(norm), -1,
-                   call_.real(epsilon, call_.real("qk_norm_epsilon", 1e-6F)));
+  Tensor normed(const Tensor& x, Input norm, std::string_view epsilon) const {
+    if (!call_.input(norm)) return x;
+    return rms_norm(x, call_.input(norm), -1,
+                    call_.real(epsilon, call_.real("qk_norm_epsilon", 1e-6F)));
+  }
+
+  Tensor embedded(const Tensor& x) const {
     if (!call_.flag("do_rotary")) return x;
     const Tensor& given = call_.input(position_ids);
     return turned(x, call_.input(cosines), call_.input(sines), given ? given : positions_,

@@ -13,14 +13,15 @@ constexpr std::string_view products_of_inputs =
     "matmul gemm fused_matmul conv conv_transpose fused_conv fused_conv_affine";
 constexpr std::string_view inner_products =
     "einsum attention fused_attention lstm gru rnn dft block_matmul block_matmul_int8 "
-    "widening_matmul";
+    "fused_block_matmul widening_matmul";
 constexpr std::string_view functions =
     "exp log sqrt erf tanh sin cos atan2 pow sigmoid gelu silu elu softplus log1p expm1 sinh cosh "
     "asinh acosh atanh tan asin acos softmax log_softmax log_sum_exp layer_norm rms_norm "
     "group_norm "
     "batch_norm attention fused_attention lstm gru rnn dft cosine_window random_normal "
     "fused_matmul "
-    "fused_conv fused_conv_affine scaled_matmul block_matmul block_matmul_int8 widening_matmul";
+    "fused_conv fused_conv_affine scaled_matmul block_matmul block_matmul_int8 widening_matmul "
+    "fused_block_matmul";
 constexpr std::string_view movements = "copy where gather take concat pad tile extend triangle";
 
 /// Replaces each element by `change(element, position)`.
