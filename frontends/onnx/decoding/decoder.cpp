@@ -10,6 +10,14 @@
 using namespace opdock;
 using namespace opdock::onnx;
 
+namespace {
+
+std::vector<int64_t> as_integers(const Tensor& ids) {
+  return (ids.dtype() == DType::i64 ? ids : cast(ids, DType::i64)).values<int64_t>();
+}
+
+}  // namespace
+
 od_decoder::od_decoder(std::shared_ptr<const od_model> model, int64_t max_tokens,
                        std::vector<Tensor> given)
     : model_(std::move(model)),
@@ -62,10 +70,8 @@ Tensor od_decoder::checked_ids(const Tensor& ids) const {
   }
   const Tensor on_host = ids.to(model_->procedure().host);
   const DType dtype = dtype_of_input(ports_.token_ids, DType::i64);
-  const std::vector<int64_t> values =
-      (ids.dtype() == DType::i64 ? on_host : cast(on_host, DType::i64)).values<int64_t>();
   // A lookup would count a negative id from the end of the vocabulary.
-  for (const int64_t id : values) {
+  for (const int64_t id : as_integers(on_host)) {
     if (id < 0 || id > INT32_MAX)
       throw Error(OD_OUT_OF_RANGE, fmt::format("the token id {} is not in the vocabulary", id));
   }
@@ -173,10 +179,35 @@ Tensor od_decoder::step(const Tensor& ids) {
   const Tensor checked = checked_ids(ids);
   if (caches_.empty() || checked.shape()[0] != batch_) allocate_caches(checked.shape()[0]);
   Tensor logits = advance(checked, length_);
-  // A device with streams reports a bad id only now, which must be before the tokens count.
-  if (logits.device().raw() != model_->procedure().host.raw()) logits.device().synchronize();
-  length_ += checked.shape()[1];
+  const int64_t total = length_ + checked.shape()[1];
+  // A device with streams reports a bad index only when it is waited for, which must be before the
+  // tokens count.
+  if (logits.device().raw() != model_->procedure().host.raw() && !is_in_range(checked, total)) {
+    logits.device().synchronize();
+    if (!range_ && checked.shape()[1] == 1) find_range(checked, total, logits.shape().back());
+  }
+  length_ = total;
   return logits;
+}
+
+bool od_decoder::is_in_range(const Tensor& ids, int64_t total) const {
+  if (!range_ || total > range_->positions || (ports_.use_cache_branch && !has_run_)) return false;
+  return std::ranges::max(as_integers(ids)) < range_->ids;
+}
+
+void od_decoder::find_range(const Tensor& ids, int64_t total, int64_t vocabulary) {
+  if (!in_place_ || in_place_->procedure == nullptr) return;
+  const int64_t positions = std::min(max_tokens_, in_place_->length);
+  if (total >= positions) return;
+  const Tensor last_ids = tensor(std::vector<int64_t>(static_cast<size_t>(batch_), vocabulary - 1),
+                                 ids.shape(), ids.dtype(), ids.device());
+  try {
+    run_in_place(*in_place_->procedure, last_ids, positions - 1).device().synchronize();
+    range_ = {vocabulary, positions};
+  } catch (const Error& error) {
+    if (error.code() != OD_OUT_OF_RANGE) throw;
+    range_ = {0, 0};
+  }
 }
 
 Tensor od_decoder::advance(const Tensor& ids, int64_t length) {

@@ -30,6 +30,12 @@ struct od_decoder {
                                    int64_t positions) const;
   void allocate_caches(int64_t batch);
 
+  /// Whether the model's lookups are known to take these ids, and a text of `total` tokens.
+  bool is_in_range(const Tensor& ids, int64_t total) const;
+  /// Tries the last id at the last position, whose place in the cache is still unused. A table that
+  /// has those has all before them, so later steps need not wait to hear of a bad index.
+  void find_range(const Tensor& ids, int64_t total, int64_t vocabulary);
+
   /// These run the model on tokens after `length` others, and leave `length_` as it is.
   Tensor advance(const Tensor& ids, int64_t length);
   Tensor run_as_it_is(const Tensor& ids, int64_t length);
@@ -44,6 +50,12 @@ struct od_decoder {
   std::vector<Tensor> fixed_;
   /// Empty until it is first needed.
   std::optional<opdock::onnx::InPlaceDecoding::Found> in_place_;
+  struct Range {
+    int64_t ids;
+    int64_t positions;
+  };
+  /// Empty until it has been tried, and zeros if that failed.
+  std::optional<Range> range_;
 
   std::mutex mutex_;
   int64_t batch_ = 0;
