@@ -73,6 +73,30 @@ set(OPDOCK_GPU_SOURCES
   window/transposed_conv.cpp
   window/window.cpp
   window/window.cu
-  window/window.hpp)
+  window/window.hpp
+  attention/attention.cpp
+  attention/attention.cu
+  attention/attention.hpp
+  attention/plain_tiles.cuh
+  attention/rotary.cpp
+  attention/rotary.cuh
+  attention/rotary.hpp
+  attention/scores.cuh
+  attention/split_keys.cuh
+  attention/tensor_tiles.cuh
+  device/dot.cuh
+  device/floats.cuh
+  device/tensor_cores.cuh
+  device/tile.cuh
+  quantized/block_operands.cuh
+  quantized/block_tiles.cuh
+  quantized/block_vector.cuh
+  quantized/blocks.cpp
+  quantized/blocks.hpp
+  quantized/conversions.cuh
+  quantized/integer_product.cpp
+  quantized/integer_product.cuh
+  quantized/integer_product.hpp
+  quantized/quantized.cu)
 list(TRANSFORM OPDOCK_GPU_SOURCES PREPEND ${CMAKE_CURRENT_LIST_DIR}/kernels/)
 include(${CMAKE_CURRENT_LIST_DIR}/runtime/sources.cmake)

@@ -255,7 +255,5 @@ TEST_CASE("an activation keeps the result of its formula") {
 TEST_CASE("a norm keeps the result of its formula") { CHECK(check_formula(norm, 200) == 200); }
 
 TEST_CASE("attention keeps its result, its zero rows and its NaN") {
-  const int fused = check_formula(self_attention, 400);
-  // The GPU backends have no kernel for attention.
-  CHECK((fused > 20 || device_name() == "gpusim"));
+  CHECK(check_formula(self_attention, 400) > 20);
 }

@@ -7,6 +7,7 @@
 #include <shared_mutex>
 #include <string>
 
+#include "runtime/counters.hpp"
 #include "runtime/device_scope.hpp"
 #include "runtime/errors.hpp"
 #include "runtime/pinned.hpp"
@@ -25,6 +26,7 @@ struct Card : Device {
   StagingRing small_uploads{256, size_t{4} << 10};
   StagingRing large_uploads{32, size_t{512} << 10};
   ErrorWords error_words;
+  CounterPool counters;
 
   /// Captures share it. Waiting for the whole device takes it alone, since CUDA refuses that while
   /// any stream is being captured, and spoils the capture.

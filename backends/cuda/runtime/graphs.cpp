@@ -12,7 +12,7 @@ namespace opdock::gpu {
 namespace {
 
 /// A stream of its own, since the real one may be taking other threads' work. Its kernels get the
-/// real one's error word.
+/// real one's error word and counters.
 struct StandIn : Queue {
   OwnedStream owned;
   std::shared_lock<std::shared_mutex> capturing;
@@ -50,6 +50,7 @@ od_status* begin_capture(od_device_handle device, od_stream_handle stream,
     made->owned = make_stream();
     made->stream = made->owned.get();
     made->error_word = queue_of(stream).error_word;
+    made->counters = queue_of(stream).counters;
     // In the global mode, other threads would be forbidden to allocate or to wait meanwhile.
     check(cudaStreamBeginCapture(made->stream, cudaStreamCaptureModeThreadLocal),
           "beginning a capture");

@@ -55,8 +55,13 @@ struct ErrorWord {
 
 /// What an od_stream_handle points to.
 struct Queue {
+  static constexpr int counter_count = 512;
+
   cudaStream_t stream;
   ErrorWord* error_word;  ///< As the device addresses it.
+  /// Device memory in which the blocks of a kernel count their arrivals. They are 0 between
+  /// kernels, which a workspace is not, so no launch is spent on clearing them.
+  unsigned* counters;
 };
 
 /// In `prepare` too.
@@ -70,6 +75,10 @@ inline cudaStream_t stream_of(const sdk::Invocation& call) {
 
 inline ErrorWord* error_word_of(const sdk::Invocation& call) {
   return static_cast<const Queue*>(call.raw()->stream)->error_word;
+}
+
+inline unsigned* counters_of(const sdk::Invocation& call) {
+  return static_cast<const Queue*>(call.raw()->stream)->counters;
 }
 
 }  // namespace opdock::gpu

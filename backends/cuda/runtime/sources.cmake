@@ -4,6 +4,7 @@ list(APPEND OPDOCK_GPU_SOURCES ${opdock_gpu_root}/plugin.cpp)
 foreach(file IN ITEMS
     cards.cpp cards.hpp
     copies.cpp copies.hpp
+    counters.cpp counters.hpp
     device_scope.cpp device_scope.hpp
     errors.cpp errors.hpp
     graphs.cpp graphs.hpp

@@ -39,6 +39,7 @@ void destroy_stream(od_device_handle device, od_stream_handle handle) {
   guard_quietly_on_card(device, [&](Card& card) {
     const std::unique_ptr<Stream> stream(&stream_from(handle));
     card.error_words.give_back(stream->word);
+    card.counters.give_back(stream->counters);
   });
 }
 
@@ -112,6 +113,7 @@ void hold_back(cudaStream_t stream, cudaEvent_t event) {
 od_stream_handle borrow_stream(Card& card, cudaStream_t stream) {
   auto made = std::make_unique<Stream>();
   made->word = card.error_words.take();
+  made->counters = card.counters.take(stream);
   made->stream = stream;
   made->error_word = made->word.on_device;
   return static_cast<Queue*>(made.release());

@@ -31,15 +31,17 @@ foreach(device RANGE 1)
   if(width EQUAL 32)
     add_test(NAME gpusim-conform-${width} COMMAND ${kit} --require primitives)
   else()
-    # The kernels of chains and of suppression do not look at the width.
     add_test(NAME gpusim-conform-${width} COMMAND ${kit} ${without_large_cases}
-      --without */*/region/* --without non_max_suppression/*/*/huge)
+      # These exchange nothing within a warp, or only in code that other cases run at this width.
+      --without */*/region/* --without non_max_suppression/*/*/huge
+      --without dequantize_blocks --without rotary --without scaled_matmul --without quantized_matmul
+      --without block_matmul/*f16/* --without attention/bf16/*)
     add_test(NAME gpusim-conform-full-width-${width} CONFIGURATIONS all COMMAND ${kit} --require primitives)
   endif()
   set_tests_properties(gpusim-conform-${width} PROPERTIES COST 300 ENVIRONMENT OPDOCK_GPUSIM_ORDER=${order})
 endforeach()
 
-add_test(NAME gpusim-library-fusion COMMAND opdock-command conform --device gpusim --case fused_* --case conv/*/kernel/small --jobs 1)
+add_test(NAME gpusim-library-fusion COMMAND opdock-command conform --device gpusim --case fused_matmul --case fused_conv* --case conv/*/kernel/small --jobs 1)
 set_tests_properties(gpusim-library-fusion PROPERTIES ENVIRONMENT OPDOCK_FAST_PATHS=always)
 
 opdock_add_test(gpusim-library-formats SOURCES library_formats_test.cpp LIBRARIES opdock_test_arrays PLUGINS opdock-gpusim)

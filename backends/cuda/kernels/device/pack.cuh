@@ -58,6 +58,9 @@ class Pack {
     return convert<Computed<T>>(element(i));
   }
 
+  /// The bits of some neighbours, the first of them lowest.
+  __device__ __forceinline__ auto word(int i) const { return bits_.words[i]; }
+
   /// Once for each element.
   template <class Number>
   __device__ __forceinline__ void set(int i, Number number) {

@@ -30,6 +30,37 @@ __device__ __forceinline__ State shuffle_xor(State state, int distance) {
   return __builtin_bit_cast(State, words);
 }
 
+/// Merges a value over each `threads` neighbours in a warp, and gives the result to them all.
+/// `threads` is a power of two, up to 32.
+template <class State, class Merge>
+__device__ __forceinline__ State merge_neighbours(State state, int threads, Merge merge) {
+  for (int distance = 1; distance < threads; distance *= 2) {
+    state = merge(state, shuffle_xor(state, distance));
+  }
+  return state;
+}
+
+template <class Number>
+__device__ __forceinline__ Number sum_of_neighbours(Number number, int threads) {
+  return merge_neighbours(number, threads, [](Number a, Number b) { return a + b; });
+}
+
+/// Passes over NaN.
+__device__ __forceinline__ float max_of_neighbours(float number, int threads) {
+  return merge_neighbours(number, threads, [](float a, float b) { return fmaxf(a, b); });
+}
+
+/// Whether this is the last of `blocks` to get here, which may then read what the others wrote, if
+/// it does so through a volatile pointer. The counter is one of Queue::counters, and ends at 0.
+__device__ __forceinline__ bool is_last_to_arrive(unsigned* counter, int blocks) {
+  __threadfence();
+  __syncthreads();
+  const auto last = static_cast<unsigned>(blocks - 1);
+  const bool is_last = __syncthreads_or(threadIdx.x == 0 && atomicInc(counter, last) == last) != 0;
+  __threadfence();
+  return is_last;
+}
+
 /// The calling thread's team, in blocks of at most `max_threads`.
 template <int max_threads>
 class Team {

@@ -1,0 +1,52 @@
+// The launchers of attention and rotary. They share a file because each costs nvcc its headers.
+#include "kernels/attention/plain_tiles.cuh"
+#include "kernels/attention/rotary.cuh"
+#include "kernels/attention/split_keys.cuh"
+#include "kernels/attention/tensor_tiles.cuh"
+
+namespace opdock::gpu {
+namespace {
+
+/// Calls `launch(T{})` for the type of f32, f16 or bf16.
+template <class Launch>
+void launch_for(DType dtype, Launch launch) {
+  if (dtype == DType::f32) launch(float{});
+  if (dtype == DType::f16) launch(Float16{});
+  if (dtype == DType::bf16) launch(BFloat16{});
+  check_launch();
+}
+
+}  // namespace
+
+void launch_tiled_attention(const AttentionPlan& plan, const sdk::Invocation& call) {
+  const AttentionOperands operands(plan, sdk::AttentionArgs(call.raw()));
+#ifndef __HIP_PLATFORM_AMD__
+  // Alignment decides too, and the addresses are known only now.
+  if ((plan.dtype == DType::f16 && tensor_tiles::try_launch<Float16>(plan, operands, call)) ||
+      (plan.dtype == DType::bf16 && tensor_tiles::try_launch<BFloat16>(plan, operands, call)))
+    return check_launch();
+#endif
+  plain_tiles::attend_in_tiles<<<plan.grid.blocks, block_threads, 0, stream_of(call)>>>(
+      plan, plan.units, operands);
+  check_launch();
+}
+
+void launch_split_attention(const AttentionPlan& plan, const sdk::Invocation& call) {
+  const AttentionOperands operands(plan, sdk::AttentionArgs(call.raw()));
+  float* const workspace = plan.splits > 1 ? call.workspace<float>() : nullptr;
+  const dim3 blocks(plan.grid.blocks, plan.splits);
+  launch_for(plan.dtype, [&]<class T>(T /*type*/) {
+    split_keys::attend_to_split_keys<T><<<blocks, split_keys::threads, 0, stream_of(call)>>>(
+        plan, plan.units, operands, workspace, counters_of(call));
+  });
+}
+
+void launch_rotary(const RotaryPlan& plan, const sdk::Invocation& call) {
+  const RotaryOperands operands{call.output().data(), call.operand(0).data(),
+                                call.operand(1).data(), call.operand(2).data()};
+  launch_for(plan.dtype, [&]<class T>(T /*type*/) {
+    turn_pairs<T><<<plan.grid.blocks, plan.grid.threads, 0, stream_of(call)>>>(plan, operands);
+  });
+}
+
+}  // namespace opdock::gpu

@@ -1,0 +1,220 @@
+// Attention for prompts in halves, on tensor cores, by the method of FlashAttention-2. Each warp
+// has 16 rows, and keeps their queries, weights and sums in registers; see Note [Fragments]. The
+// values of a tile arrive while its scores are computed, and the next keys while they are summed.
+#pragma once
+
+#ifndef __HIP_PLATFORM_AMD__
+
+#include "kernels/attention/scores.cuh"
+#include "kernels/device/tensor_cores.cuh"
+
+namespace opdock::gpu::tensor_tiles {
+
+inline constexpr int tile_keys = 64;
+inline constexpr int threads = AttentionPlan::tile_rows / 16 * tensor_cores::lanes;
+
+/// Eight halves: a row of a piece, and what one asynchronous copy moves.
+struct alignas(16) Chunk {
+  unsigned words[4];
+};
+
+/// Keys or values, with zeros up to `width`. The spare chunk puts the rows of a piece in different
+/// banks.
+template <int width>
+struct Tile {
+  static constexpr int chunks = width / 8;
+
+  /// Starts to copy `count` rows of `size` elements, which are `stride` bytes apart.
+  __device__ __forceinline__ void request(const std::byte* first, int64_t stride, int count,
+                                          int size) {
+    const int chunk = static_cast<int>(threadIdx.x) % chunks;
+#pragma unroll
+    for (int top = 0; top < tile_keys; top += threads / chunks) {
+      const int row = top + static_cast<int>(threadIdx.x) / chunks;
+      if (row < count && 8 * chunk < size) {
+        __pipeline_memcpy_async(&rows[row][chunk], first + row * stride + chunk * sizeof(Chunk),
+                                sizeof(Chunk));
+      } else {
+        rows[row][chunk] = {};
+      }
+    }
+    __pipeline_commit();
+  }
+
+  Chunk rows[tile_keys][chunks + 1];
+};
+
+/// A lane's part of its warp's rows: some columns of a row in the top eight, and of one below.
+template <class T, int width>
+class Rows {
+ public:
+  __device__ __forceinline__ Rows(const AttentionPlan& plan, const AttentionUnit& unit)
+      : plan_(plan) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const int warp = static_cast<int>(threadIdx.x) / tensor_cores::lanes;
+      const QueryRow& row = rows_[half] = unit.row(16 * warp + 8 * half + lane() / 4);
+      softmaxes_[half] = OnlineSoftmax::empty();
+#pragma unroll
+      for (int piece = 0; piece < width / 8; ++piece) {
+        const bool exists = row.out != nullptr && 8 * piece < plan.size;
+        queries_[piece / 2][piece % 2 * 2 + half] =
+            exists ? fetch<unsigned>(row.query + column(2 * piece) * sizeof(T)) : 0;
+      }
+    }
+  }
+
+  __device__ __forceinline__ void multiply(float (&dots)[2][tile_keys / 4],
+                                           const Tile<width>& keys) const {
+#pragma unroll
+    for (int step = 0; step < width / 16; ++step) {
+#pragma unroll
+      for (int key = 0; key < tile_keys; key += 16) {
+        unsigned pieces[4];
+        tensor_cores::load_pieces<false>(
+            pieces, &keys.rows[key + lane() / 16 * 8 + lane() % 8][2 * step + lane() / 8 % 2]);
+        add_products(dots, key, queries_[step], pieces);
+      }
+    }
+  }
+
+  /// Turns the dot products into weights.
+  __device__ __forceinline__ void weigh(float (&dots)[2][tile_keys / 4], int first_key) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const float peak = make_scores<T>(dots[half], plan_, rows_[half],
+                                        [&](int i) { return first_key + column(i); });
+      const float factor = softmaxes_[half].raise(max_of_neighbours(peak, 4));
+#pragma unroll
+      for (float& sum : sums_[half]) sum *= factor;
+#pragma unroll
+      for (int i = 0; i < tile_keys / 4; ++i)
+        dots[half][i] = softmaxes_[half].weigh(dots[half][i], plan_.weight_scale);
+    }
+  }
+
+  /// The result of one product is laid out as the first factor of the next must be.
+  __device__ __forceinline__ void add(const float (&weights)[2][tile_keys / 4],
+                                      const Tile<width>& values) {
+#pragma unroll
+    for (int key = 0; key < tile_keys; key += 16) {
+      unsigned factor[4];
+#pragma unroll
+      for (int piece = 0; piece < 4; ++piece) {
+        const float* pair = &weights[piece % 2][key / 4 + piece / 2 * 2];
+        factor[piece] = tensor_cores::paired<T>(pair[0], pair[1]);
+      }
+#pragma unroll
+      for (int first = 0; first < width; first += 16) {
+        unsigned pieces[4];
+        tensor_cores::load_pieces<true>(pieces,
+                                        &values.rows[key + lane() % 16][first / 8 + lane() / 16]);
+        add_products(sums_, first, factor, pieces);
+      }
+    }
+  }
+
+  __device__ __forceinline__ void store() {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      softmaxes_[half].total = sum_of_neighbours(softmaxes_[half].total, 4);
+      const float normalizer = softmaxes_[half].normalizer(plan_);
+#pragma unroll
+      for (int i = 0; i < width / 4; i += 2) {
+        if (rows_[half].out == nullptr || column(i) >= plan_.value_size) continue;
+        write<unsigned>(
+            rows_[half].out + column(i) * sizeof(T),
+            tensor_cores::paired<T>(sums_[half][i] * normalizer, sums_[half][i + 1] * normalizer));
+      }
+    }
+  }
+
+ private:
+  static __device__ __forceinline__ int lane() {
+    return static_cast<int>(threadIdx.x % tensor_cores::lanes);
+  }
+
+  /// The column of number i of those that this lane holds of a row.
+  static __device__ __forceinline__ int column(int i) { return i / 2 * 8 + lane() % 4 * 2 + i % 2; }
+
+  /// For the 16 columns from `first` on.
+  template <int count>
+  static __device__ __forceinline__ void add_products(float (&sums)[2][count], int first,
+                                                      const unsigned (&a)[4],
+                                                      const unsigned (&b)[4]) {
+#pragma unroll
+    for (int i = 0; i < 4; i += 2) {
+      tensor_cores::multiply_add<T>(&sums[0][first / 4 + i], &sums[1][first / 4 + i], a, &b[i]);
+    }
+  }
+
+  const AttentionPlan& plan_;
+  QueryRow rows_[2];
+  OnlineSoftmax softmaxes_[2];
+  unsigned queries_[width / 16][4];
+  float sums_[2][width / 4] = {};
+};
+
+template <class T, int width>
+__global__ void __launch_bounds__(threads)
+    attend_on_tensor_cores(const AttentionPlan plan, const Walk<4, 4> units,
+                           const AttentionOperands operands) {
+  __shared__ Tile<width> keys;
+  __shared__ Tile<width> values;
+  for_each_unit(plan, units, operands, [&](const AttentionUnit& unit, int64_t /*number*/) {
+    const int end = unit.end(AttentionPlan::tile_rows);
+    if (end > 0) keys.request(unit.key(0), plan.key.position, end, plan.size);
+    Rows<T, width> rows(plan, unit);
+    // Each barrier says that one tile has arrived, and that no warp still reads the other.
+#pragma unroll 1
+    for (int first = 0; first < end; first += tile_keys) {
+      __pipeline_wait_prior(0);
+      __syncthreads();
+      values.request(unit.value(first), plan.value.position, end - first, plan.value_size);
+      float scores[2][tile_keys / 4] = {};
+      rows.multiply(scores, keys);
+
+      __pipeline_wait_prior(0);
+      __syncthreads();
+      if (const int next = first + tile_keys; next < end)
+        keys.request(unit.key(next), plan.key.position, end - next, plan.size);
+      rows.weigh(scores, first);
+      rows.add(scores, values);
+    }
+    rows.store();
+  });
+}
+
+/// Whether each row of an operand is whole chunks.
+inline bool lies_in_chunks(const std::byte* first, const HeadStrides& strides, int size) {
+  const auto bits = static_cast<int64_t>(reinterpret_cast<uintptr_t>(first)) | strides.sample |
+                    strides.head | strides.position;
+  return strides.element == 2 && size % 8 == 0 && bits % 16 == 0;
+}
+
+/// Launches nothing, and returns false, if the kernel cannot take the call.
+template <class T>
+bool try_launch(const AttentionPlan& plan, const AttentionOperands& operands,
+                const sdk::Invocation& call) {
+  if constexpr (tensor_cores::are_compiled) {
+    const int widest = std::max(plan.size, plan.value_size);
+    if (device_of(call).warp_width != tensor_cores::lanes || widest > 128 ||
+        !lies_in_chunks(operands.out, plan.out, plan.value_size) ||
+        !lies_in_chunks(operands.query, plan.query, plan.size) ||
+        !lies_in_chunks(operands.key, plan.key, plan.size) ||
+        !lies_in_chunks(operands.value, plan.value, plan.value_size))
+      return false;
+    if (widest <= 64) {
+      attend_on_tensor_cores<T, 64>
+          <<<plan.grid.blocks, threads, 0, stream_of(call)>>>(plan, plan.units, operands);
+    } else {
+      attend_on_tensor_cores<T, 128>
+          <<<plan.grid.blocks, threads, 0, stream_of(call)>>>(plan, plan.units, operands);
+    }
+  }
+  return tensor_cores::are_compiled;
+}
+
+}  // namespace opdock::gpu::tensor_tiles
+
+#endif

@@ -1,0 +1,70 @@
+// The launchers of the quantized operators. They share a file because each costs nvcc its headers.
+#include "kernels/quantized/block_tiles.cuh"
+#include "kernels/quantized/block_vector.cuh"
+#include "kernels/quantized/conversions.cuh"
+#include "kernels/quantized/integer_product.cuh"
+
+namespace opdock::gpu {
+namespace {
+
+template <class Terms>
+void launch_with(const BlockProductPlan& plan, const sdk::Invocation& call) {
+  block_vector::multiply_blocks_by_vector<Terms>
+      <<<plan.grid.blocks, plan.grid.threads, 0, stream_of(call)>>>(plan, plan.units, plan.rows,
+                                                                    BlockOperands::of(plan, call));
+  check_launch();
+}
+
+template <int bits>
+void launch_with_bits(const BlockProductPlan& plan, const sdk::Invocation& call) {
+  if (plan.has_int8_x || plan.quantizes)
+    return launch_with<block_vector::Int8Terms<bits>>(plan, call);
+  launch_with<block_vector::FloatTerms<bits>>(plan, call);
+}
+
+}  // namespace
+
+void launch_block_vector(const BlockProductPlan& plan, const sdk::Invocation& call) {
+  if (plan.bits == 2) return launch_with_bits<2>(plan, call);
+  if (plan.bits == 4) return launch_with_bits<4>(plan, call);
+  launch_with_bits<8>(plan, call);
+}
+
+void launch_block_tiles(const BlockProductPlan& plan, const sdk::Invocation& call) {
+  block_tiles::
+      multiply_blocks_in_tiles<<<plan.grid.blocks, plan.grid.threads, 0, stream_of(call)>>>(
+          plan, BlockOperands::of(plan, call));
+  check_launch();
+}
+
+void launch_dequantize_blocks(const DequantizeBlocksPlan& plan, const sdk::Invocation& call) {
+  const sdk::DequantizeBlocksArgs args(call.raw());
+  const Grid grid = one_thread_each(plan.bytes.size());
+  dequantize_bytes<<<grid.blocks, grid.threads, 0, stream_of(call)>>>(
+      plan, args.out().data(), args.weight().data(), args.scales().data(),
+      address_of(args.zero_points()));
+  check_launch();
+}
+
+void launch_quantize_blocks(const QuantizeBlocksPlan& plan, const sdk::Invocation& call) {
+  const sdk::QuantizeBlocksArgs args(call.raw());
+  quantize_in_blocks<<<plan.teams.blocks(), plan.teams.grid.threads, 0, stream_of(call)>>>(
+      plan, args.values().data(), args.x().data(), args.scales().data());
+  check_launch();
+}
+
+void launch_integer_tiles(const IntegerProductPlan& plan, const sdk::Invocation& call) {
+  const Grid grid = one_block_each(plan.units.size());
+  integer_product::multiply_integer_tiles<<<grid.blocks, grid.threads, 0, stream_of(call)>>>(
+      plan, integer_product::Operands::of(plan, call));
+  check_launch();
+}
+
+void launch_integer_teams(const IntegerProductPlan& plan, const sdk::Invocation& call) {
+  integer_product::multiply_integers_in_teams<<<plan.teams.blocks(), plan.teams.grid.threads, 0,
+                                                stream_of(call)>>>(
+      plan, integer_product::Operands::of(plan, call));
+  check_launch();
+}
+
+}  // namespace opdock::gpu
