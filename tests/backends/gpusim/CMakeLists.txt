@@ -21,6 +21,11 @@ opdock_add_test(gpusim-imports SOURCES imports_test.cpp PLUGINS opdock-gpusim)
 add_test(NAME gpusim-kernels-descending COMMAND test-gpusim-kernels "--test-case-exclude=*largest grid*")
 set_tests_properties(gpusim-kernels-descending PROPERTIES ENVIRONMENT OPDOCK_GPUSIM_ORDER=descending)
 
+# These are slow too. They exchange nothing within a warp, or only in code that other cases run.
+foreach(cases dequantize_blocks rotary scaled_matmul quantized_matmul block_matmul/*f16/* attention/bf16/*)
+  list(APPEND without_large_cases --without ${cases})
+endforeach()
+
 # Each width meets one order of threads in the kit, and the other in the demo's model.
 set(widths 32 64)
 set(orders ascending descending)
@@ -31,11 +36,9 @@ foreach(device RANGE 1)
   if(width EQUAL 32)
     add_test(NAME gpusim-conform-${width} COMMAND ${kit} --require primitives)
   else()
+    # The kernels of chains and of suppression do not look at the width.
     add_test(NAME gpusim-conform-${width} COMMAND ${kit} ${without_large_cases}
-      # These exchange nothing within a warp, or only in code that other cases run at this width.
-      --without */*/region/* --without non_max_suppression/*/*/huge
-      --without dequantize_blocks --without rotary --without scaled_matmul --without quantized_matmul
-      --without block_matmul/*f16/* --without attention/bf16/*)
+      --without */*/region/* --without non_max_suppression/*/*/huge)
     add_test(NAME gpusim-conform-full-width-${width} CONFIGURATIONS all COMMAND ${kit} --require primitives)
   endif()
   set_tests_properties(gpusim-conform-${width} PROPERTIES COST 300 ENVIRONMENT OPDOCK_GPUSIM_ORDER=${order})
