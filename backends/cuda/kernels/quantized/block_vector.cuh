@@ -182,18 +182,18 @@ struct Int8Terms {
   float scales[team_size];
 };
 
-/// The walks are the plan's, as arguments of their own, or hipcc would copy it to private memory.
+/// `rows` is the plan's, as an argument of its own, or hipcc would copy it to private memory.
 template <class Terms>
 __global__ void __launch_bounds__(block_threads, 3)
-    multiply_blocks_by_vector(const Plan plan, const Walk<2, 2> units,
-                              const Walk<Plan::operands> rows, const BlockOperands operands) {
+    multiply_blocks_by_vector(const Plan plan, const Walk<Plan::operands> rows,
+                              const BlockOperands operands) {
   __shared__ Terms terms;
   constexpr int chunk_terms = 4 * Terms::quads;
   const auto member = static_cast<int>(threadIdx.x % team_size);
-  for (int64_t unit = blockIdx.x; unit < units.size(); unit += gridDim.x) {
-    const Offsets<2> corner = units.at(unit);
-    const BlockOperands::Place row = rows.at(corner[0]);
-    const int64_t first_column = corner[1] + threadIdx.x / team_size * team_columns;
+  for (int64_t unit = blockIdx.x; unit < plan.units.size(); unit += gridDim.x) {
+    const BlockOperands::Place row = rows.at(unit % rows.size());
+    const int64_t first_column =
+        unit / rows.size() * Plan::vector_columns + threadIdx.x / team_size * team_columns;
     Prologue prologue(plan, operands, row);
     float sums[team_columns] = {};
 #pragma unroll 1

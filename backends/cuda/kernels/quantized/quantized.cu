@@ -10,7 +10,7 @@ namespace {
 template <class Terms>
 void launch_with(const BlockProductPlan& plan, const sdk::Invocation& call) {
   block_vector::multiply_blocks_by_vector<Terms>
-      <<<plan.grid.blocks, plan.grid.threads, 0, stream_of(call)>>>(plan, plan.units, plan.rows,
+      <<<plan.grid.blocks, plan.grid.threads, 0, stream_of(call)>>>(plan, plan.rows,
                                                                     BlockOperands::of(plan, call));
   check_launch();
 }
