@@ -51,7 +51,7 @@ def test_a_token_is_one_graph_and_no_wait(log_of_a_token, kind):
 
 
 @pytest.mark.parametrize(
-    ("kind", "most_for_a_layer", "most_beside"), [("int4", 9, 11), ("f16", 15, 11)]
+    ("kind", "most_for_a_layer", "most_beside"), [("int4", 8, 11), ("f16", 12, 9)]
 )
 def test_the_launches_of_a_token(log_of_a_token, kind, most_for_a_layer, most_beside):
     one, three = (launches(log_of_a_token(FILES[kind](layers))) for layers in (1, 3))
