@@ -60,6 +60,7 @@ add_library(opdock_core OBJECT
   device/allocator.cpp
   device/description.cpp
   device/device.cpp
+  device/dropped_tensors.cpp
   device/region_compiler.cpp
   device/stream.cpp
   eager/deferral.cpp

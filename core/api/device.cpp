@@ -107,6 +107,7 @@ od_status* od_device_release_cache(od_device* device) {
     for (Device* member : choice_or_default(device).members) {
       // A signal handler of Python may close a model, while one of these programs is running.
       if (!is_in_interrupt_check()) forget_calls(*member);
+      member->dropped_tensors().release_all();
       member->allocator().release_cache();
     }
     trim_heap();

@@ -165,6 +165,7 @@ od_memory Allocator::allocate_new(uint64_t block_bytes, uint64_t bytes) {
              error.what(), bytes, reserved_bytes());
       }
     }
+    device_.dropped_tensors().release_exports();
     release_cache();
   }
 }

@@ -108,6 +108,7 @@ void Device::synchronize() {
   const std::vector<StreamRef> streams = live_streams();
   // All of them finish, even if the first has a fault to report.
   for (const StreamRef& stream : streams) stream->drain();
+  dropped_tensors_.release_finished_imports();
   for (const StreamRef& stream : streams) stream->synchronize();
   check(orphaned_fault_.exchange(nullptr), name());
 }

@@ -15,6 +15,7 @@
 
 #include "base/status.hpp"
 #include "device/allocator.hpp"
+#include "device/dropped_tensors.hpp"
 
 /// A device, or a group of them.
 struct od_device {
@@ -67,6 +68,7 @@ class Device : public od_device {
   }
   Allocator& allocator() { return allocator_; }
   const Allocator& allocator() const { return allocator_; }
+  DroppedTensors& dropped_tensors() { return dropped_tensors_; }
 
   /// See od_device_set_option.
   void set_option(const std::string& option, const std::string& value);
@@ -156,6 +158,7 @@ class Device : public od_device {
   Device* older_ = nullptr;
   uint32_t fork_depth_ = fork_depth();
   Allocator allocator_{*this};
+  DroppedTensors dropped_tensors_{*this};
   ForkSafeMutex order_mutex_;
   ForkSafeMutex streams_mutex_;
   std::atomic<od_status*> orphaned_fault_ = nullptr;

@@ -1,9 +1,7 @@
 #include "interop/dlpack.hpp"
 
 #include <cstdlib>
-#include <map>
 
-#include "base/process.hpp"
 #include "plugins/catalog.hpp"
 #include "plugins/choice.hpp"
 #include "tensor/number.hpp"
@@ -28,35 +26,18 @@ struct Exported {
   bool awaits_consumer = false;
 };
 
-/// Tensors that their consumers have let go of, but may still be working on.
-struct Unsettled {
-  ForkSafeMutex mutex;
-  std::map<const Device*, std::vector<TensorRef>> tensors;
-};
-
 void release_exported(dlpack::Managed* managed) {
   const std::unique_ptr<Exported> exported(static_cast<Exported*>(managed->context));
-  if (!exported->awaits_consumer) return;
-  // The consumer's stream may be gone by now, so no event can be recorded on it.
-  const Device& device = exported->tensor->device();
-  if (!device.can_clean_up()) return;
-  // The wait fails while another library captures a graph, and the memory must then not be reused.
-  // The next wait covers it.
-  std::vector<TensorRef> covered;
+  Device& device = exported->tensor->device();
+  if (!exported->awaits_consumer || !device.can_clean_up()) return;
+  bool is_kept = false;
   od_status_free(guard([&] {
-    Unsettled& unsettled = immortal<Unsettled>();
-    const std::lock_guard lock(unsettled.mutex);
-    covered = std::exchange(unsettled.tensors[&device], {});
+    const StorageRef& storage = exported->tensor->storage();
+    device.dropped_tensors().keep_export(
+        {storage, storage->bytes(), &storage->dropped_export(), storage->is_external()});
+    is_kept = true;
   }));
-  od_status* const failure = device.interop().wait_idle(device.info().handle);
-  if (failure == nullptr) return;
-  od_status_free(failure);
-  od_status_free(guard([&] {
-    covered.push_back(exported->tensor);
-    Unsettled& unsettled = immortal<Unsettled>();
-    const std::lock_guard lock(unsettled.mutex);
-    std::ranges::move(covered, std::back_inserter(unsettled.tensors[&device]));
-  }));
+  if (!is_kept) od_status_free(device.interop().wait_idle(device.info().handle));
 }
 
 /// Gives whether the runtime's own order of work covers the consumer's too.
@@ -245,6 +226,10 @@ TensorRef import_tensor(dlpack::Managed& managed, Device* device, bool may_copy)
   storage->use(owner.current_stream(), Access::write);
   storage->set_deleter([](void* given) { dlpack::release(static_cast<dlpack::Managed*>(given)); },
                        &managed);
+  // Holding back the default stream does not keep the host off the memory, nor our own tensor whose
+  // export this is.
+  if (owner.has_streams() && !owner.has_addresses() && managed.deleter != release_exported)
+    storage->allow_late_deleter();
   return tensor;
 }
 

@@ -25,6 +25,9 @@ Storage::Storage(Device& device, uint64_t bytes, std::unique_ptr<LazyElements> l
 
 Storage::~Storage() {
   if (is_external_) {
+    if (may_delete_late_ &&
+        device_.dropped_tensors().keep_import(uses_, bytes_, deleter_, deleter_context_))
+      return;
     uses_.drain();
     if (deleter_ != nullptr) deleter_(deleter_context_);
   } else if (bytes_ != 0) {
@@ -33,6 +36,8 @@ Storage::~Storage() {
 }
 
 void Storage::add_use(const StreamRef& stream, Access access) {
+  // A consumer that has let go of an export may still be reading or writing it.
+  if (dropped_export_ != 0 && !read_only_) device_.dropped_tensors().await_export(dropped_export_);
   const std::lock_guard lock(device_.order_mutex());
   uses_.add(stream, access);
 }

@@ -40,6 +40,8 @@ class Storage {
     deleter_ = deleter;
     deleter_context_ = context;
   }
+  /// Its end then does not wait for the device. See Note [Dropped tensors].
+  void allow_late_deleter() noexcept { may_delete_late_ = true; }
 
   Device& device() const { return device_; }
   od_memory memory() const { return memory_; }
@@ -79,6 +81,8 @@ class Storage {
     is_exported_ = true;
     note_change();
   }
+  /// The number of its export that was dropped last, or 0. See Note [Dropped tensors].
+  std::atomic<uint64_t>& dropped_export() { return dropped_export_; }
   /// Whether a write could leave the version as it is.
   bool may_change_unseen() const { return device_.has_addresses() || is_external_ || is_exported_; }
   /// The stream that wrote to it last; else the current one.
@@ -97,7 +101,9 @@ class Storage {
   bool read_only_ = false;
   bool is_frozen_ = false;
   bool is_mapped_ = false;
+  bool may_delete_late_ = false;
   std::atomic<bool> is_exported_ = false;
+  std::atomic<uint64_t> dropped_export_ = 0;
   std::unique_ptr<LazyElements> lazy_;
   od_deleter* deleter_ = nullptr;
   void* deleter_context_ = nullptr;

@@ -142,6 +142,7 @@ TEST_CASE("a consumer's stream follows the producer, and the memory waits for th
   to_dlpack(x, native_of(producer)).reset();
   CHECK(!read.done());
   shared.reset();
+  call("neg", {x});
   CHECK(read.done());
 }
 

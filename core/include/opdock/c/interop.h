@@ -31,8 +31,9 @@ OD_API od_status* od_tensor_from_dlpack(od_device* device, struct DLManagedTenso
 #define OD_NO_NATIVE_STREAM ((od_native_stream)(-1))
 
 /* Shares the elements, until the consumer calls the deleter. What is queued on `consumer` from now
- * on follows the work that produces them. Unless `consumer` is the current stream, the deleter
- * waits until the device is idle, so that the memory is not reused while it is still being read. */
+ * on follows the work that produces them. Unless `consumer` is the current stream, the memory
+ * is not used or reused after the deleter until the device has been idle. The wait for that is put
+ * off as long as possible. */
 OD_API od_status* od_tensor_to_dlpack(od_tensor* tensor, od_native_stream consumer,
                                       struct DLManagedTensorVersioned** managed);
 
