@@ -69,7 +69,8 @@ function(opdock_add_fast_path library)
   set_property(SOURCE nvidia/platform.cpp APPEND PROPERTY COMPILE_DEFINITIONS OPDOCK_HAS_${library})
 endfunction()
 opdock_add_fast_path(CUBLASLT libraries/blas_lt.cpp libraries/blas_mapping.cpp)
-opdock_add_fast_path(CUDNN libraries/dnn.cpp libraries/dnn_library.cpp libraries/dnn_mapping.cpp libraries/dnn_plan.cpp)
+opdock_add_fast_path(CUDNN libraries/dnn.cpp libraries/dnn_library.cpp libraries/dnn_mapping.cpp libraries/dnn_plan.cpp
+  libraries/dnn_trials.cpp)
 if(NOT OPDOCK_CUDA_FOR_PACKAGE)
   # A toolkit's folder is often unknown to the system's loader.
   target_link_options(opdock-cuda PRIVATE LINKER:-rpath,${CUDAToolkit_LIBRARY_DIR})

@@ -10,6 +10,7 @@
 #include "runtime/copies.hpp"
 #include "runtime/graphs.hpp"
 #include "runtime/interop.hpp"
+#include "runtime/options.hpp"
 #include "runtime/platform.hpp"
 #include "runtime/scoped_kernel.hpp"
 #include "runtime/streams.hpp"
@@ -64,6 +65,7 @@ OD_PLUGIN_EXPORT const od_plugin* opdock_plugin(const od_host* host) {
                                 .kernels = kernels->table.data(),
                                 .kernel_count = static_cast<uint32_t>(kernels->table.size()),
                                 .state_bytes = 4096,
+                                .set_option = gpu::set_option,
                                 .free_memory = gpu::free_memory};
   return &plugin;
 }

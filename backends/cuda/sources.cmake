@@ -49,10 +49,10 @@ set(OPDOCK_GPU_SOURCES
   product/operands.cuh
   product/product.cpp
   product/product.hpp
+  product/reformatted.cpp
+  product/reformatted.hpp
   product/thin.cu
   product/tiled.cu
-  product/weight_format.cpp
-  product/weight_format.hpp
   reduction/argmax.cu
   reduction/extreme.cu
   reduction/reduction.cpp

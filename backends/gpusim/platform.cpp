@@ -31,7 +31,10 @@ const od_kernel* choosy_convolution(const od_kernel& portable) {
 
 }  // namespace
 
-Identity identity() { return {OD_CLASS_SIMULATOR, 0, OPDOCK_GPUSIM_VERSION, /*kDLExtDev*/ 12, 0}; }
+Identity identity() {
+  return {OD_CLASS_SIMULATOR, 0, OPDOCK_GPUSIM_VERSION,
+          /*kDLExtDev*/ 12,   0, /*has_library_options=*/true};
+}
 
 int count_devices() {
   int count = 0;

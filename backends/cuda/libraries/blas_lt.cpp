@@ -63,7 +63,11 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cublasStatus_t (*)(
 class LtProduct : public sdk::Prepared {
  public:
   LtProduct(BlasMapping mapping, DType dtype, const Device& device)
-      : mapping_(std::move(mapping)), dtype_(dtype), handle_(lt_.handle_for(device)) {
+      : mapping_(std::move(mapping)),
+        dtype_(dtype),
+        compute_type_(dtype == DType::f32 && device.allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                                : blas_compute_type(dtype)),
+        handle_(lt_.handle_for(device)) {
     choose_algorithm();
   }
 
@@ -116,9 +120,9 @@ class LtProduct : public sdk::Prepared {
 
   Owned<cublasLtMatmulDesc_t> describe_operation(const void* bias_address) const {
     cublasLtMatmulDesc_t raw = nullptr;
-    lt_.check(lt_.create_operation(&raw, blas_compute_type(dtype_),
-                                   dtype_ == DType::f64 ? CUDA_R_64F : CUDA_R_32F),
-              "describing the product");
+    lt_.check(
+        lt_.create_operation(&raw, compute_type_, dtype_ == DType::f64 ? CUDA_R_64F : CUDA_R_32F),
+        "describing the product");
     Owned<cublasLtMatmulDesc_t> operation(raw, lt_.destroy_operation);
     const auto give = [&](cublasLtMatmulDescAttributes_t name, const auto& value) {
       set(lt_.set_operation, operation, name, value);
@@ -165,6 +169,7 @@ class LtProduct : public sdk::Prepared {
   BlasLt& lt_ = load_once<BlasLt>();
   BlasMapping mapping_;
   DType dtype_;
+  cublasComputeType_t compute_type_;
   cublasLtHandle_t handle_;
   Owned<cublasLtMatrixLayout_t> a_ = describe_layout(mapping_.a);
   Owned<cublasLtMatrixLayout_t> b_ = describe_layout(mapping_.b);

@@ -26,6 +26,7 @@ class Dnn : public SharedLibrary {
   /// of some engines, and cuDNN does not say whether a plan goes on using the handle that built it.
   [[nodiscard]] std::unique_lock<std::mutex> take_turn(const Device& device);
 
+  OPDOCK_IMPORT(version, cudnnGetVersion);
   OPDOCK_IMPORT(cuda_version, cudnnGetCudartVersion);
   OPDOCK_IMPORT(status_text, cudnnGetErrorString);
   OPDOCK_IMPORT(create, cudnnCreate);

@@ -97,14 +97,16 @@ std::vector<DnnDescriptor> describe_operations(const DnnMapping& mapping) {
               .finalize()};
 }
 
-bool is_harmless(cudnnBackendNumericalNote_t note, DType dtype) {
+bool is_harmless(cudnnBackendNumericalNote_t note, DType dtype, const Device& device) {
   // For f32, tensor cores mean TF32, and no other note says so.
-  if (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE) return dtype != DType::f32;
+  if (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE) return dtype != DType::f32 || device.allows_tf32;
   // The rest round early, vary from run to run, or are Winograd and FFT, which also spread a NaN.
   return note == CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP;
 }
 
-bool is_suitable(const DnnDescriptor& candidate, DType dtype) {
+}  // namespace
+
+bool DnnPlan::is_suitable(const DnnDescriptor& candidate, DType dtype, const Device& device) {
   const DnnDescriptor engine =
       candidate.get_parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
   const auto numerics = engine.get<cudnnBackendNumericalNote_t>(
@@ -112,12 +114,13 @@ bool is_suitable(const DnnDescriptor& candidate, DType dtype) {
   const auto behaviour = engine.get<cudnnBackendBehaviorNote_t>(
       CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
   // Compiling a kernel for each layer would add many seconds to a model's start.
-  return std::ranges::all_of(numerics, [&](auto note) { return is_harmless(note, dtype); }) &&
+  return std::ranges::all_of(numerics,
+                             [&](auto note) { return is_harmless(note, dtype, device); }) &&
          std::ranges::count(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0;
 }
 
-/// The best first.
-std::vector<DnnDescriptor> rank_engines(const DnnMapping& mapping, Dnn& dnn, const Device& device) {
+std::vector<DnnDescriptor> DnnPlan::candidates(const DnnMapping& mapping, const Device& device) {
+  Dnn& dnn = load_once<Dnn>();
   cudnnHandle_t handle = dnn.handle_for(device);
   const auto turn = dnn.take_turn(device);
   const DnnDescriptor graph =
@@ -133,35 +136,14 @@ std::vector<DnnDescriptor> rank_engines(const DnnMapping& mapping, Dnn& dnn, con
                  most_candidates);
 }
 
-DnnDescriptor build_plan(const DnnDescriptor& candidate, Dnn& dnn, const Device& device) {
+DnnPlan::DnnPlan(const DnnDescriptor& candidate, const Device& device)
+    : device_(&device), plan_(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) {
+  Dnn& dnn = load_once<Dnn>();
   cudnnHandle_t handle = dnn.handle_for(device);
   const auto turn = dnn.take_turn(device);
-  return DnnDescriptor(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
-      .set_parts(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, {candidate})
+  plan_.set_parts(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, {candidate})
       .set(plan_handle, CUDNN_TYPE_HANDLE, handle)
       .finalize();
-}
-
-}  // namespace
-
-DnnPlan DnnPlan::choose(const DnnMapping& mapping, const Device& device, Trial trial) {
-  // Each trial waits for the device.
-  int trials_left = 6;
-  Dnn& dnn = load_once<Dnn>();
-  std::string last_failure;
-  for (const DnnDescriptor& candidate : rank_engines(mapping, dnn, device)) {
-    try {
-      if (trials_left == 0 || !is_suitable(candidate, mapping.dtype)) continue;
-      DnnPlan plan(device, build_plan(candidate, dnn, device));
-      --trials_left;
-      trial(plan, mapping);
-      return plan;
-    } catch (const Error& error) {
-      // The list is a ranking, and not all on it support the problem.
-      last_failure = " (" + std::string(error.what()) + ")";
-    }
-  }
-  sdk::decline("it has no exact, compiled engine for this convolution" + last_failure);
 }
 
 uint64_t DnnPlan::workspace_bytes() const {
@@ -177,11 +159,12 @@ void DnnPlan::execute(const Addresses& addresses, cudaStream_t stream) const {
       .set_array(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, count, pointers)
       .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, addresses.workspace)
       .finalize();
-  cudnnHandle_t handle = dnn_.handle_for(device_);
-  const auto turn = dnn_.take_turn(device_);
-  const StreamBinding binding(dnn_.set_stream, handle, stream);
-  dnn_.check(binding.status, "choosing cuDNN's stream");
-  dnn_.check(dnn_.execute(handle, plan_.raw(), pack.raw()), "cuDNN's convolution");
+  Dnn& dnn = load_once<Dnn>();
+  cudnnHandle_t handle = dnn.handle_for(*device_);
+  const auto turn = dnn.take_turn(*device_);
+  const StreamBinding binding(dnn.set_stream, handle, stream);
+  dnn.check(binding.status, "choosing cuDNN's stream");
+  dnn.check(dnn.execute(handle, plan_.raw(), pack.raw()), "cuDNN's convolution");
 }
 
 }  // namespace opdock::gpu

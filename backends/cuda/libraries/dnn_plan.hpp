@@ -1,4 +1,4 @@
-// Describes a convolution to cuDNN, and chooses an engine that is as exact as the schema demands.
+// Describes a convolution to cuDNN, and builds plans from the engines that are exact enough.
 #pragma once
 
 #include "libraries/dnn_library.hpp"
@@ -16,20 +16,20 @@ class DnnPlan {
     void* workspace;
   };
 
-  /// Throws if the plan's engine will not do.
-  using Trial = void (*)(const DnnPlan& plan, const DnnMapping& mapping);
+  /// The engines that cuDNN proposes, with what it expects to be the best first. The device is
+  /// current.
+  static std::vector<DnnDescriptor> candidates(const DnnMapping& mapping, const Device& device);
+  /// Whether a candidate is compiled already, and as exact as the device states.
+  static bool is_suitable(const DnnDescriptor& candidate, DType dtype, const Device& device);
 
-  /// The best that passes the trial. The device is current. Declines if there is none.
-  static DnnPlan choose(const DnnMapping& mapping, const Device& device, Trial trial);
+  /// Throws if the candidate does not support the problem after all.
+  DnnPlan(const DnnDescriptor& candidate, const Device& device);
 
   uint64_t workspace_bytes() const;
   void execute(const Addresses& addresses, cudaStream_t stream) const;
 
  private:
-  DnnPlan(const Device& device, DnnDescriptor plan) : device_(device), plan_(std::move(plan)) {}
-
-  Dnn& dnn_ = load_once<Dnn>();
-  const Device& device_;
+  const Device* device_;
   DnnDescriptor plan_;
 };
 

@@ -17,7 +17,9 @@ int newest_supported_cuda() {
 
 }  // namespace
 
-Identity identity() { return {OD_CLASS_GPU, 100, OPDOCK_CUDA_VERSION, /*kDLCUDA*/ 2, 1}; }
+Identity identity() {
+  return {OD_CLASS_GPU, 100, OPDOCK_CUDA_VERSION, /*kDLCUDA*/ 2, 1, /*has_library_options=*/true};
+}
 
 int count_devices() {
   int count = 0;

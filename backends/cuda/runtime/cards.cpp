@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "runtime/errors.hpp"
+#include "runtime/options.hpp"
 #include "runtime/platform.hpp"
 
 namespace opdock::gpu {
@@ -43,6 +44,10 @@ void describe(Card& card, int ordinal) {
       .alignment = alignment,
       .max_allocation = found.totalGlobalMem,
       .total_memory = found.totalGlobalMem};
+  if (identity.has_library_options) {
+    card.info.options = library_options().data();
+    card.info.option_count = static_cast<uint32_t>(library_options().size());
+  }
 }
 
 }  // namespace

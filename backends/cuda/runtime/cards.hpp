@@ -25,6 +25,7 @@ struct Card : Device {
   /// Numbers and indices would soon use up the few large slots.
   StagingRing small_uploads{256, size_t{4} << 10};
   StagingRing large_uploads{32, size_t{512} << 10};
+  DownloadBuffers downloads;
   ErrorWords error_words;
   CounterPool counters;
 

@@ -69,11 +69,10 @@ od_status* copy_in(od_device_handle device, od_stream_handle stream, od_memory t
 
 od_status* copy_out(od_device_handle device, od_stream_handle stream, void* target,
                     od_memory source, uint64_t offset, uint64_t bytes) {
-  return guard_on_card(device, [&](Card&) {
-    check(cudaMemcpyAsync(target, address_of(source, offset), bytes, cudaMemcpyDeviceToHost,
-                          queue_of(stream).stream),
-          "copying from the device");
-    finish(stream);
+  return guard_on_card(device, [&](Card& card) {
+    card.downloads.download(queue_of(stream).stream, static_cast<std::byte*>(target),
+                            address_of(source, offset), bytes);
+    report_fault(stream);
   });
 }
 

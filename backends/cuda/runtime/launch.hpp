@@ -32,6 +32,9 @@ struct Device {
   int multiprocessors;
   int max_threads_per_block;
   int max_threads_per_multiprocessor;
+  /// Its options, which are fixed before the first kernel is prepared.
+  bool allows_tf32 = false;
+  bool autotunes = true;
 };
 
 /// Where kernels record a fault: host memory that the device can reach. Pass its address to the

@@ -37,6 +37,49 @@ void StagingRing::upload(cudaStream_t stream, std::byte* target, const std::byte
   }
 }
 
+std::byte* DownloadBuffers::take() {
+  const std::lock_guard lock(mutex_);
+  if (unused_.empty()) {
+    void* made = nullptr;
+    check(cudaHostAlloc(&made, 2 * half_bytes, cudaHostAllocDefault),
+          "pinning host memory for downloads");
+    return static_cast<std::byte*>(made);
+  }
+  std::byte* const buffer = unused_.back();
+  unused_.pop_back();
+  return buffer;
+}
+
+void DownloadBuffers::give_back(std::byte* buffer) {
+  const std::lock_guard lock(mutex_);
+  unused_.push_back(buffer);
+}
+
+void DownloadBuffers::download(cudaStream_t stream, std::byte* target, const std::byte* source,
+                               uint64_t bytes) {
+  std::byte* const buffer = take();
+  const auto half_for = [&](uint64_t start) { return buffer + start % (2 * half_bytes); };
+  const auto length = [&](uint64_t start) { return std::min(half_bytes, bytes - start); };
+  const auto queue_piece = [&](uint64_t start) {
+    check(cudaMemcpyAsync(half_for(start), source + start, length(start), cudaMemcpyDeviceToHost,
+                          stream),
+          "copying from the device");
+  };
+  // No copy is in flight after a failure: either it was not queued, or its stream has failed.
+  try {
+    queue_piece(0);
+    for (uint64_t start = 0; start < bytes; start += half_bytes) {
+      check(cudaStreamSynchronize(stream), "waiting for the device");
+      if (start + half_bytes < bytes) queue_piece(start + half_bytes);
+      std::memcpy(target + start, half_for(start), length(start));
+    }
+  } catch (...) {
+    give_back(buffer);
+    throw;
+  }
+  give_back(buffer);
+}
+
 ErrorWords::Word ErrorWords::take() {
   const std::lock_guard lock(mutex_);
   if (unused_.empty()) {

@@ -34,6 +34,25 @@ class StagingRing {
   void* memory_ = nullptr;
 };
 
+/// Buffers that downloads pass through. Into pageable memory the driver stages a copy by itself,
+/// and may wait inside the call that should only queue it.
+class DownloadBuffers {
+ public:
+  /// Returns once the bytes have arrived.
+  void download(cudaStream_t stream, std::byte* target, const std::byte* source, uint64_t bytes);
+
+ private:
+  /// A buffer has two halves of this size: the device fills one while the host empties the other.
+  static constexpr uint64_t half_bytes = uint64_t{1} << 20;
+
+  /// Each download in progress has its own, so that none waits for another's stream.
+  std::byte* take();
+  void give_back(std::byte* buffer);
+
+  std::mutex mutex_;
+  std::vector<std::byte*> unused_;
+};
+
 class ErrorWords {
  public:
   struct Word {

@@ -14,7 +14,8 @@ struct Identity {
   int32_t priority;
   const char* version;  ///< The plugin's own.
   int32_t dlpack_type;
-  intptr_t default_stream;  ///< As DLPack's Python protocol writes it for that type.
+  intptr_t default_stream;           ///< As DLPack's Python protocol writes it for that type.
+  bool has_library_options = false;  ///< Those of runtime/options.hpp.
 };
 
 Identity identity();

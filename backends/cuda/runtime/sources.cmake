@@ -10,6 +10,7 @@ foreach(file IN ITEMS
     graphs.cpp graphs.hpp
     interop.cpp interop.hpp
     launch.hpp
+    options.cpp options.hpp
     other_users.cpp other_users.hpp
     pinned.cpp pinned.hpp
     platform.hpp

@@ -120,8 +120,12 @@ od_stream_handle borrow_stream(Card& card, cudaStream_t stream) {
 }
 
 void finish(od_stream_handle handle) {
+  check(cudaStreamSynchronize(queue_of(handle).stream), "waiting for the device");
+  report_fault(handle);
+}
+
+void report_fault(od_stream_handle handle) {
   Stream& stream = stream_from(handle);
-  check(cudaStreamSynchronize(stream.stream), "waiting for the device");
   // Another thread's kernel may be running by now. It writes the flag last, and only if it is
   // clear.
   const std::lock_guard lock(stream.fault_mutex);

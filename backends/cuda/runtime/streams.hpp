@@ -31,6 +31,8 @@ od_stream_handle borrow_stream(Card& card, cudaStream_t stream);
 
 /// Waits for a stream of the extension, and throws the fault in its error word, once.
 void finish(od_stream_handle handle);
+/// The second half of that, for a caller that has just waited.
+void report_fault(od_stream_handle handle);
 
 const od_streams_extension* streams_extension();
 

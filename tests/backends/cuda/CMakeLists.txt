@@ -18,7 +18,8 @@ if(gpusim IN_LIST OPDOCK_GPU_BACKENDS)
   target_link_libraries(test-gpu-runtime PRIVATE ${CMAKE_DL_LIBS})
   target_compile_definitions(test-gpu-runtime PRIVATE OTHER_USER="$<TARGET_FILE:opdock_other_user>")
   opdock_add_test(gpu-current-device SOURCES current_device_test.cpp $<TARGET_OBJECTS:opdock-gpusim>
-    LIBRARIES opdock_simulator PLUGINS opdock-gpusim)
+    pinned_test.cpp LIBRARIES opdock_simulator PLUGINS opdock-gpusim)
+  target_include_directories(test-gpu-current-device PRIVATE ${PROJECT_SOURCE_DIR}/backends/gpusim ${source})
 endif()
 
 add_library(opdock_documented_math OBJECT documented_math.cpp)
@@ -84,7 +85,8 @@ opdock_compile_quickly(opdock_stand_ins)
 
 opdock_add_hosted_plugin(blas libraries_plugin.cpp ${source}/libraries/blas.cpp)
 opdock_add_hosted_plugin(nvidia libraries_plugin.cpp ${source}/libraries/blas_lt.cpp
-  ${source}/libraries/dnn.cpp ${source}/libraries/dnn_library.cpp ${source}/libraries/dnn_plan.cpp)
+  ${source}/libraries/dnn.cpp ${source}/libraries/dnn_library.cpp ${source}/libraries/dnn_plan.cpp
+  ${source}/libraries/dnn_trials.cpp)
 target_link_libraries(opdock-blas PRIVATE opdock_without_gpu)
 target_link_libraries(opdock-nvidia PRIVATE opdock_without_gpu)
 target_compile_definitions(opdock-blas PRIVATE PLAIN_BLAS OPDOCK_BLAS_LIBRARY="libstand-ins.so")
@@ -97,6 +99,8 @@ target_link_libraries(test-gpu-libraries PRIVATE opdock_fast_path_check ${CMAKE_
 target_compile_definitions(test-gpu-libraries PRIVATE STAND_IN_LIBRARY="$<TARGET_FILE:opdock_stand_ins>")
 add_dependencies(test-gpu-libraries opdock-blas opdock-nvidia opdock-reference opdock_stand_ins)
 opdock_compile_quickly(test-gpu-libraries)
-add_test(NAME gpu-libraries COMMAND test-gpu-libraries "--test-case-exclude=without a library*")
+add_test(NAME gpu-libraries COMMAND test-gpu-libraries "--test-case-exclude=without a library*,with options*")
+add_test(NAME gpu-libraries-options COMMAND test-gpu-libraries "--test-case=with options*")
+set_tests_properties(gpu-libraries-options PROPERTIES ENVIRONMENT STAND_IN_OPTIONS=on)
 add_test(NAME gpu-libraries-missing COMMAND test-gpu-libraries "--test-case=without a library the*")
 add_test(NAME gpu-libraries-wheel COMMAND test-gpu-libraries "--test-case=without a library in*")

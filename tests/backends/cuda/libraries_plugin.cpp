@@ -7,6 +7,8 @@
 
 std::vector<const od_kernel*> opdock::test::hosted_fast_paths() {
   static gpu::Device device{};
+  // Timing engines on the host is slow, so only the tests of the options ask for it.
+  device.allows_tf32 = device.autotunes = std::getenv("STAND_IN_OPTIONS") != nullptr;
   // The stand-ins only compare it.
   static gpu::Queue queue{reinterpret_cast<cudaStream_t>(&device)};
   hosted_handles = {&device, &queue};

@@ -4,8 +4,11 @@
 
 #include <cmath>
 #include <filesystem>
+#include <set>
+#include <utility>
 
 #include "fast_path_check.hpp"
+#include "stand_ins/record.hpp"
 #include "support/scoped_variable.hpp"
 
 namespace opdock::test {
@@ -126,6 +129,54 @@ TEST_CASE_FIXTURE(WithLibraries,
 TEST_CASE_FIXTURE(WithLibraries, "if the first engine loses NaN, the next one is tried") {
   const ScopedVariable setting("STAND_IN_LOSES_NAN", "first");
   CHECK(declined("conv", {values({1, 16, 32, 34}), values({16, 16, 1, 1})}) == "");
+}
+
+TEST_CASE_FIXTURE(WithLibraries,
+                  "with options, f32 may use TF32, and other dtypes keep their sums") {
+  const ScopedVariable cache("OPDOCK_CACHE_DIR", "off");
+  for (const DType dtype : float_dtypes) {
+    CHECK(declined("matmul", {values({64, 64}, dtype), values({64, 64}, dtype)}) == "");
+    CHECK(std::exchange(loaded_record().used_tf32, false) == (dtype == DType::f32));
+  }
+  CHECK(declined("conv", {values({1, 64, 8, 8}, DType::f32, Layout::channels_last),
+                          values({64, 64, 1, 1})}) == "");
+  CHECK(loaded_record().used_tf32);
+}
+
+TEST_CASE_FIXTURE(WithLibraries, "with options, engines are timed once and the fastest is kept") {
+  const auto folder = std::filesystem::path(STAND_IN_LIBRARY).parent_path() / "cache";
+  std::filesystem::remove_all(folder);
+  const ScopedVariable cache("OPDOCK_CACHE_DIR", folder.c_str());
+  const ScopedVariable setting("OPDOCK_FAST_PATHS", "always");
+  Record& record = loaded_record();
+  // The engines that a newly prepared call runs. The last one computes its result.
+  const auto engines_for = [&](int64_t width) {
+    hosted("nvidia").release_cache();
+    record.ranks.clear();
+    CHECK(declined("conv", {values({1, 8, 4, width}, DType::f16, Layout::channels_last),
+                            values({8, 8, 1, 1}, DType::f16)}) == "");
+    return std::set(record.ranks.begin(), record.ranks.end());
+  };
+
+  record.engine_milliseconds = [](int64_t rank) { return std::pow(0.8, rank); };
+  const std::set<int64_t> tried = engines_for(4);
+  REQUIRE(tried.size() > 1);
+  const int64_t fastest = *tried.rbegin();
+  CHECK(record.ranks.back() == fastest);
+
+  // The later engines are now faster by no more than noise.
+  record.engine_milliseconds = [](int64_t rank) { return std::pow(0.9999, rank); };
+  CHECK(engines_for(4) == std::set{fastest});
+  const std::set<int64_t> others = engines_for(5);
+  CHECK(others.size() > 1);
+  CHECK(record.ranks.back() == *others.begin());
+}
+
+TEST_CASE_FIXTURE(WithLibraries, "unless it autotunes, cuDNN runs its first engine alone") {
+  Record& record = loaded_record();
+  record.ranks.clear();
+  CHECK(declined("conv", {values({1, 16, 32, 35}), values({16, 16, 1, 1})}) == "");
+  CHECK(std::set(record.ranks.begin(), record.ranks.end()).size() == 1);
 }
 
 TEST_CASE("without a library in the loader's folders, that of a wheel is found") {

@@ -58,6 +58,18 @@ TEST_CASE("uploads survive the staging buffers coming round, on several streams"
   }
 }
 
+TEST_CASE("downloads of any length arrive whole, on several threads at once") {
+  std::vector<std::jthread> threads;
+  for (const int64_t count : {1, (1 << 18) - 1, 1 << 18, (1 << 18) + 1, (3 << 18) + 5}) {
+    threads.emplace_back([count] {
+      std::vector<int32_t> source(count + 1);
+      std::iota(source.begin(), source.end(), count);
+      const Tensor whole = tensor(source, {count + 1}, gpu());
+      CHECK(std::ranges::equal(slice(whole, 0, 1).values<int32_t>(), std::span(source).subspan(1)));
+    });
+  }
+}
+
 TEST_CASE("a bad index arrives once, and on its own stream only") {
   const Tensor x = tensor({1.F, 2.F}, gpu());
   const Stream other(gpu());

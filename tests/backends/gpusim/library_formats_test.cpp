@@ -53,3 +53,49 @@ TEST_CASE("a weight that may change is given the format of x in each call") {
   const Tensor gapped = slice(small_numbers({1, 3, 5, 12}, device), 3, 0, 12, 2);
   CHECK(is_mixed(Operator("conv").explain({gapped, weight})));
 }
+
+TEST_CASE("convolutions in halves take the channels last, and keep them so") {
+  const Device device("gpusim:0");
+  const Device host("reference");
+  const Tensor image = small_numbers({2, 4, 5, 6}, host);
+  const Tensor first = small_numbers({3, 4, 2, 2}, host);
+  const Tensor second = small_numbers({3, 3, 1, 1}, host);
+  const Tensor bias = small_numbers({3}, host);
+  for (const DType dtype : {DType::f16, DType::bf16, DType::f32}) {
+    const auto network = [&](const Tensor& x, Device place) {
+      const auto given = [&](const Tensor& weight) { return cast(weight, dtype).to(place); };
+      const Tensor y = relu(conv(x, given(first), given(bias)));
+      return relu(conv(y, given(second)) + y);
+    };
+    const Tensor x = cast(image, dtype);
+    const Tensor expected = network(x, host);
+    const Tensor eager = network(x.to(device), device);
+    CHECK((eager.strides()[1] == 1) == (dtype != DType::f32));
+    CHECK(Numbers(eager) == Numbers(expected));
+
+    Recorder recorder;
+    const Tensor y = network(recorder.input("image", x.shape(), dtype), host);
+    const Plan plan = recorder.prepare({y}, {device});
+    CHECK(!is_mixed(plan.explain()));
+    CHECK(Numbers(plan.run({x})[0]) == Numbers(expected));
+  }
+  const Tensor x = cast(image, DType::f16).to(device);
+  const Tensor weight = cast(first, DType::f16).to(device);
+  const Tensor row_major = empty({2, 3, 4, 5}, DType::f16, device);
+  conv_into(row_major, x, weight);
+  CHECK(Numbers(row_major) == Numbers(conv(x, weight)));
+}
+
+TEST_CASE("TF32 is stated only by the device that allows it, and has its channels last too") {
+  const Device device("gpusim:1");
+  CHECK_FAILS(device.set_option("tf32", "yes"), "write on or off", OD_INVALID_ARGUMENT);
+  for (const bool is_on : {true, false, true}) {
+    device.set_option("tf32", is_on ? "on" : "off");
+    device.set_option("autotune", is_on ? "off" : "on");
+    CHECK(device.info().product_bits == (is_on ? 10 : 0));
+  }
+  CHECK(Device("gpusim:0").info().product_bits == 0);
+  CHECK(
+      conv(small_numbers({1, 3, 4, 4}, device), small_numbers({2, 3, 2, 2}, device)).strides()[1] ==
+      1);
+}

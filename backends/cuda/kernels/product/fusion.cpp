@@ -4,7 +4,7 @@
 
 #include "kernels/matrix.hpp"
 #include "kernels/planning/formats.hpp"
-#include "kernels/product/weight_format.hpp"
+#include "kernels/product/reformatted.hpp"
 #include "kernels/window.hpp"
 
 namespace opdock::gpu {
@@ -71,34 +71,41 @@ class PerFilter {
   od_operand raw_{};
 };
 
-/// A library's convolution, of a weight in the format of x. The library may have no engine that
+/// Whether a library should get x with its channels last. On tensor cores it would otherwise
+/// transpose x and the result in each call. The result keeps that format, so the later layers of a
+/// network need no copy.
+bool prefers_channels_last(const sdk::ConvArgs& args, const od_preparation& answer) {
+  const DType dtype = args.x().dtype();
+  return (is_half(dtype) || (dtype == DType::f32 && device_of(args).allows_tf32)) &&
+         (answer.outputs_are_free != 0 || has_format(args.out(), true));
+}
+
+/// A library's convolution, of x and a weight in one format. The library may have no engine that
 /// adds a bias and keeps NaN, and a pass over its result then adds that.
 class LibraryConvolution final : public sdk::Prepared {
  public:
   LibraryConvolution(const od_invocation& signature, od_preparation& answer)
-      : library_(*static_cast<const od_kernel*>(answer.state)),
-        reformatted_(ReformattedWeight::if_needed(sdk::ConvArgs(&signature))) {
+      : library_(*static_cast<const od_kernel*>(answer.state)) {
     const sdk::ConvArgs args(&signature);
-    const od_operand copy = reformatted_ ? reformatted_->described(args.weight()) : od_operand{};
-    const auto offer = [&](const od_invocation* call) {
-      answer.state = library_.data;
-      return library_.prepare(call, &answer);
-    };
-    od_status* refusal = as_library_call(signature, copy, offer);
-    if (refusal != nullptr && args.bias()) {
+    if (prefers_channels_last(args, answer)) x_ = Reformatted::channels_last(args.x());
+    od_status* refusal = offer(args, answer);
+    if (refusal != nullptr && x_) {
       sdk::host->status_free(refusal);
-      pass_adds_bias_ = true;
-      refusal = as_library_call(signature, copy, offer);
+      x_.reset();
+      refusal = offer(args, answer);
     }
     sdk::check(refusal);
     state_ = {answer.state, library_.release};
-    if (reformatted_) reformatted_->reserve(args.weight(), answer);
+    if (x_) x_->reserve(args.x(), answer);
+    if (weight_) weight_->reserve(args.weight(), answer);
   }
 
   void run(const sdk::Invocation& call) const override {
     const sdk::ConvArgs args(call.raw());
-    const od_operand copy = reformatted_ ? reformatted_->made_for(args) : od_operand{};
-    sdk::check(as_library_call(*call.raw(), copy, [&](const od_invocation* plain) {
+    const od_operand x = x_ ? x_->made_for(call, args.x()) : *args.x().raw();
+    const od_operand weight =
+        weight_ ? weight_->made_for(call, args.weight()) : *args.weight().raw();
+    sdk::check(as_library_call(*call.raw(), x, weight, [&](const od_invocation* plain) {
       return library_.run(state_.get(), plain);
     }));
     if (pass_adds_bias_)
@@ -106,26 +113,45 @@ class LibraryConvolution final : public sdk::Prepared {
   }
 
   void pack(std::string_view /*format*/, const sdk::Invocation& call) const override {
-    if (reformatted_) reformatted_->pack(call);
+    if (weight_) weight_->pack(call);
   }
   void unpack(std::string_view /*format*/, const sdk::Invocation& call) const override {
-    if (reformatted_) reformatted_->unpack(call);
+    if (weight_) weight_->unpack(call);
   }
 
  private:
+  /// With the bias, and then without it.
+  od_status* offer(const sdk::ConvArgs& args, od_preparation& answer) {
+    const od_operand x = x_ ? x_->described(args.x()) : *args.x().raw();
+    weight_ = Reformatted::weight_for(sdk::Operand(&x), args.weight());
+    const od_operand weight = weight_ ? weight_->described(args.weight()) : *args.weight().raw();
+    const auto prepare = [&](const od_invocation* call) {
+      answer.state = library_.data;
+      return library_.prepare(call, &answer);
+    };
+    pass_adds_bias_ = false;
+    od_status* refusal = as_library_call(*args.raw(), x, weight, prepare);
+    if (refusal == nullptr || !args.bias()) return refusal;
+    sdk::host->status_free(refusal);
+    pass_adds_bias_ = true;
+    return as_library_call(*args.raw(), x, weight, prepare);
+  }
+
   template <class Use>
-  od_status* as_library_call(const od_invocation& call, const od_operand& weight_copy,
-                             Use use) const {
+  od_status* as_library_call(const od_invocation& call, const od_operand& x,
+                             const od_operand& weight, Use use) const {
     std::array<od_value, 7> args{};
     std::copy_n(call.args, args.size(), args.begin());
-    if (reformatted_) args[sdk::ConvArgs::weight_index] = od_box_operand(&weight_copy);
+    if (x_) args[sdk::ConvArgs::x_index] = od_box_operand(&x);
+    if (weight_) args[sdk::ConvArgs::weight_index] = od_box_operand(&weight);
     if (pass_adds_bias_) args[bias_argument] = od_box_none();
     const od_invocation plain = with_arguments(call, args);
     return use(&plain);
   }
 
   const od_kernel& library_;
-  std::optional<ReformattedWeight> reformatted_;
+  std::optional<Reformatted> x_;
+  std::optional<Reformatted> weight_;
   bool pass_adds_bias_ = false;
   std::unique_ptr<const void, void (*)(const void*)> state_{nullptr, nullptr};
 };

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "documented_math.hpp"
+#include "record.hpp"
 
 namespace {
 
@@ -48,8 +49,11 @@ T read(cublasLtMatmulDesc_t operation, cublasLtMatmulDescAttributes_t name) {
   return read<T>(cublasLtMatmulDescGetAttribute, operation, name);
 }
 
-/// Only the combinations that accumulate in f32 or f64, without TF32.
+/// Only the combinations that accumulate in f32 or f64.
 DType dtype_of(int element, int compute) {
+  const bool uses_tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
+  stand_in_record.used_tf32 |= uses_tf32;
+  if (uses_tf32 && opdock::test::may_use_tf32() && element == CUDA_R_32F) return DType::f32;
   if (compute == CUBLAS_COMPUTE_64F && element == CUDA_R_64F) return DType::f64;
   if (compute == CUBLAS_COMPUTE_32F && element == CUDA_R_32F) return DType::f32;
   if (compute == CUBLAS_COMPUTE_32F && element == CUDA_R_16F) return DType::f16;

@@ -10,6 +10,9 @@
 #include <utility>
 
 #include "documented_math.hpp"
+#include "record.hpp"
+
+opdock::test::Record stand_in_record;
 
 namespace {
 
@@ -34,6 +37,8 @@ constexpr std::string_view h100 = R"({
 std::map<Descriptor, std::map<Name, Numbers>> given;
 Descriptor newest_graph = nullptr;
 std::map<Descriptor, Descriptor> graph_of_plan;
+/// The place of each engine's configuration in the list that proposed it.
+std::map<Descriptor, int64_t> rank_of_engine;
 
 cudnnStatus_t really_set(Descriptor descriptor, Name name, cudnnBackendAttributeType_t type,
                          int64_t count, const void* values) {
@@ -107,8 +112,13 @@ cudnnStatus_t execute(Descriptor plan, Descriptor pack) {
                         numbers(window, CUDNN_ATTR_CONVOLUTION_DILATIONS),
                         numbers(window, CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS),
                         numbers(window, CUDNN_ATTR_CONVOLUTION_POST_PADDINGS)};
+  const bool uses_tf32 = call.dtype == DType::f32 && uses_tensor_cores(plan);
+  stand_in_record.used_tf32 |= uses_tf32;
+  const int64_t rank = rank_of_engine.at(part(plan, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG));
+  stand_in_record.ranks.push_back(rank);
+  stand_in_record.milliseconds += stand_in_record.engine_milliseconds(rank);
   const bool is_inexact = is_half(dtype_of(window, CUDNN_ATTR_CONVOLUTION_COMP_TYPE)) ||
-                          (call.dtype == DType::f32 && uses_tensor_cores(plan));
+                          (uses_tf32 && !opdock::test::may_use_tf32());
   if (is_inexact ||
       numbers(window, CUDNN_ATTR_CONVOLUTION_CONV_MODE).at(0) != CUDNN_CROSS_CORRELATION)
     return CUDNN_STATUS_NOT_SUPPORTED;
@@ -169,6 +179,16 @@ cudnnStatus_t cudnnBackendSetAttribute(Descriptor descriptor, Name name,
   }
   if (name == CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG) graph_of_plan[descriptor] = newest_graph;
   return really_set(descriptor, name, type, count, values);
+}
+
+cudnnStatus_t cudnnBackendGetAttribute(Descriptor descriptor, Name name,
+                                       cudnnBackendAttributeType_t type, int64_t most,
+                                       int64_t* count, void* values) {
+  static const auto real = reinterpret_cast<decltype(&cudnnBackendGetAttribute)>(
+      dlsym(RTLD_NEXT, "cudnnBackendGetAttribute"));
+  for (int64_t rank = 0; name == CUDNN_ATTR_ENGINEHEUR_RESULTS && rank < most; ++rank)
+    rank_of_engine[static_cast<Descriptor*>(values)[rank]] = rank;
+  return real(descriptor, name, type, most, count, values);
 }
 
 cudnnStatus_t cudnnBackendExecute(cudnnHandle_t, Descriptor plan, Descriptor pack) {

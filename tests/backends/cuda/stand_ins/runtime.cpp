@@ -4,6 +4,13 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "record.hpp"
+
+/// Its time is that of the record, which only engines advance.
+struct CUevent_st {
+  double milliseconds = 0;
+};
+
 cudaError_t cudaMalloc(void** devPtr, size_t size) {
   return posix_memalign(devPtr, 256, size) == 0 ? cudaSuccess : cudaErrorMemoryAllocation;
 }
@@ -21,6 +28,26 @@ cudaError_t cudaMemsetAsync(void* devPtr, int value, size_t count, cudaStream_t)
 cudaError_t cudaMemcpyAsync(void* dst, const void* src, size_t count, cudaMemcpyKind,
                             cudaStream_t) {
   std::memcpy(dst, src, count);
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  *event = new CUevent_st;
+  return (flags & cudaEventDisableTiming) == 0 ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
+  event->milliseconds = opdock::test::loaded_record().milliseconds;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventElapsedTime(float* ms, cudaEvent_t start, cudaEvent_t end) {
+  *ms = static_cast<float>(end->milliseconds - start->milliseconds);
   return cudaSuccess;
 }
 

@@ -1,4 +1,4 @@
-#include "kernels/product/weight_format.hpp"
+#include "kernels/product/reformatted.hpp"
 
 #include "kernels/movement/movement.hpp"
 #include "kernels/planning/formats.hpp"
@@ -27,39 +27,47 @@ void queue_copy(const sdk::Invocation& call, const od_operand& source, const od_
 
 // The name has the shape, since one that only repeats another along its filters would else share
 // that one's copy.
-ReformattedWeight::ReformattedWeight(Ints shape, bool channels_last)
+Reformatted::Reformatted(Ints shape, bool channels_last)
     : strides_(dense_strides(shape, channels_last)),
       format_((channels_last ? "channels last " : "channels first ") + to_string(shape)) {}
 
-std::optional<ReformattedWeight> ReformattedWeight::if_needed(const sdk::ConvArgs& args) {
-  std::optional<ReformattedWeight> needed;
+std::optional<Reformatted> Reformatted::weight_for(sdk::Operand x, sdk::Operand weight) {
+  std::optional<Reformatted> needed;
   for (const bool channels_last : {true, false}) {
-    if (!has_format(args.x(), channels_last)) continue;
-    if (has_format(args.weight(), channels_last) || args.weight().element_count() == 0) return {};
-    needed = ReformattedWeight(args.weight().shape(), channels_last);
+    if (!has_format(x, channels_last)) continue;
+    if (has_format(weight, channels_last) || weight.element_count() == 0) return {};
+    needed = Reformatted(weight.shape(), channels_last);
   }
   return needed;
 }
 
-od_operand ReformattedWeight::described(sdk::Operand weight) const {
-  od_operand copy = *weight.raw();
+std::optional<Reformatted> Reformatted::channels_last(sdk::Operand x) {
+  if (has_format(x, true) || x.element_count() == 0) return {};
+  Reformatted copy(x.shape(), true);
+  // The kernel's `pack` serves the weight alone.
+  copy.may_be_packed_ = false;
+  return copy;
+}
+
+od_operand Reformatted::described(sdk::Operand original) const {
+  od_operand copy = *original.raw();
   copy.strides = strides_.data();
   copy.alignment = copy_alignment;
   return copy;
 }
 
-od_operand ReformattedWeight::described_in(sdk::Operand weight, sdk::Operand place) const {
-  od_operand copy = described(weight);
+od_operand Reformatted::described_in(sdk::Operand original, sdk::Operand place) const {
+  od_operand copy = described(original);
   copy.memory = place.raw()->memory;
   copy.offset = place.raw()->offset;
   return copy;
 }
 
-void ReformattedWeight::reserve(sdk::Operand weight, od_preparation& answer) {
-  const auto bytes = static_cast<uint64_t>(weight.element_count() * sdk::element_size(weight));
+void Reformatted::reserve(sdk::Operand original, od_preparation& answer) {
+  const auto bytes = static_cast<uint64_t>(original.element_count() * sdk::element_size(original));
   sdk::Preparation preparation(&answer);
-  if (weight.is_constant()) {
-    preparation.request_packing(weight, format_, bytes);
+  if (may_be_packed_ && original.is_constant()) {
+    preparation.request_packing(original, format_, bytes);
     preparation.allow_unpacking();
     return;
   }
@@ -67,20 +75,20 @@ void ReformattedWeight::reserve(sdk::Operand weight, od_preparation& answer) {
   preparation.request_workspace(workspace_offset_ + bytes);
 }
 
-od_operand ReformattedWeight::made_for(const sdk::ConvArgs& args) const {
-  od_operand copy = described(args.weight());
-  if (args.weight().is_packed()) return copy;
-  copy.memory = args.raw()->workspace;
-  copy.offset = args.raw()->workspace_offset + workspace_offset_;
-  queue_copy(args, *args.weight().raw(), copy);
+od_operand Reformatted::made_for(const sdk::Invocation& call, sdk::Operand original) const {
+  od_operand copy = described(original);
+  if (original.is_packed()) return copy;
+  copy.memory = call.raw()->workspace;
+  copy.offset = call.raw()->workspace_offset + workspace_offset_;
+  queue_copy(call, *original.raw(), copy);
   return copy;
 }
 
-void ReformattedWeight::pack(const sdk::Invocation& call) const {
+void Reformatted::pack(const sdk::Invocation& call) const {
   queue_copy(call, *call.operand(0).raw(), described_in(call.operand(0), call.output()));
 }
 
-void ReformattedWeight::unpack(const sdk::Invocation& call) const {
+void Reformatted::unpack(const sdk::Invocation& call) const {
   queue_copy(call, described_in(call.output(), call.operand(0)), *call.output().raw());
 }
 
