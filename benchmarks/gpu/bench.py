@@ -16,7 +16,11 @@ from numpy.typing import NDArray
 ROOT = Path(__file__).resolve().parent
 # Of the error's norm, as a share of the reference's. Rounding alone gives a half type about an
 # eighth of its figure, and TF32 would give f32 three times its own.
-TOLERANCES = {"f32": 1e-4, "f16": 2e-3, "bf16": 1.5e-2}
+# A language model rounds its activations to 8 bits, or to bf16, in each of its many layers, which
+# gives it up to a third of its figure.
+TOLERANCES = {"f32": 1e-4, "f16": 2e-3, "bf16": 1.5e-2, "a language model": 4e-2}
+# By this run plans replay, and libraries have tuned.
+CHECKED_RUN = 3
 
 
 class Disagreement(Exception):
@@ -100,10 +104,10 @@ class Bench:
 
 
 def agree(sides: dict[str, Side], wanted: NDArray[Any], dtype: str) -> dict[str, float]:
-    """Each side's error on its third run, by when plans replay and libraries have tuned."""
+    """Each side's error on the run that is checked. `dtype` is a key of TOLERANCES."""
     errors = {}
     for name, side in sides.items():
-        for _ in range(3):
+        for _ in range(CHECKED_RUN):
             result = side.run()
         found = side.read(result)
         if found.shape != wanted.shape:

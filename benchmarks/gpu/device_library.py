@@ -13,7 +13,7 @@ from opdock_library import FALLBACK_ERROR, Library, PlanOptions
 from pretrained import Workload
 
 DTYPES = {"f32": 2 << 16 | 32, "f16": 2 << 16 | 16, "bf16": 4 << 16 | 16}
-INT, FLOAT, DTYPE, STRING, INTS, TENSOR = 2, 3, 4, 5, 6, 8
+NONE, BOOL, INT, FLOAT, DTYPE, STRING, INTS, TENSOR = 0, 1, 2, 3, 4, 5, 6, 8
 
 # What the runtime and its plugins have said.
 log_lines: list[str] = []
@@ -22,6 +22,10 @@ log_lines: list[str] = []
 def keep_log_line(_context: int | None, _level: int, line: bytes) -> None:
     log_lines.append(line.decode(errors="replace"))
     print(log_lines[-1], flush=True)
+
+
+def replay_note() -> str:
+    return next((line for line in log_lines if "graph" in line), "no graph was captured")
 
 
 LOG_HANDLER = ctypes.CFUNCTYPE(None, c_void_p, c_uint32, c_char_p)(keep_log_line)
@@ -50,13 +54,17 @@ class Tensor:
         self.release(self.handle)
 
 
-Argument = Tensor | Value | int | float | str | list[int]
+Argument = Tensor | Value | int | float | str | list[int] | None
 
 
 def box(argument: Argument) -> Value:
     match argument:
         case Tensor():
             return Value(TENSOR, 0, Payload(tensor=argument.handle))
+        case None:
+            return Value(NONE)
+        case bool():
+            return Value(BOOL, 0, Payload(integer=argument))
         case int():
             return Value(INT, 0, Payload(integer=argument))
         case float():
@@ -73,6 +81,7 @@ class DeviceLibrary(Library):
 
     def __init__(self, root: Path, device: str) -> None:
         super().__init__(root, device)
+        self.root = root
         self.call("od_set_fallback", FALLBACK_ERROR)
         self.api.od_explanation_text.restype = c_char_p
         self.api.od_set_log_handler(LOG_HANDLER, None)
@@ -118,10 +127,22 @@ class DeviceLibrary(Library):
         )
         return array
 
-    def model(self, workload: Workload) -> Callable[[], Tensor]:
-        """A function that queues a run of a model with one output. The model is never closed."""
+    def open_model(self, file: Path) -> c_void_p:
+        """It is never closed."""
         options = PlanOptions(ctypes.sizeof(PlanOptions), 0, FALLBACK_ERROR, 0, self.device)
-        model = self.make("od_model_open", bytes(workload.model), ctypes.byref(options))
+        return self.make("od_model_open", bytes(file), ctypes.byref(options))
+
+    def decoder(self, file: Path, steps: Sequence[NDArray[Any]]) -> Callable[[], Tensor]:
+        """A function that queues the next step, from ids on the host, and gives its logits."""
+        length = c_int64(sum(ids.size for ids in steps))
+        decoder = self.make("od_decoder_create", self.open_model(file), length, None, None, 0)
+        host = Library(self.root, "reference")
+        remaining = iter([host.tensor(ids) for ids in steps])
+        return lambda: Tensor(self, self.make("od_decoder_step", decoder, next(remaining)))
+
+    def model(self, workload: Workload) -> Callable[[], Tensor]:
+        """A function that queues a run of a model with one output."""
+        model = self.open_model(workload.model)
         count = len(workload.inputs)
         names = (c_char_p * count)(*(name.encode() for name in workload.inputs))
         inputs = (c_void_p * count)(*map(self.tensor, workload.inputs.values()))

@@ -28,14 +28,17 @@ from stages import (
 # The most telling first, with the seconds that are kept back for each.
 # A stage may also use what earlier ones left over.
 STAGES: dict[str, tuple[Callable[[Stage], list[Row]], int]] = {
-    "first": (first_steps, 20),
-    "libraries": (fast_paths, 60),
-    "models": (partial(benchmarks, "models"), 80),
-    "matmul": (partial(benchmarks, "matmul"), 40),
-    "bandwidth": (partial(benchmarks, "bandwidth"), 90),
-    "launch": (partial(benchmarks, "launch"), 80),
-    "sanitizer": (sanitizer, 80),
-    "conform": (conformance, 110),
+    "first": (first_steps, 15),
+    "libraries": (fast_paths, 45),
+    "models": (partial(benchmarks, "models"), 60),
+    "attention": (partial(benchmarks, "attention"), 30),
+    "token": (partial(benchmarks, "token"), 50),
+    "matmul": (partial(benchmarks, "matmul"), 25),
+    "compiled": (partial(benchmarks, "compiled"), 120),
+    "bandwidth": (partial(benchmarks, "bandwidth"), 60),
+    "launch": (partial(benchmarks, "launch"), 55),
+    "sanitizer": (sanitizer, 70),
+    "conform": (conformance, 35),
 }
 TOTAL_SECONDS = 570
 
@@ -66,7 +69,7 @@ def first_device(name: str) -> Any:
 
 
 def installed_versions() -> dict[str, str]:
-    names = {"numpy", "onnx", "onnxruntime", "onnxruntime-gpu", "torch"}
+    names = {"numpy", "onnx", "onnxruntime", "onnxruntime-gpu", "torch", "transformers", "triton"}
     return {
         each.name: each.version for each in importlib.metadata.distributions() if each.name in names
     }

@@ -4,20 +4,27 @@ import argparse
 import json
 import sys
 import traceback
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
+from attention_rows import attention_jobs
 from bench import Bench
 from launch_rows import launch_jobs
 from model_rows import model_jobs
 from operator_rows import bandwidth_jobs, matmul_jobs
-from rows import Row
+from rows import Job, Row
+from token_rows import token_jobs
 
-GROUPS = {
+GROUPS: dict[str, Callable[[Bench], Iterator[Job]]] = {
     "launch": launch_jobs,
     "bandwidth": bandwidth_jobs,
     "matmul": matmul_jobs,
     "models": model_jobs,
+    "compiled": partial(model_jobs, is_compiled=True),
+    "attention": attention_jobs,
+    "token": token_jobs,
 }
 
 

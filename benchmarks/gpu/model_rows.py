@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from bench import Bench, Side, agree, optional_module
-from device_library import log_lines
+from device_library import log_lines, replay_note
 from networks import NETWORKS, Network
 from pretrained import Workload
 from rows import Job, Row, Target, judge
-from torch_network import torch_model
+from torch_network import compiled_model, torch_model
 
 TARGETS = {
     "PyTorch": Target("at most", 0.5, "PyTorch eager"),
     "ONNX Runtime": Target("at most", 1.0, "ONNX Runtime"),
+    "torch.compile": Target("at most", 1.0, "torch.compile with CUDA graphs"),
 }
 
 
@@ -38,23 +39,29 @@ def runtime_model(runtime: Any, workload: Workload, device: str) -> Side | str:
     return Side(run, lambda: None, lambda _: binding.copy_outputs_to_cpu()[0])
 
 
-def measure(bench: Bench, network: Network, name: str) -> list[Row]:
+def measure(bench: Bench, network: Network, is_compiled: bool, name: str) -> list[Row]:
     writer = optional_module("onnx_network")
     if isinstance(writer, str):
         return [Row(name, "skipped", writer)]
     runtime = optional_module("onnxruntime") if bench.peer_device else "ONNX Runtime is left out"
     with tempfile.TemporaryDirectory() as folder:
         workload, shape = writer.write_onnx(network, bench.small, Path(folder) / "model.onnx")
-        peers = {"PyTorch": bench.torch, "ONNX Runtime": runtime}
-        if not isinstance(bench.torch, str):
-            peers["PyTorch"] = torch_model(bench, network)
-        if not isinstance(runtime, str):
-            peers["ONNX Runtime"] = runtime_model(runtime, workload, str(bench.peer_device))
+        eager = bench.torch
+        if not isinstance(eager, str):
+            eager = torch_model(bench, network, is_compiled=False)
+        if is_compiled:
+            peers = {
+                "torch.compile": eager if isinstance(eager, str) else compiled_model(bench, network)
+            }
+        else:
+            peers = {"PyTorch": eager, "ONNX Runtime": runtime}
+            if not isinstance(runtime, str):
+                peers["ONNX Runtime"] = runtime_model(runtime, workload, str(bench.peer_device))
         sides = {"opdock": bench.our_side(bench.library.model(workload), shape)}
         sides |= {peer: side for peer, side in peers.items() if isinstance(side, Side)}
 
         # The reference is computed on the host, unless PyTorch on the GPU is all there is.
-        oracle = peers["PyTorch"]
+        oracle = eager
         if not isinstance(runtime, str):
             oracle = runtime_model(runtime, workload, "cpu")
         if isinstance(oracle, str):
@@ -66,19 +73,22 @@ def measure(bench: Bench, network: Network, name: str) -> list[Row]:
         errors = agree(sides, oracle.read(oracle.run()), "f32")
         times = {side: 1e3 * own for side, own in bench.seconds(sides, 1).items()}
     rows = [
-        judge(name, target, "ms", times["opdock"], times.get(peer, peers[peer]))
-        for peer, target in TARGETS.items()
+        judge(
+            name,
+            TARGETS[peer],
+            "ms",
+            times["opdock"],
+            side if isinstance(side, str) else times[peer],
+        )
+        for peer, side in peers.items()
     ]
-    replay = next((line for line in log_lines if "graph" in line), "no graph was captured")
-    return [
-        replace(row, errors=errors, note="; ".join(filter(None, [row.note, replay])))
-        for row in rows
-    ]
+    return [replace(row, errors=errors).noting(replay_note()) for row in rows]
 
 
-def model_jobs(bench: Bench) -> Iterator[Job]:
+def model_jobs(bench: Bench, is_compiled: bool = False) -> Iterator[Job]:
+    """Compiling takes long and may fail, so it is a group of its own."""
     for name, network in NETWORKS.items():
         yield (
             f"{name}{', shrunk' if bench.small else ''}, batch 1",
-            partial(measure, bench, network),
+            partial(measure, bench, network, is_compiled),
         )

@@ -9,12 +9,14 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import zipfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parent.parent
 NAME = "opdock-gpu-check"
 LARGEST_BYTES = 50_000_000
+STARTER = HERE / "unpack_and_run.py"
 
 BINARIES = (
     "bin/opdock",
@@ -66,7 +68,7 @@ def gather(built: Path, root: Path) -> None:
     for name, binary in binaries.items():
         shutil.copy(binary, root / name)
 
-    scripts = [path for path in HERE.glob("*.py") if path.name != "pack.py"]
+    scripts = [path for path in HERE.glob("*.py") if path.name not in ("pack.py", STARTER.name)]
     scripts += [HERE.parent / "opdock_library.py", HERE.parent / "pretrained.py"]
     scripts += [SOURCE / "tools" / "demo" / name for name in ("digits.onnx", "images.npy")]
     for path in [*scripts, HERE / "launch_loop.hpp", HERE / "libtorch_launch.cc"]:
@@ -74,10 +76,26 @@ def gather(built: Path, root: Path) -> None:
     shutil.copy(SOURCE / "docs" / "gpu-check.md", root / "README.md")
 
 
+def write_archive(root: Path, archive: Path) -> None:
+    if archive.suffix not in (".pyz", ".zip"):
+        with tarfile.open(archive, "w:gz", compresslevel=6) as tar:
+            tar.add(root, NAME)
+        return
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as zipped:
+        zipped.write(STARTER, "__main__.py")
+        for path in sorted(root.rglob("*")):
+            zipped.write(path, path.relative_to(root))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--built", type=Path, help="pack this build folder as it is")
-    parser.add_argument("--out", type=Path, help=f"default: {NAME}.tar.gz in the build folder")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        help="a .pyz, which Python runs as it is, or a .tar.gz; "
+        f"default: {NAME}.tar.gz in the build folder",
+    )
     arguments = parser.parse_args()
     built = arguments.built or SOURCE / "build-gpu-check"
     if not arguments.built:
@@ -88,8 +106,11 @@ def main() -> None:
     archive = arguments.out or built / f"{NAME}.tar.gz"
     with tempfile.TemporaryDirectory() as folder:
         gather(built, Path(folder) / NAME)
-        with tarfile.open(archive, "w:gz", compresslevel=6) as tar:
-            tar.add(Path(folder) / NAME, NAME)
+        try:
+            archive.parent.mkdir(parents=True, exist_ok=True)
+            write_archive(Path(folder) / NAME, archive)
+        except OSError as error:
+            sys.exit(f"cannot write the archive ({error}); give --out the path of a file")
     size = archive.stat().st_size
     print(f"{archive}: {size / 1e6:.1f} MB")
     if size > LARGEST_BYTES:

@@ -1,7 +1,7 @@
 """What the check finds: one row for each test and each target."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 Verdict = Literal["passed", "FAILED", "met", "missed", "skipped"]
@@ -29,6 +29,9 @@ class Row:
     ratio: float | None = None
     # How far each side's result lies from the reference, as a share of the reference's norm.
     errors: dict[str, float] = field(default_factory=dict)
+
+    def noting(self, *remarks: str) -> "Row":
+        return replace(self, note="; ".join(filter(None, [self.note, *remarks])))
 
 
 # A name, and what measures it when given that name. One that raises costs only its own rows.

@@ -131,7 +131,7 @@ def conformance(stage: Stage) -> list[Row]:
 
 
 def small_benchmarks(stage: Stage, name: str, wrapper: list[str], deadline: float) -> Row:
-    options = ["bandwidth", "matmul", "models", "--small"]
+    options = ["bandwidth", "matmul", "attention", "token", "models", "--small"]
     problem, output, rows = stage.measure(options, wrapper, deadline)
     if "Device not supported" in output:
         return Row(name, "skipped", "it says: Device not supported")

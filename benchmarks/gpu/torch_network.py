@@ -1,5 +1,6 @@
-"""Runs a network in eager PyTorch, by the calls that its usual modules make."""
+"""Runs a network in PyTorch, by the calls that its usual modules make."""
 
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -10,9 +11,14 @@ from networks import EPSILON, Array, Network
 
 class TorchBuilder:
     def __init__(self, bench: Bench) -> None:
-        self.upload = bench.to_torch
+        self.bench = bench
+        self.weights: list[Any] = []
         self.calls = bench.torch.nn.functional
         self.steps: list[tuple[str, Callable[..., Any], tuple[str, ...]]] = []
+
+    def upload(self, array: Array) -> Any:
+        self.weights.append(self.bench.to_torch(array))
+        return self.weights[-1]
 
     def step(self, function: Callable[..., Any], *operands: str) -> str:
         result = f"step_{len(self.steps)}"
@@ -60,16 +66,42 @@ class TorchBuilder:
         return self.step(lambda x: x.mean((2, 3)), x)
 
 
-def torch_model(bench: Bench, network: Network) -> Side:
+def torch_model(bench: Bench, network: Network, is_compiled: bool) -> Side:
+    torch = bench.torch
     builder = TorchBuilder(bench)
     arrays, output = network(builder, bench.small)
     inputs = {name: bench.to_torch(array) for name, array in arrays.items()}
 
-    def run() -> Any:
-        values = dict(inputs)
-        with bench.torch.inference_mode():
-            for result, function, operands in builder.steps:
-                values[result] = function(*[values[name] for name in operands])
+    def forward(given: dict[str, Any]) -> Any:
+        values = dict(given)
+        for result, function, operands in builder.steps:
+            values[result] = function(*[values[name] for name in operands])
         return values[output]
 
+    model = forward
+    if is_compiled:
+        model = torch.compile(forward, mode="reduce-overhead", fullgraph=True, dynamic=False)
+        # As a module's parameters are. Otherwise each replay of the graph would copy them first.
+        for weight in builder.weights:
+            torch._dynamo.mark_static_address(weight)
+
+    def run() -> Any:
+        with torch.inference_mode():
+            return model(inputs)
+
     return bench.torch_side(run)
+
+
+def compiled_model(bench: Bench, network: Network) -> Side | str:
+    """With CUDA graphs; or why that cannot be had, which is no failure of opdock's."""
+    try:
+        side = torch_model(bench, network, is_compiled=True)
+        counters = bench.torch._dynamo.utils.counters["inductor"]
+        skips = counters["cudagraph_skips"]
+        side.run()
+    except Exception as error:
+        traceback.print_exc()
+        return f"torch.compile failed with {type(error).__name__}; see log.txt"
+    if bench.peer_device == "cuda" and counters["cudagraph_skips"] > skips:
+        return "torch.compile did without CUDA graphs; see log.txt"
+    return side

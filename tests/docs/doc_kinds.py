@@ -46,7 +46,7 @@ EXEMPT_COMMANDS = {
     r"build-opencl": "tests/sdk/test_opencl.py builds and runs that sample",
     r"^cmake (--install build|-S|--build (\w+/)?build$)": "tests/sdk installs and builds projects",
     r"qemu-aarch64": "it needs the cross build, whose own tests do that",
-    r"gpu-check|gpu/pack\.py": "it needs a GPU; tests/backends/gpusim/test_gpu_check.py rehearses",
+    r"\.pyz|gpu/pack\.py": "it needs a GPU; tests/backends/gpusim/test_gpu_check.py rehearses",
     r"write_onnx_cases\.py": "tests/support/onnx_cases.py runs it, once for each build folder",
     r"^python (samples/chat|-m onnxruntime_genai)": "tests/samples/test_chat.py runs the sample",
     r"^hipcc ": "tests/hipify/test_compat.py does that, where there is hipcc",

@@ -24,8 +24,9 @@ def unpacked(source_dir, build_dir, tmp_path_factory):
 def rehearse(root, tmp_path, *stages, status=0):
     """PyTorch is hidden, so that the test takes the same course everywhere."""
     (tmp_path / "torch.py").write_text("raise ImportError('hidden by the test')")
+    program = root / "gpu_check.py" if root.is_dir() else root
     finished = subprocess.run(
-        [sys.executable, root / "gpu_check.py", "--rehearse", "--only", *stages],
+        [sys.executable, program, "--rehearse", "--only", *stages],
         cwd=tmp_path,
         env={"PATH": os.environ["PATH"], "PYTHONPATH": str(tmp_path)},
         capture_output=True,
@@ -57,9 +58,19 @@ def test_it_needs_only_its_own_libraries_and_the_systems(unpacked):
 
 
 def test_every_target_is_measured_and_absent_libraries_are_named(unpacked, tmp_path):
-    report = rehearse(unpacked, tmp_path, "models", "matmul", "bandwidth", "launch")
+    report = rehearse(
+        unpacked,
+        tmp_path,
+        "models",
+        "attention",
+        "token",
+        "matmul",
+        "compiled",
+        "bandwidth",
+        "launch",
+    )
     assert (report["card"], report["rehearsal"]) == ("Simulated GPU, warp width 32", True)
-    assert len(report["rows"]) == 4 + 2 + 14 + 2
+    assert len(report["rows"]) == 4 + 3 + 1 + 2 + 2 + 14 + 2
     assert all("is replayed as one graph" in row["note"] for row in report["rows"][:4])
     for row in report["rows"]:
         assert row["ours"] > 0
@@ -78,6 +89,28 @@ def test_a_result_that_disagrees_is_not_timed(unpacked, tmp_path):
     failed = [row for row in rows if row["verdict"] == "FAILED"]
     assert [row["name"].split(",")[0] for row in failed] == ["add", "add"]
     assert all(row["ours"] is None and "opdock is off by" in row["note"] for row in failed)
+
+
+@pytest.mark.parametrize(
+    ("stage", "script", "old", "new"),
+    [
+        ("attention", "attention_rows.py", "None, None, sizes", "0.01, None, sizes"),
+        ("token", "onnx_llama.py", "do_rotary=1", "do_rotary=1, rotary_interleaved=1"),
+    ],
+)
+def test_other_attention_than_numpys_is_not_timed(unpacked, tmp_path, stage, script, old, new):
+    rows = rehearse(altered(unpacked, tmp_path, script, old, new), tmp_path, stage, status=1)[
+        "rows"
+    ]
+    assert rows and all("opdock is off by" in row["note"] for row in rows)
+
+
+def test_a_zip_lands_where_it_is_told_to_and_runs_as_it_is(source_dir, build_dir, tmp_path):
+    archive = tmp_path / "new folder" / "check.pyz"
+    pack = source_dir / "benchmarks" / "gpu" / "pack.py"
+    subprocess.run([sys.executable, pack, "--built", build_dir, "--out", archive], check=True)
+    rows = rehearse(archive, tmp_path, "first")["rows"]
+    assert [row["verdict"] for row in rows] == ["passed", "passed"]
 
 
 def test_the_first_steps_and_the_fast_paths_pass(unpacked, tmp_path):
