@@ -52,7 +52,7 @@ TEST_CASE("a dump shows the graph after each pass") {
         "output %6\n");
   CHECK(files["09-fuse_epilogues"].find("%3 = fused_matmul(%0, %1, activation=relu)") !=
         std::string::npos);
-  CHECK(files.rbegin()->first == "12-lower");
+  CHECK(files.rbegin()->first == "13-lower");
 }
 
 TEST_CASE("a dump shows the pieces of a call, and their regions") {
@@ -60,7 +60,7 @@ TEST_CASE("a dump shows the pieces of a call, and their regions") {
   const Tensor x = recorder.input("x", {2});
   const Tensor y = x + recorder.input("n", {2}, DType::f16);
   auto files = dumped_by([&] { recorder.prepare({y}, {open("regional")}); });
-  CHECK(files["13-partition"].find("%2 = add(%0, %1) : f32[2]\n"
+  CHECK(files["14-partition"].find("%2 = add(%0, %1) : f32[2]\n"
                                    "  %3 = cast(%1, dtype=f32) : f32[2] in region 1\n"
                                    "  %4 = add(%0, %3) : f32[2] in region 1\n") !=
         std::string::npos);
