@@ -16,11 +16,11 @@ struct SeenKey {
 /// Here and below, `row` is [sample, head, query].
 template <class Args>
 long double query_by_key(const Args& args, const Index& row, int64_t group, int64_t position) {
+  const Line<double> query(args.query(), {row[0], row[1], row[2], 0}, 3);
+  const Line<double> key(args.key(), {row[0], group, position, 0}, 3);
   long double sum = 0;
-  for (int64_t i = 0; i < args.key().extent(3); ++i) {
-    sum += static_cast<long double>(load<double>(args.query(), {row[0], row[1], row[2], i})) *
-           load<double>(args.key(), {row[0], group, position, i});
-  }
+  for (int64_t i = 0, size = args.key().extent(3); i < size; ++i)
+    sum += static_cast<long double>(query[i]) * key[i];
   return sum;
 }
 
@@ -74,11 +74,10 @@ void attend_as_recorded(const sdk::FusedAttentionArgs& args) {
     const int64_t group = row[1] / (args.query().extent(1) / args.key().extent(1));
     const std::vector<T> weights = fused_weights<T>(args, row, group);
     for (int64_t i = 0; i < args.out().extent(3); ++i) {
+      const Line<double> values(args.value(), {row[0], group, 0, i}, 2);
       long double mean = 0;
-      for (int64_t position = 0; position < std::ssize(weights); ++position) {
-        mean += static_cast<long double>(weights[position]) *
-                load<double>(args.value(), {row[0], group, position, i});
-      }
+      for (int64_t position = 0; position < std::ssize(weights); ++position)
+        mean += static_cast<long double>(weights[position]) * values[position];
       store(args.out(), {row[0], row[1], row[2], i}, static_cast<double>(mean));
     }
   });
@@ -97,8 +96,8 @@ void attention(const sdk::AttentionArgs& args) {
     std::vector<long double> means(args.out().extent(3));
     for (const SeenKey& key : seen) {
       const long double weight = std::exp(key.score - largest) / total;
-      for (int64_t i = 0; i < std::ssize(means); ++i)
-        means[i] += weight * load<double>(args.value(), {row[0], group, key.position, i});
+      const Line<double> value(args.value(), {row[0], group, key.position, 0}, 3);
+      for (int64_t i = 0; i < std::ssize(means); ++i) means[i] += weight * value[i];
     }
     for (int64_t i = 0; i < std::ssize(means); ++i)
       store(args.out(), {row[0], row[1], row[2], i}, static_cast<double>(means[i]));

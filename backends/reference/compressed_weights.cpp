@@ -1,7 +1,7 @@
 #include "kernels/compressed_weights.hpp"
 
+#include <optional>
 #include <span>
-#include <utility>
 
 #include "activation.hpp"
 
@@ -13,33 +13,54 @@ int64_t block_size_of(const Args& args) {
   return args.weight().extent(-1) * 8 / args.bits();
 }
 
-/// The element of the dequantized weight at `index`.
+/// The row of the dequantized weight that has these leading indices.
 template <class Args>
-double weight_at(const Args& args, Index index) {
+std::vector<double> dequantized_row(const Args& args, Index index) {
   const int64_t bits = args.bits();
-  const int64_t first_bit = index.back() % block_size_of(args) * bits;
-  index.back() /= block_size_of(args);
-  const double scale = load<double>(args.scales(), index);
-  const int64_t zero =
-      args.zero_points() ? load<int64_t>(args.zero_points(), index) : int64_t{1} << (bits - 1);
-  index.push_back(first_bit / 8);
-  const int64_t number = load<int64_t>(args.weight(), index) >> first_bit % 8 & ((1 << bits) - 1);
-  return static_cast<double>(number - zero) * scale;
+  const int64_t size = block_size_of(args);
+  std::vector<double> row;
+  row.reserve(args.weight().extent(-2) * size);
+  for (int64_t block = 0; block < args.weight().extent(-2); ++block) {
+    index.push_back(block);
+    const double scale = load<double>(args.scales(), index);
+    const int64_t zero =
+        args.zero_points() ? load<int64_t>(args.zero_points(), index) : int64_t{1} << (bits - 1);
+    index.push_back(0);
+    const Line<int64_t> bytes(args.weight(), index, index.size() - 1);
+    index.resize(index.size() - 2);
+    for (int64_t first_bit = 0; first_bit < size * bits; first_bit += bits) {
+      const int64_t number = bytes[first_bit / 8] >> first_bit % 8 & ((1 << bits) - 1);
+      row.push_back(static_cast<double>(number - zero) * scale);
+    }
+  }
+  return row;
 }
 
-/// `term(index, k)` gives the two factors of term k of an element of the result.
-template <class Args, class Term>
-void multiply_rows(const Args& args, int64_t terms, Term term) {
+/// The row that holds `index`, along the last axis.
+Line<double> row_of(Operand operand, const Index& index) {
+  return {operand, with_entry(index, index.size() - 1, 0), index.size() - 1};
+}
+
+/// An element of the result is the sum of the products of `inputs(index)` and `weights(column)`.
+template <class Args, class Inputs, class Weights>
+void multiply_rows(const Args& args, int64_t terms, Inputs inputs, Weights weights) {
+  std::optional<decltype(inputs(Index()))> x;
   for_each_index(args.out().shape(), [&](const Index& index) {
+    // The columns of a row come one after another.
+    if (index.back() == 0) x = inputs(index);
+    const auto weight = weights(index.back());
     Sum<double> products;
-    for (int64_t k = 0; k < terms; ++k) {
-      const auto [x, weight] = term(index, k);
-      products.add(x, weight);
-    }
+    for (int64_t k = 0; k < terms; ++k) products.add((*x)[k], weight[k]);
     double sum = products.value();
     if (args.bias()) sum = after_step(args.out(), sum) + load<double>(args.bias(), index);
     store(args.out(), index, finish_fused(args, index, sum));
   });
+}
+
+template <class Args, class Inputs>
+void multiply_by_blocks(const Args& args, int64_t terms, Inputs inputs) {
+  multiply_rows(args, terms, inputs,
+                [&](int64_t column) { return dequantized_row(args, {column}); });
 }
 
 /// What quantize_blocks and its scale make of a block.
@@ -83,15 +104,16 @@ std::vector<double> after_prologue(const sdk::FusedBlockMatmulArgs& args, Index 
 }  // namespace
 
 void dequantize_blocks(const sdk::DequantizeBlocksArgs& args) {
-  for_each_index(args.out().shape(),
-                 [&](const Index& index) { store(args.out(), index, weight_at(args, index)); });
+  const Ints shape = args.out().shape();
+  for_each_index(shape.first(shape.size() - 1), [&](Index index) {
+    const std::vector<double> row = dequantized_row(args, index);
+    for (int64_t& k = index.emplace_back(); k < shape.back(); ++k) store(args.out(), index, row[k]);
+  });
 }
 
 void block_matmul(const sdk::BlockMatmulArgs& args) {
-  multiply_rows(args, args.x().extent(-1), [&](Index index, int64_t k) {
-    const int64_t column = std::exchange(index.back(), k);
-    return std::pair(load<double>(args.x(), index), weight_at(args, {column, k}));
-  });
+  multiply_by_blocks(args, args.x().extent(-1),
+                     [&](const Index& index) { return row_of(args.x(), index); });
 }
 
 void quantize_blocks(const sdk::QuantizeBlocksArgs& args) {
@@ -114,28 +136,29 @@ void quantize_blocks(const sdk::QuantizeBlocksArgs& args) {
 
 void block_matmul_int8(const sdk::BlockMatmulInt8Args& args) {
   const int64_t size = block_size_of(args);
-  multiply_rows(args, args.x().extent(-2) * size, [&](Index index, int64_t k) {
-    const int64_t column = std::exchange(index.back(), k / size);
-    const double scale = load<double>(args.x_scales(), index);
-    index.push_back(k % size);
-    return std::pair(load<double>(args.x(), index) * scale, weight_at(args, {column, k}));
+  multiply_by_blocks(args, args.x().extent(-2) * size, [&](Index index) {
+    std::vector<double> row;
+    for (int64_t block = 0; block < args.x().extent(-2); ++block) {
+      index.back() = block;
+      const double scale = load<double>(args.x_scales(), index);
+      index.push_back(0);
+      const Line<double> values = row_of(args.x(), index);
+      index.pop_back();
+      for (int64_t k = 0; k < size; ++k) row.push_back(values[k] * scale);
+    }
+    return row;
   });
 }
 
 void fused_block_matmul(const sdk::FusedBlockMatmulArgs& args) {
-  std::vector<double> row;
-  multiply_rows(args, args.x().extent(-1), [&](const Index& index, int64_t k) {
-    // The columns of a row come one after another.
-    if (index.back() == 0 && k == 0) row = after_prologue(args, index);
-    return std::pair(row[k], weight_at(args, {index.back(), k}));
-  });
+  multiply_by_blocks(args, args.x().extent(-1),
+                     [&](const Index& index) { return after_prologue(args, index); });
 }
 
 void widening_matmul(const sdk::WideningMatmulArgs& args) {
-  multiply_rows(args, args.x().extent(-1), [&](Index index, int64_t k) {
-    const int64_t column = std::exchange(index.back(), k);
-    return std::pair(load<double>(args.x(), index), load<double>(args.weight(), {k, column}));
-  });
+  multiply_rows(
+      args, args.x().extent(-1), [&](const Index& index) { return row_of(args.x(), index); },
+      [&](int64_t column) { return Line<double>(args.weight(), {0, column}, 0); });
 }
 
 }  // namespace opdock::reference::kernels

@@ -29,6 +29,13 @@ To convert(From value) {
   }
 }
 
+template <class T, class Stored>
+T read(const std::byte* place) {
+  Stored element{};
+  std::memcpy(&element, place, sizeof(element));
+  return convert<T>(element);
+}
+
 }  // namespace
 
 void for_each_along(Ints shape, const Index& start, Ints axes,
@@ -56,9 +63,8 @@ void for_each_index(Ints shape, const std::function<void(const Index&)>& visit) 
 
 template <class T>
 T load(Operand operand, const Index& index) {
-  return visit_dtype(operand.dtype(), [&](auto element) {
-    std::memcpy(&element, address(operand, index), sizeof(element));
-    return convert<T>(element);
+  return visit_dtype(operand.dtype(), [&]<class Stored>(Stored) {
+    return read<T, Stored>(address(operand, index));
   });
 }
 
@@ -74,6 +80,15 @@ void copy_element(Operand source, const Index& from, Operand target, const Index
   std::memmove(address(target, to), address(source, from), size_of(source.dtype()));
 }
 
+template <class T>
+Line<T>::Line(Operand operand, const Index& start, size_t axis)
+    : first_(address(operand, start)),
+      step_(operand.strides()[axis] * static_cast<int64_t>(size_of(operand.dtype()))),
+      read_(visit_dtype(operand.dtype(), []<class Stored>(Stored) { return &read<T, Stored>; })) {}
+
+template class Line<double>;
+template class Line<int64_t>;
+template class Line<uint64_t>;
 template double load(Operand, const Index&);
 template int64_t load(Operand, const Index&);
 template uint64_t load(Operand, const Index&);

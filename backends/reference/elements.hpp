@@ -12,6 +12,11 @@ namespace opdock::reference {
 using sdk::Operand;
 using Index = std::vector<int64_t>;
 
+inline Index with_entry(Index index, size_t axis, int64_t entry) {
+  index[axis] = entry;
+  return index;
+}
+
 /// In row-major order.
 void for_each_index(Ints shape, const std::function<void(const Index&)>& visit);
 /// Every index of `shape` that agrees with `start` outside `axes`, in row-major order.
@@ -25,6 +30,20 @@ template <class T>
 void store(Operand operand, const Index& index, T value);
 /// Bit for bit.
 void copy_element(Operand source, const Index& from, Operand target, const Index& to);
+
+/// The elements from `start` onwards along one axis. It looks up the address and the dtype once,
+/// where `load` would for each term of a long sum.
+template <class T>
+class Line {
+ public:
+  Line(Operand operand, const Index& start, size_t axis);
+  T operator[](int64_t k) const { return read_(first_ + k * step_); }
+
+ private:
+  const std::byte* first_;
+  int64_t step_;
+  T (*read_)(const std::byte*);
+};
 
 /// Calls `body` with a zero of the type that holds every value of `dtype`.
 template <class Body>

@@ -6,24 +6,23 @@
 namespace opdock::reference::kernels {
 namespace {
 
+int64_t as_stated(int64_t value, bool is_unsigned) { return is_unsigned ? value & 0xff : value; }
+
 /// 0 for an absent operand.
 int64_t integer_at(Operand operand, const Index& index, bool is_unsigned = false) {
-  const int64_t value = operand ? load<int64_t>(operand, index) : 0;
-  return is_unsigned ? value & 0xff : value;
+  return operand ? as_stated(load<int64_t>(operand, index), is_unsigned) : 0;
 }
 
 template <class Args>
 int32_t matmul_sum(const Args& args, const Index& index) {
   const int64_t a_zero = integer_at(args.a_zero(), {});
   const int64_t b_zero = integer_at(args.b_zero(), {index.back()}, args.unsigned_b());
-  Index in_a = index;
-  Index in_b = index;
+  const size_t last = index.size() - 1;
+  const Line<int64_t> row(args.a(), with_entry(index, last, 0), last);
+  const Line<int64_t> column(args.b(), with_entry(index, last - 1, 0), last - 1);
   Sum<int64_t> sum;
-  for (int64_t k = 0; k < args.a().extent(-1); ++k) {
-    in_a[index.size() - 1] = in_b[index.size() - 2] = k;
-    sum.add(integer_at(args.a(), in_a) - a_zero,
-            integer_at(args.b(), in_b, args.unsigned_b()) - b_zero);
-  }
+  for (int64_t k = 0, terms = args.a().extent(-1); k < terms; ++k)
+    sum.add(row[k] - a_zero, as_stated(column[k], args.unsigned_b()) - b_zero);
   return static_cast<int32_t>(sum.value());
 }
 
@@ -32,9 +31,8 @@ int32_t conv_sum(const Args& args, const Index& index) {
   const int64_t x_zero = integer_at(args.x_zero(), {});
   const int64_t weight_zero = integer_at(args.weight_zero(), {index[1]}, args.unsigned_weight());
   Sum<int64_t> sum;
-  for_each_term(args, index, [&](const Index& in_weight, const Index& in_x) {
-    sum.add(integer_at(args.x(), in_x) - x_zero,
-            integer_at(args.weight(), in_weight, args.unsigned_weight()) - weight_zero);
+  for_each_term<int64_t>(args, index, [&](int64_t x, int64_t weight) {
+    sum.add(x - x_zero, as_stated(weight, args.unsigned_weight()) - weight_zero);
   });
   return static_cast<int32_t>(sum.value());
 }

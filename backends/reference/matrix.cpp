@@ -8,13 +8,11 @@ namespace {
 /// One element of the product.
 template <class T>
 auto row_by_column(Operand a, Operand b, const Index& index) {
-  Index in_a = index;
-  Index in_b = index;
+  const size_t last = index.size() - 1;
+  const Line<T> row(a, with_entry(index, last, 0), last);
+  const Line<T> column(b, with_entry(index, last - 1, 0), last - 1);
   Sum<T> sum;
-  for (int64_t k = 0; k < a.extent(-1); ++k) {
-    in_a[index.size() - 1] = in_b[index.size() - 2] = k;
-    sum.add(load<T>(a, in_a), load<T>(b, in_b));
-  }
+  for (int64_t k = 0, terms = a.extent(-1); k < terms; ++k) sum.add(row[k], column[k]);
   return sum.value();
 }
 

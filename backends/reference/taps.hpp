@@ -22,20 +22,22 @@ void for_each_tap(const Args& args, Ints window, const Index& output, Visit visi
   });
 }
 
-/// Calls `visit(index in the weight, index in x)` for each term of one element of a convolution.
-template <class Args, class Visit>
+/// Calls `visit(element of x, element of the weight)` for each term of one element of a
+/// convolution.
+template <class T, class Args, class Visit>
 void for_each_term(const Args& args, const Index& output, Visit visit) {
   const Operand weight = args.weight();
   const int64_t channels = weight.extent(1);
   const int64_t filter = output[1];
   const int64_t group = filter / (weight.extent(0) / args.groups());
   for_each_tap(args, weight.shape().subspan(2), output, [&](Index& in_weight, Index& in_x) {
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      in_weight[0] = filter;
-      in_weight[1] = channel;
-      in_x[1] = group * channels + channel;
-      visit(in_weight, in_x);
-    }
+    in_weight[0] = filter;
+    in_weight[1] = 0;
+    in_x[1] = group * channels;
+    const Line<T> inputs(args.x(), in_x, 1);
+    const Line<T> weights(weight, in_weight, 1);
+    for (int64_t channel = 0; channel < channels; ++channel)
+      visit(inputs[channel], weights[channel]);
   });
 }
 

@@ -12,9 +12,7 @@ namespace {
 template <class Args>
 double filter_by_window(const Args& args, const Index& index) {
   Sum<double> sum;
-  for_each_term(args, index, [&](const Index& in_weight, const Index& in_x) {
-    sum.add(load<double>(args.x(), in_x), load<double>(args.weight(), in_weight));
-  });
+  for_each_term<double>(args, index, [&](double x, double weight) { sum.add(x, weight); });
   if (!args.bias()) return sum.value();
   return after_step(args.out(), sum.value()) + load<double>(args.bias(), {index[1]});
 }
@@ -63,10 +61,10 @@ void conv_transpose(const sdk::ConvTransposeArgs& args) {
         if (start < 0 || start % args.strides()[i] != 0 || in_x[i + 2] >= args.x().shape()[i + 2])
           return;
       }
-      for (int64_t channel = group * channels; channel < (group + 1) * channels; ++channel) {
-        in_x[1] = in_weight[0] = channel;
-        sum.add(load<double>(args.x(), in_x), load<double>(weight, in_weight));
-      }
+      in_x[1] = in_weight[0] = group * channels;
+      const Line<double> inputs(args.x(), in_x, 1);
+      const Line<double> weights(weight, in_weight, 0);
+      for (int64_t k = 0; k < channels; ++k) sum.add(inputs[k], weights[k]);
     });
     store(args.out(), index, sum.value());
   });
