@@ -141,6 +141,7 @@ class ReductionKernel final : public sdk::Prepared {
 
   template <class Stored, class T>
   void add_again(T* results, const std::byte* x, int64_t count) const {
+    if (count == 1 && std::isfinite(*results)) return;
     // This is zero, unless a result is infinite or NaN.
     T probe = 0;
 #pragma omp simd reduction(+ : probe)

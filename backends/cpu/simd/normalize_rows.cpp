@@ -1,6 +1,7 @@
 #include "simd/normalize_rows.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -40,18 +41,49 @@ HWY_INLINE T lost_from(T difference, T x, T largest) {
   return (x - (difference - part)) - (largest + part);
 }
 
-HWY_INLINE F32 exp_of_difference(F32 x, F32 largest) {
+/// Down to this difference, its rounding is well within the tolerance.
+constexpr float least_plain_difference = -64;
+
+HWY_INLINE F32 exp_of_large_difference(F32 x, F32 largest) {
   const F32 difference = x - largest;
-  // Down to here, the rounding is well within the tolerance.
-  const F32 least_plain(-64);
-  if (HWY_LIKELY((difference > least_plain).all())) return exp_of_moderate(difference);
   const F32 power = exp(difference);
   // An infinite difference leaves NaN for what was lost.
-  const Mask<float> keeps_power = {hn::Or((difference > least_plain).raw, (power == F32(0)).raw)};
+  const Mask<float> keeps_power = {
+      hn::Or((difference > F32(least_plain_difference)).raw, (power == F32(0)).raw)};
   return select(keeps_power, power, mul_add(power, lost_from(difference, x, largest), power));
 }
 
+HWY_INLINE F32 exp_of_difference(F32 x, F32 largest) {
+  const F32 difference = x - largest;
+  return HWY_LIKELY((difference > F32(least_plain_difference)).all())
+             ? exp_of_moderate(difference)
+             : exp_of_large_difference(x, largest);
+}
+
+/// The same for four vectors, which share one test and keep the processor's pipelines full.
+HWY_INLINE std::array<F32, 4> exp_of_differences(const float* x, int64_t stride, F32 largest) {
+  const F32 a = F32::load(x) - largest;
+  const F32 b = F32::load(x + stride) - largest;
+  const F32 c = F32::load(x + 2 * stride) - largest;
+  const F32 d = F32::load(x + 3 * stride) - largest;
+  // None is positive, so the sum is below each, and it passes a NaN on.
+  if (HWY_LIKELY(((a + b) + (c + d) > F32(least_plain_difference)).all()))
+    return {exp_of_moderate(a), exp_of_moderate(b), exp_of_moderate(c), exp_of_moderate(d)};
+  std::array powers{a, b, c, d};
+  for (int64_t i = 0; i < 4; ++i) powers[i] = exp_of_difference(F32::load(x + i * stride), largest);
+  return powers;
+}
+
 void exp_of_difference(float* out, const float* x, float largest, int64_t count) {
+  constexpr int64_t step = lanes<float>;
+  for (; count >= 4 * step; count -= 4 * step, x += 4 * step, out += 4 * step) {
+    const auto [a, b, c, d] = exp_of_differences(x, step, F32(largest));
+    a.store(out);
+    b.store(out + step);
+    c.store(out + 2 * step);
+    d.store(out + 3 * step);
+  }
+  if (count == 0) return;
   map_row(out, count, [=](F32 v) HWY_ATTR { return exp_of_difference(v, F32(largest)); }, x);
 }
 
@@ -122,10 +154,19 @@ void softmax_columns(float* out, int64_t out_stride, const float* x, int64_t x_s
       const F32 shift = F32::load(largest + column);
       // Kahan's sum, whose error does not grow with the number of rows.
       F32 term = F32::load(lost + slot);
-      for (int64_t row = top; row < bottom; ++row) {
-        const F32 power = exp_of_difference(F32::load(x + row * x_stride + column), shift);
+      const auto add = [&](int64_t row, F32 power) HWY_ATTR {
         power.store(out + row * out_stride + column);
         term = term + power;
+      };
+      if (bottom == top + 4) {
+        const auto [a, b, c, d] = exp_of_differences(x + top * x_stride + column, x_stride, shift);
+        add(top, a);
+        add(top + 1, b);
+        add(top + 2, c);
+        add(top + 3, d);
+      } else {
+        for (int64_t row = top; row < bottom; ++row)
+          add(row, exp_of_difference(F32::load(x + row * x_stride + column), shift));
       }
       const F32 before = F32::load(sums + slot);
       const F32 after = before + term;
