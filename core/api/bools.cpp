@@ -64,7 +64,7 @@ NormalizedInputs::NormalizedInputs(std::span<od_tensor* const> tensors) : given_
   }
 }
 
-void dispatch_with_normalized_bools(const Request& request) {
+bool dispatch_with_normalized_bools(const Request& request) {
   const auto tensors_in = [](const od_value& arg) -> std::span<od_tensor* const> {
     if (arg.kind == OD_VALUE_TENSOR) return {&arg.as.tensor, 1};
     if (arg.kind != OD_VALUE_TENSORS) return {};
@@ -73,8 +73,8 @@ void dispatch_with_normalized_bools(const Request& request) {
   const auto is_affected = [&](const od_value& arg) {
     return std::ranges::any_of(tensors_in(arg), has_shared_bools);
   };
-  if (std::ranges::none_of(request.args, is_affected)) return dispatch(request);
-  if (dispatch_as_view(request)) return;
+  if (std::ranges::none_of(request.args, is_affected)) return false;
+  if (dispatch_as_view(request)) return true;
 
   std::vector<od_value> args(request.args.begin(), request.args.end());
   std::forward_list<NormalizedInputs> inputs;
@@ -85,6 +85,7 @@ void dispatch_with_normalized_bools(const Request& request) {
                                       : od_box_tensors(tensors.data(), arg.count);
   }
   dispatch(with_args(request, args));
+  return true;
 }
 
 }  // namespace opdock::core

@@ -33,16 +33,7 @@ class NormalizedInputs {
   std::vector<TensorRef> copies_;
 };
 
-/// A quick test, which passes every list of tensors unseen.
-inline bool may_have_shared_bools(std::span<const od_value> args) {
-  for (const od_value& arg : args) {
-    if (arg.kind == OD_VALUE_TENSOR ? has_shared_bools(arg.as.tensor)
-                                    : arg.kind == OD_VALUE_TENSORS)
-      return true;
-  }
-  return false;
-}
-
-void dispatch_with_normalized_bools(const Request& request);
+/// The `Interceptor` that makes a call on shared bools with normalized copies of them.
+bool dispatch_with_normalized_bools(const Request& request);
 
 }  // namespace opdock::core

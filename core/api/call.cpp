@@ -35,8 +35,7 @@ inline Request make_request(const od_operator* handle, od_device* device, const 
 }
 
 inline void submit(const Request& request) {
-  if (may_have_shared_bools(request.args)) return dispatch_with_normalized_bools(request);
-  dispatch(request);
+  dispatch_intercepted(request, dispatch_with_normalized_bools);
 }
 
 }  // namespace

@@ -152,7 +152,7 @@ void od_tensor_retain(od_tensor* tensor) {
   if (tensor != nullptr) Tensor::retain(static_cast<Tensor*>(tensor));
 }
 
-void od_tensor_release(od_tensor* tensor) {
+[[gnu::flatten]] void od_tensor_release(od_tensor* tensor) {
   if (tensor != nullptr) Tensor::release(static_cast<Tensor*>(tensor));
 }
 

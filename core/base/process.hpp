@@ -34,9 +34,28 @@ inline void at_process_exit(void (*handler)()) { std::atexit(handler); }
 inline bool libraries_are_unloading() { return false; }
 #endif
 
+#ifndef _WIN32
+template <class T>
+constinit inline thread_local T* thread_instance = nullptr;
+
+/// Apart from `per_thread`, so that what small calls inline is one load and a test.
+template <class T>
+[[gnu::noinline]] T* make_thread_instance() {
+  struct Owner {
+    T value;
+    ~Owner() { thread_instance<T> = nullptr; }
+  };
+  thread_local bool made = false;
+  if (made) return nullptr;
+  thread_local Owner owner;
+  made = true;
+  return thread_instance<T> = &owner.value;
+}
+#endif
+
 /// The calling thread's T; null once that thread has begun to exit.
 template <class T>
-T* per_thread() {
+[[gnu::always_inline]] inline T* per_thread() {
 #ifdef _WIN32
   // MinGW frees the memory of a thread_local before it runs the destructor.
   static const size_t slot = new_thread_slot();
@@ -44,18 +63,8 @@ T* per_thread() {
   if (value != nullptr && *value == nullptr) *value = std::make_shared<T>();
   return value != nullptr ? static_cast<T*>(value->get()) : nullptr;
 #else
-  thread_local T* instance = nullptr;
-  thread_local bool made = false;
-  if (instance == nullptr && !made) {
-    struct Owner {
-      T value;
-      ~Owner() { instance = nullptr; }
-    };
-    thread_local Owner owner;
-    instance = &owner.value;
-    made = true;
-  }
-  return instance;
+  T* instance = thread_instance<T>;
+  return instance != nullptr ? instance : make_thread_instance<T>();
 #endif
 }
 

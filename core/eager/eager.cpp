@@ -168,6 +168,7 @@ struct Entry {
   const Value* view = nullptr;
   /// It has no numbers, and one result, which is given or of a known size.
   bool is_plain = false;
+  bool reads_bools = false;
 };
 
 struct ThreadState {
@@ -230,11 +231,12 @@ Entry make_entry(const Request& request, const Survey& survey) {
   entry.is_plain = request.results.size() == 1 &&
                    (request.results[0] != nullptr || kind == Buffer::Kind::result) &&
                    std::ranges::count(survey.inputs, nullptr, &Survey::Input::tensor) == 0;
+  entry.reads_bools = std::ranges::count(entry.input_dtypes, DType::boolean) != 0;
   entry.frame = std::make_unique<Frame>(std::move(program));
   return entry;
 }
 
-TensorRef view_of(const Tensor& base, const Value& view) {
+[[gnu::flatten]] TensorRef view_of(const Tensor& base, const Value& view) {
   return make_ref<Tensor>(view.layout, base.storage(), base.offset() + view.offset);
 }
 
@@ -331,13 +333,16 @@ void record(const Request& request, ThreadState& state) {
   return state.entries.insert(state.survey.signature, std::move(entry), bytes);
 }
 
-void dispatch_with(const Request& request, ThreadState& state) {
+void dispatch_with(const Request& request, ThreadState& state, Interceptor* on_bools) {
   Survey& survey = state.survey;
   survey.take(request);
-  if (survey.placeholder != nullptr) return record(request, state);
-  if (survey.has_weight) return call_on_weights(request);
+  if (survey.placeholder != nullptr || survey.has_weight) {
+    if (on_bools != nullptr && on_bools(request)) return;
+    return survey.placeholder != nullptr ? record(request, state) : call_on_weights(request);
+  }
   Entry* entry = state.entries.find(survey.signature);
   if (entry == nullptr) entry = &add_entry(request, state);
+  if (entry->reads_bools && on_bools != nullptr && on_bools(request)) return;
   if (has_limits()) charge(*entry);
   if (entry->is_plain) return run_plain(request.results[0], survey, *entry->frame);
   if (entry->view == nullptr) return run(request, survey, *entry);
@@ -346,9 +351,12 @@ void dispatch_with(const Request& request, ThreadState& state) {
 
 }  // namespace
 
-void dispatch(const Request& request) {
-  if (ThreadState* state = per_thread<ThreadState>()) return dispatch_with(request, *state);
-  dispatch_with(request, *std::make_unique<ThreadState>());
+void dispatch(const Request& request) { dispatch_intercepted(request, nullptr); }
+
+void dispatch_intercepted(const Request& request, Interceptor* on_bools) {
+  ThreadState* state = per_thread<ThreadState>();
+  const auto of_exiting_thread = state == nullptr ? std::make_unique<ThreadState>() : nullptr;
+  dispatch_with(request, state != nullptr ? *state : *of_exiting_thread, on_bools);
 }
 
 void forget_calls(const Device& device) {

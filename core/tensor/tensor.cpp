@@ -61,7 +61,8 @@ TensorRef with_memory(const Tensor& tensor) {
                           tensor.offset());
 }
 
-TensorRef make_tensor(Device& device, const Layout& layout, const StreamRef& stream) {
+[[gnu::flatten]] TensorRef make_tensor(Device& device, const Layout& layout,
+                                       const StreamRef& stream) {
   return make_ref<Tensor>(
       layout,
       std::allocate_shared<Storage>(Recycler<Storage>(), device, layout.span_bytes(), stream), 0);

@@ -17,7 +17,7 @@ class Recorder;
 class Tensor final : public od_tensor, public RefCounted<Tensor> {
  public:
   /// The layout must lie inside the storage.
-  Tensor(const Layout& layout, StorageRef storage, uint64_t offset)
+  [[gnu::always_inline]] Tensor(const Layout& layout, StorageRef storage, uint64_t offset)
       : device_(&storage->device()),
         has_memory_(storage->lazy() == nullptr),
         is_imported_(storage->is_external() && device_->has_interop() && !device_->has_addresses()),
