@@ -13,6 +13,7 @@ set(sources
   reading/input_file.cpp
   reading/message_image.cpp
   reading/name_resolution.cpp
+  reading/narrow_types.cpp
   reading/narrowing.cpp
   reading/procedure.cpp
   reading/support.cpp

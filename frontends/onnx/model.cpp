@@ -7,6 +7,7 @@
 #include "reading/constants.hpp"
 #include "reading/functions.hpp"
 #include "reading/message_image.hpp"
+#include "reading/narrow_types.hpp"
 #include "reading/support.hpp"
 
 using namespace opdock;
@@ -18,6 +19,7 @@ Procedure load_procedure(const GraphProto& graph, TensorLoader& loader, Device h
   Support support;
   Procedure procedure = make_procedure(graph, support);
   support.check();
+  infer_narrow_types(procedure);
   load_constants(procedure, loader, host);
   return procedure;
 }

@@ -83,12 +83,8 @@ def onnx_models():
     """The standard's tests, from the installed package, with their inputs stored in them."""
     yield from (model.SerializeToString() for model in own_models())
     cases = written_cases(os.environ["OPDOCK_BUILD_DIR"])
-    # A test of a later opset would be refused at once, so its restamped copy takes its place.
-    folders = {
-        path.name: path for kind in ("node", "restamped") for path in cases.glob(f"{kind}/*")
-    }
     floats = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
-    for folder in sorted(folders.values()):
+    for folder in sorted(cases.glob("node/*")):
         files = sorted(folder.glob("*_0/input_*.pb"), key=lambda file: int(file.stem[6:]))
         if sum(file.stat().st_size for file in [*files, folder / "model.onnx"]) > 4000:
             continue

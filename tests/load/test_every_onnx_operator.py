@@ -27,9 +27,8 @@ SHAPES = 200
 MEBIBYTE = 1 << 20
 # Sizes are doubled while a run stays within this allowance, which also counts its steps.
 WORK_OF_A_RUN = MEBIBYTE
-NEWEST_OPSET = 26
 # No input decides the shape of what these give.
-OF_FIXED_SHAPE = {"Constant", "RandomNormal", "RandomUniform"}
+OF_FIXED_SHAPE = {"Constant", "DequantizePacked", "RandomNormal", "RandomUniform"}
 
 Inputs = dict[str, np.ndarray]
 # An input's name, whether an element is meant and not an extent, and the index of that.
@@ -88,8 +87,6 @@ def with_free_extents(model: onnx.ModelProto) -> bytes:
     for port in [*model.graph.input, *model.graph.output]:
         if port.type.HasField("tensor_type"):
             port.type.tensor_type.ClearField("shape")
-    for opset in model.opset_import:
-        opset.version = min(opset.version, NEWEST_OPSET)
     return bytes(model.SerializeToString())
 
 

@@ -12,7 +12,7 @@ WRITER = Path(__file__).resolve().parents[2] / "tools" / "conform" / "write_onnx
 
 
 def written_cases(build_dir):
-    """The folder that holds `node` and `restamped`. Tests that run side by side share it."""
+    """The folder that holds `node`. Tests that run side by side share it."""
     folder = Path(build_dir, "onnx-cases")
     stamp = folder / "stamp"
     digest = hashlib.sha256(WRITER.read_bytes()).hexdigest()

@@ -134,7 +134,7 @@ Results gather_block_quantized(const NodeCall& call) {
       static_cast<int64_t>(axis_index(call.integer("quantize_axis", 1), table.rank()));
   const int64_t block_size = call.integer("block_size", 128);
   // Integers of a narrow type have been unpacked, and their default zero point is 0.
-  const bool is_packed = call.value(0).narrow_bits() == 0;
+  const bool is_packed = call.node().narrow_input(0) == nullptr;
   const int64_t bits = is_packed ? call.integer("bits", 4) : 8;
   if (is_packed &&
       (table.dtype() != DType::u8 || axis != 0 || blocked != table.rank() - 1 || blocked == 0))
@@ -171,10 +171,8 @@ Results gather_block_quantized(const NodeCall& call) {
 
 }  // namespace
 
-Tensor dequantized_in_blocks(const NodeCall& call, int bits) {
-  const Tensor& x = call.input(0);
-  const Tensor& scale = call.input(1);
-  const Tensor& zero = call.input(2);
+Tensor dequantized_in_blocks(const NodeCall& call, const Tensor& x, const Tensor& scale,
+                             const Tensor& zero, int bits) {
   const bool is_signed = x.dtype() == DType::i8;
   if (x.rank() != 2 || x.element_count() == 0 || (!is_signed && x.dtype() != DType::u8) ||
       x.is_placeholder() || scale.is_placeholder() || (zero && zero.is_placeholder()) ||
@@ -218,12 +216,12 @@ Translations block_weight_translations() {
   using enum Use;
   constexpr Use maybe = optional_data;
   static constexpr Translation table[] = {
-      of_microsoft(with_narrow_integers({"GatherBlockQuantized",
-                                         1,
-                                         gather_block_quantized,
-                                         {data, data, data, maybe},
-                                         "bits block_size gather_axis quantize_axis",
-                                         check_block_lookup})),
+      of_microsoft({"GatherBlockQuantized",
+                    1,
+                    gather_block_quantized,
+                    {data, data, data, maybe},
+                    "bits block_size gather_axis quantize_axis",
+                    check_block_lookup}),
       of_microsoft({"MatMulNBits",
                     1,
                     matmul_nbits,

@@ -44,8 +44,10 @@ Results space_to_depth_node(const NodeCall& call) {
                        in[3]));
   const Tensor blocks =
       reshape(call.input(0), {in[0], in[1], in[2] / size, size, in[3] / size, size});
-  return {reshape(permute(blocks, {0, 3, 5, 1, 2, 4}),
-                  {in[0], in[1] * size * size, in[2] / size, in[3] / size})};
+  const Tensor ordered = depth_order(call) == DepthOrder::block_first
+                             ? permute(blocks, {0, 3, 5, 1, 2, 4})
+                             : permute(blocks, {0, 1, 3, 5, 2, 4});
+  return {reshape(ordered, {in[0], in[1] * size * size, in[2] / size, in[3] / size})};
 }
 
 /// As [taps, blocks]: the element of the image that each is added to, or -1 in the padding.
@@ -104,6 +106,7 @@ Translations block_translations() {
       {"DepthToSpace", 6, depth_to_space_node, {data}, "blocksize"},
       {"DepthToSpace", 11, depth_to_space_node, {data}, "blocksize mode", check_depth_order},
       {"SpaceToDepth", 6, space_to_depth_node, {data}, "blocksize"},
+      {"SpaceToDepth", 28, space_to_depth_node, {data}, "blocksize mode", check_depth_order},
   };
   return table;
 }

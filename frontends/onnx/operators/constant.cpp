@@ -86,6 +86,8 @@ Translations constant_translations() {
        check_constant},
       {"ConstantOfShape", 9, constant_of_shape, {known}, "value"},
       {"Range", 11, range, {known, known, known}},
+      // Floats are worked out in f64, which is as exact as any `stash_type`.
+      {"Range", 27, range, {known, known, known}, "stash_type"},
       {"Shape", 6, shape, {layout}},
       {"Shape", 15, shape, {layout}, "start end"},
       {"Size", 6, size, {layout}},

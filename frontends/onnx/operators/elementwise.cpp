@@ -3,6 +3,7 @@
 
 #include "operators/choice.hpp"
 #include "operators/conversion.hpp"
+#include "operators/narrow_numbers.hpp"
 
 namespace opdock::onnx {
 namespace {
@@ -64,7 +65,12 @@ Tensor complement(const Tensor& x) {
 }
 
 Results modulo(const NodeCall& call) {
-  return call.flag("fmod") ? binary<trunc_mod>(call) : binary<floor_mod>(call);
+  if (call.flag("fmod")) return binary<trunc_mod>(call);
+  const Tensor rest = binary<floor_mod>(call)[0];
+  if (!is_float(rest.dtype())) return {rest};
+  // Ours leaves the sign of a zero open, and the standard asks for the divisor's.
+  const Tensor zero = where(less(call.input(1), 0), call.scalar(-0.0, rest.dtype()), 0);
+  return {where(equal(rest, 0), zero, rest)};
 }
 
 void check_bit_shift(const Attributes& attributes) {
@@ -78,9 +84,18 @@ Results bit_shift(const NodeCall& call) {
                                               : binary<shift_right>(call);
 }
 
+/// Input 0, as f32 if it holds the codes of narrow floats.
+Tensor floats_to_classify(const NodeCall& call) {
+  const NarrowType* narrow = call.node().narrow_input(0);
+  return narrow != nullptr ? from_narrow(call.input(0), narrow, DType::f32, call.host())
+                           : call.input(0);
+}
+
+Results is_nan_node(const NodeCall& call) { return {is_nan(floats_to_classify(call))}; }
+
 Results is_infinite(const NodeCall& call) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  const Tensor& x = call.input(0);
+  const Tensor x = floats_to_classify(call);
   const bool finds_negative = call.flag("detect_negative", true);
   if (call.flag("detect_positive", true)) return {equal(finds_negative ? abs(x) : x, infinity)};
   return {finds_negative ? equal(x, -infinity) : expand(call.scalar(0, DType::boolean), x.shape())};
@@ -134,20 +149,6 @@ Results choose(const NodeCall& call) {
   return {where(call.input(0), call.input(1), call.input(2))};
 }
 
-void check_cast(const Attributes& attributes) { attributes.dtype("to"); }
-
-Results cast_to(const NodeCall& call) { return {as_dtype(call.input(0), call.dtype("to"))}; }
-
-/// A bool is the byte 0 or 1, and any other byte becomes true.
-Results cast_bits(const NodeCall& call) {
-  const Tensor& x = call.input(0);
-  const DType target = call.dtype("to");
-  const auto stored = [](DType dtype) { return dtype == DType::boolean ? DType::u8 : dtype; };
-  return {as_dtype(bitcast(as_dtype(x, stored(x.dtype())), stored(target)), target)};
-}
-
-Results cast_like(const NodeCall& call) { return {as_dtype(call.input(0), call.input(1).dtype())}; }
-
 Results clip_by_attributes(const NodeCall& call) {
   constexpr float largest = std::numeric_limits<float>::max();
   return {minimum(maximum(call.input(0), call.real("min", -largest)), call.real("max", largest))};
@@ -171,6 +172,27 @@ GeluApproximation gelu_approximation(const Attributes& attributes) {
 void check_gelu(const Attributes& attributes) { gelu_approximation(attributes); }
 
 Results gelu_node(const NodeCall& call) { return {gelu(call.input(0), gelu_approximation(call))}; }
+
+/// The activation of input 0 times input 1, which is rounded to a half only once.
+template <class Activate>
+Results gated_unit(const NodeCall& call, const Activate& activate) {
+  const Tensor& gate = call.input(0);
+  const Tensor& value = call.input(1);
+  require_one_dtype(gate, value);
+  if (gate.shape() != value.shape()) {
+    reject(fmt::format("the inputs must have one shape, but have {} and {}",
+                       to_string(gate.shape()), to_string(value.shape())));
+  }
+  return {as_dtype(activate(widened_if_half(gate)) * widened_if_half(value), gate.dtype())};
+}
+
+Results geglu_node(const NodeCall& call) {
+  return gated_unit(call, [&](const Tensor& x) { return gelu(x, gelu_approximation(call)); });
+}
+
+Results swiglu_node(const NodeCall& call) {
+  return gated_unit(call, [&](const Tensor& x) { return translate_as("Swish", call, {x})[0]; });
+}
 
 Results hard_sigmoid_node(const NodeCall& call) {
   return {hard_sigmoid(call.input(0), call.real("alpha", 0.2F), call.real("beta", 0.5F))};
@@ -222,15 +244,11 @@ Translations elementwise_translations() {
       {"Asinh", 9, unary<asinh>, {data}},
       {"Atan", 7, unary<arctangent>, {data}},
       {"Atanh", 9, unary<atanh>, {data}},
-      {"BitCast", 26, cast_bits, {data}, "to", check_cast},
       {"BitShift", 11, bit_shift, {data, data}, "direction", check_bit_shift},
       {"BitwiseAnd", 18, binary<bitwise_and>, {data, data}},
       {"BitwiseNot", 18, unary<complement>, {data}},
       {"BitwiseOr", 18, binary<bitwise_or>, {data, data}},
       {"BitwiseXor", 18, binary<bitwise_xor>, {data, data}},
-      // `saturate` and `round_mode` concern 8-bit floats only.
-      {"Cast", 6, cast_to, {data}, "to saturate round_mode", check_cast},
-      {"CastLike", 15, cast_like, {data, layout}, "saturate round_mode"},
       {"Ceil", 6, unary<ceil>, {data}},
       {"Clip", 6, clip_by_attributes, {data}, "min max"},
       {"Clip", 11, clip, {data, optional_data, optional_data}},
@@ -246,7 +264,9 @@ Translations elementwise_translations() {
       {"Equal", 7, binary<equal>, {data, data}},
       {"Erf", 9, unary<error_function>, {data}},
       {"Exp", 6, unary<exp>, {data}},
+      {"Expm1", 29, unary<expm1>, {data}},
       {"Floor", 6, unary<floor>, {data}},
+      {"GeGLU", 29, geglu_node, {data, data}, "approximate", check_gelu},
       {"Gelu", 20, gelu_node, {data}, "approximate", check_gelu},
       {"Greater", 6, binary<greater>, {data, data}, alignment},
       {"Greater", 7, binary<greater>, {data, data}},
@@ -255,11 +275,12 @@ Translations elementwise_translations() {
       {"HardSwish", 14, unary<hard_swish>, {data}},
       {"Identity", 6, identity, {data}},
       {"IsInf", 10, is_infinite, {data}, "detect_negative detect_positive"},
-      {"IsNaN", 9, unary<is_nan>, {data}},
+      {"IsNaN", 9, is_nan_node, {data}},
       {"Less", 6, binary<less>, {data, data}, alignment},
       {"Less", 7, binary<less>, {data, data}},
       {"LessOrEqual", 12, binary<less_equal>, {data, data}},
       {"Log", 6, unary<log>, {data}},
+      {"Log1p", 29, unary<log1p>, {data}},
       {"Max", 6, variadic<maximum>, {variadic_data}},
       {"Mean", 6, average, {variadic_data}},
       {"Min", 6, variadic<minimum>, {variadic_data}},
@@ -286,6 +307,7 @@ Translations elementwise_translations() {
       {"Sub", 6, binary<sub>, {data, data}, alignment},
       {"Sub", 7, binary<sub>, {data, data}},
       {"Sum", 6, variadic<add>, {variadic_data}},
+      {"SwiGLU", 28, swiglu_node, {data, data}, "alpha"},
       {"Tan", 7, unary<tan>, {data}},
       {"Tanh", 6, unary<tanh>, {data}},
       {"Where", 9, choose, {data, data, data}},

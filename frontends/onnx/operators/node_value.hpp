@@ -47,9 +47,6 @@ class NodeValue {
  public:
   NodeValue() = default;
   NodeValue(Tensor tensor) : tensor_(std::move(tensor)) {}
-  /// For integers that the file stores in so many bits.
-  NodeValue(Tensor tensor, int bits)
-      : tensor_(std::move(tensor)), narrow_bits_(static_cast<uint8_t>(bits)) {}
   explicit NodeValue(const HostInts& integers) { set(integers); }
   NodeValue(const NodeValue& other) { *this = other; }
   NodeValue(NodeValue&&) noexcept = default;
@@ -60,9 +57,6 @@ class NodeValue {
   explicit operator bool() const { return tensor_ || integers() != nullptr; }
   DType dtype() const { return integers() != nullptr ? integers_->dtype : tensor_.dtype(); }
   Ints shape() const { return integers() != nullptr ? integers_->shape() : tensor_.shape(); }
-
-  /// 2 or 4 for an initializer of such integers, which has a byte for each. Else 0.
-  int narrow_bits() const { return narrow_bits_; }
 
   /// Null if the elements are not at hand.
   const HostInts* integers() const { return has_integers_ ? integers_.get() : nullptr; }
@@ -78,7 +72,6 @@ class NodeValue {
   void set(Tensor tensor) {
     tensor_ = std::move(tensor);
     has_integers_ = false;
-    narrow_bits_ = 0;
   }
   void set(const HostInts& integers) {
     tensor_ = {};
@@ -98,13 +91,11 @@ class NodeValue {
   mutable Tensor tensor_;
   std::unique_ptr<HostInts> integers_;
   bool has_integers_ = false;
-  uint8_t narrow_bits_ = 0;
 };
 
 inline NodeValue& NodeValue::operator=(const NodeValue& other) {
   if (this == &other) return *this;
   tensor_ = other.tensor_;
-  narrow_bits_ = other.narrow_bits_;
   has_integers_ = false;
   if (const HostInts* integers = other.integers()) store_integers(*integers);
   return *this;

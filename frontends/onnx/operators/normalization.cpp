@@ -100,12 +100,12 @@ Results lp_normalization(const NodeCall& call) {
   return {as_dtype(norm.scaled / where(equal(norm.root, 0), 1, norm.root), x.dtype())};
 }
 
-/// The standard's function adds 1e-9 to the deviation.
 Results mean_variance_normalization(const NodeCall& call) {
   const Tensor& x = call.input(0);
   const Moments moments(x,
                         call.has("axes") ? call.integers("axes") : std::vector<int64_t>{0, 2, 3});
-  return {as_dtype(moments.deviation / (sqrt(moments.variance) + 1e-9), x.dtype())};
+  const double epsilon = call.real("epsilon", 1e-9F);
+  return {as_dtype(moments.deviation / (sqrt(moments.variance) + epsilon), x.dtype())};
 }
 
 bool gives_batch_statistics(const Attributes& attributes) {
@@ -190,6 +190,7 @@ Translations normalization_translations() {
       {"LogSoftmax", 6, softmax_node, {data}, "axis"},
       {"LpNormalization", 6, lp_normalization, {data}, "axis p", check_norm_order},
       {"MeanVarianceNormalization", 9, mean_variance_normalization, {data}, "axes"},
+      {"MeanVarianceNormalization", 29, mean_variance_normalization, {data}, "axes epsilon"},
       {"RMSNormalization", 23, rms_normalization, {data, data}, "axis epsilon stash_type"},
       {"Softmax", 6, softmax_node, {data}, "axis"},
   };

@@ -3,7 +3,9 @@
 
 #include <fmt/core.h>
 
-#include "reading/element_type.hpp"
+#include <cmath>
+
+#include "operators/narrow_numbers.hpp"
 
 namespace opdock::onnx {
 
@@ -52,29 +54,43 @@ int64_t checked_block_size(const NodeCall& call) {
   return block;
 }
 
+/// Input `index`, in f32 if it holds the codes of narrow floats.
+Tensor decoded_input(const NodeCall& call, size_t index) {
+  const NarrowType* narrow = call.node().narrow_input(index);
+  if (narrow == nullptr || !narrow->is_float()) return call.input(index);
+  return from_narrow(call.input(index), narrow, DType::f32, call.host());
+}
+
 /// Input `index`, a scale or a zero point, in a shape that broadcasts to that of input 0.
 Tensor quantization_parameter(const NodeCall& call, size_t index) {
   const Tensor& x = call.input(0);
+  const Tensor parameter = decoded_input(call, index);
   const int64_t block = checked_block_size(call);
-  if (block == 0) return per_position(call.input(index), x, call.integer("axis", 1));
+  if (block == 0) return per_position(parameter, x, call.integer("axis", 1));
   const size_t axis = axis_index(call.integer("axis", 1), x.rank());
-  return per_block(call.input(index), static_cast<int64_t>(axis), block, x.shape()[axis],
-                   call.host());
+  return per_block(parameter, static_cast<int64_t>(axis), block, x.shape()[axis], call.host());
 }
 
 /// The number 0 stands for an absent attribute.
 DType dtype_or(const Attributes& attributes, std::string_view name, DType otherwise) {
   const int64_t type = attributes.integer(name, 0);
-  if (const std::optional<NarrowType> narrow = narrow_type_of(type)) return narrow->dtype;
-  return type == 0 ? otherwise : attributes.dtype(name);
+  return type == 0 ? otherwise : storage_dtype_of(type);
 }
 
 void check_quantization(const Attributes& attributes) {
-  dtype_or(attributes, "output_dtype", DType::u8);
+  const DType output = dtype_or(attributes, "output_dtype", DType::f32);
+  if (attributes.node().type == "DequantizeLinear" && !is_float(output))
+    reject("output_dtype must be a floating-point type of 16 bits or more");
   if (!is_float(dtype_or(attributes, "precision", DType::f32)))
-    reject("precision must be a floating-point type");
+    reject("precision must be a floating-point type of 16 bits or more");
   if (const int64_t block = attributes.integer("block_size", 0); block < 0)
     reject(fmt::format("block_size must not be negative, but is {}", block));
+}
+
+/// Only from opset 23 on does the standard say in which type to divide.
+DType division_dtype(const NodeCall& call, const Tensor& scale) {
+  const DType of_scale = is_float(scale.dtype()) ? scale.dtype() : DType::f64;
+  return call.opset() < 23 ? DType::f32 : dtype_or(call, "precision", of_scale);
 }
 
 Tensor quantized_to_dtype(const NodeCall& call) {
@@ -83,31 +99,96 @@ Tensor quantized_to_dtype(const NodeCall& call) {
                                     : call.scalar(0, dtype_or(call, "output_dtype", DType::u8));
   if (dtype_or(call, "output_dtype", zero.dtype()) != zero.dtype())
     reject(fmt::format("output_dtype must be the zero point's, {}", name_of(zero.dtype())));
-  // Only from opset 23 on does the standard say in which type to divide.
-  const DType of_scale = is_float(scale.dtype()) ? scale.dtype() : DType::f64;
-  const DType precision = call.opset() < 23 ? DType::f32 : dtype_or(call, "precision", of_scale);
+  const DType precision = division_dtype(call, scale);
   const Tensor x = as_dtype(call.input(0), precision);
   if (precision == DType::f32) return quantize(x, as_dtype(scale, precision), zero);
   return quantize(round(x / as_dtype(scale, precision)), 1.0, zero);
 }
 
-/// Integers of 2 or 4 bits get a byte each.
+Tensor quantized_to_floats(const NodeCall& call, const NarrowType& type) {
+  const Tensor scale = quantization_parameter(call, 1);
+  const DType precision = division_dtype(call, scale);
+  Tensor y = widened_if_half(as_dtype(call.input(0), precision) / as_dtype(scale, precision));
+  if (call.input(2)) y = y + as_dtype(quantization_parameter(call, 2), y.dtype());
+  return to_narrow(y, type, {.saturates = call.flag("saturate", true)});
+}
+
 Results quantize_linear(const NodeCall& call) {
+  const NarrowType* narrow =
+      call.input(2) ? call.node().narrow_input(2) : narrow_type_of(call.integer("output_dtype", 0));
+  if (narrow != nullptr && narrow->is_float()) return {quantized_to_floats(call, *narrow)};
   const Tensor y = quantized_to_dtype(call);
-  const std::optional<NarrowType> narrow = narrow_type_of(call.integer("output_dtype", 0));
-  const int bits = narrow ? narrow->bits : call.value(2).narrow_bits();
-  if (bits == 0) return {y};
-  const int lowest = y.dtype() == DType::i8 ? -(1 << (bits - 1)) : 0;
-  return {minimum(maximum(y, lowest), lowest + (1 << bits) - 1)};
+  return {narrow != nullptr ? minimum(maximum(y, narrow->lowest()), narrow->highest()) : y};
+}
+
+/// Whether DequantizeLinear is of constants, and its zero point changes nothing.
+bool is_symmetric_weight(const NodeCall& call) {
+  return !call.input(0).is_placeholder() && !call.input(1).is_placeholder() &&
+         (!call.input(2) || is_known_within(decoded_input(call, 2), 0));
+}
+
+/// Floats with two bits of exponent are small multiples of their least step. So such a weight is
+/// also one of i8, with smaller scales. Absent if `dtype` does not hold those exactly.
+Tensor floats_as_integer_blocks(const NodeCall& call, const NarrowType& type, DType dtype) {
+  if (type.bits - type.mantissa_bits != 3) return {};
+  const double steps_in_one = std::ldexp(1.0, type.exponent_bias - 1 + type.mantissa_bits);
+  const Tensor given = as_dtype(decoded_input(call, 1), DType::f32);
+  const Tensor scale = as_dtype(given / steps_in_one, dtype);
+  if (!is_known_within(as_dtype(scale, DType::f32) * steps_in_one - given, 0)) return {};
+  const Tensor codes = iota(type.highest() + 1, DType::u8, call.host());
+  const Tensor steps =
+      cast(from_narrow(codes, &type, DType::f32, call.host()) * steps_in_one, DType::i8);
+  checked_block_size(call);
+  return dequantized_in_blocks(call, take(steps, cast(call.input(0), DType::i64)), scale, {}, 8);
+}
+
+/// Whether bf16 holds the product of any narrow float with each of these constants.
+bool are_moderate_powers_of_two(const Tensor& scales) {
+  constexpr int mantissa = (1 << 23) - 1;
+  const Tensor wide = as_dtype(scales, DType::f32);
+  return is_known_within(bitwise_and(bitcast(wide, DType::i32), mantissa), 0) &&
+         is_known_within(1 / wide, 0x1p100);
+}
+
+/// Whole blocks get an axis of their own. Repeating their scales instead would be done at once, and
+/// so expand a weight before any product has seen it.
+Tensor times_scale(const NodeCall& call, const Tensor& x) {
+  const int64_t block = checked_block_size(call);
+  const size_t axis = block != 0 ? axis_index(call.integer("axis", 1), x.rank()) : 0;
+  if (block == 0 || x.shape()[axis] % block != 0)
+    return x * widened_if_half(quantization_parameter(call, 1));
+  const int64_t blocks = element_count(x.shape().first(axis + 1)) / block;
+  const int64_t inner = element_count(x.shape().subspan(axis + 1));
+  const Tensor scale = reshape(widened_if_half(decoded_input(call, 1)), {blocks, 1, inner});
+  return reshape(reshape(x, {blocks, block, inner}) * scale, x.shape());
+}
+
+Tensor dequantized_floats(const NodeCall& call, const NarrowType& type, DType dtype) {
+  const bool is_weight = is_symmetric_weight(call);
+  if (is_weight) {
+    if (Tensor weight = floats_as_integer_blocks(call, type, dtype)) return weight;
+  }
+  Tensor y = decoded_input(call, 0);
+  if (call.input(2) && !is_weight) y = y - quantization_parameter(call, 2);
+  y = times_scale(call, y);
+  // A product reads a weight of halves without widening it.
+  if (is_weight && dtype == DType::f32 && are_moderate_powers_of_two(decoded_input(call, 1)))
+    y = cast(y, DType::bf16);
+  return as_dtype(y, dtype);
 }
 
 Results dequantize_linear(const NodeCall& call) {
   const Tensor& x = call.input(0);
   if (call.input(2)) require_one_dtype(x, call.input(2));
+  if (const NarrowType* of_scale = call.node().narrow_input(1);
+      of_scale != nullptr && call.integer("output_dtype", 0) == 0)
+    reject(fmt::format("with a scale of {}, it needs output_dtype", of_scale->name()));
   const DType dtype = dtype_or(call, "output_dtype", call.input(1).dtype());
-  const int bits = call.value(0).narrow_bits();
-  if (checked_block_size(call) != 0 || bits != 0) {
-    if (const Tensor weight = dequantized_in_blocks(call, bits != 0 ? bits : 8))
+  const NarrowType* narrow = call.node().narrow_input(0);
+  if (narrow != nullptr && narrow->is_float()) return {dequantized_floats(call, *narrow, dtype)};
+  if (checked_block_size(call) != 0 || narrow != nullptr) {
+    if (const Tensor weight = dequantized_in_blocks(call, x, decoded_input(call, 1), call.input(2),
+                                                    narrow != nullptr ? narrow->bits : 8))
       return {as_dtype(weight, dtype)};
   }
   const Tensor scale = quantization_parameter(call, 1);
@@ -129,22 +210,18 @@ Translations quantization_translations() {
   static constexpr Translation table[] = {
       {"DequantizeLinear", 10, dequantize_linear, linear},
       {"DequantizeLinear", 13, dequantize_linear, linear, "axis"},
-      with_narrow_integers(
-          {"DequantizeLinear", 21, dequantize_linear, linear, "axis block_size", check}),
-      with_narrow_integers({"DequantizeLinear", 23, dequantize_linear, linear,
-                            "axis block_size output_dtype", check}),
+      {"DequantizeLinear", 21, dequantize_linear, linear, "axis block_size", check},
+      {"DequantizeLinear", 23, dequantize_linear, linear, "axis block_size output_dtype", check},
       {"DynamicQuantizeLinear", 11, dynamic_quantize_linear, {data}, "", nullptr, 3},
       {"QuantizeLinear", 10, quantize_linear, linear},
       {"QuantizeLinear", 13, quantize_linear, linear, "axis"},
-      // `saturate` concerns 8-bit floats only.
       {"QuantizeLinear", 19, quantize_linear, linear, "axis saturate"},
-      with_narrow_integers({"QuantizeLinear", 21, quantize_linear, linear,
-                            "axis saturate block_size output_dtype", check}),
-      with_narrow_integers({"QuantizeLinear", 23, quantize_linear, linear,
-                            "axis saturate block_size output_dtype precision", check}),
-      of_microsoft(
-          with_narrow_integers({"DequantizeLinear", 1, dequantize_linear, linear, "axis"})),
-      of_microsoft(with_narrow_integers({"QuantizeLinear", 1, quantize_linear, linear, "axis"})),
+      {"QuantizeLinear", 21, quantize_linear, linear, "axis saturate block_size output_dtype",
+       check},
+      {"QuantizeLinear", 23, quantize_linear, linear,
+       "axis saturate block_size output_dtype precision", check},
+      of_microsoft({"DequantizeLinear", 1, dequantize_linear, linear, "axis"}),
+      of_microsoft({"QuantizeLinear", 1, quantize_linear, linear, "axis"}),
   };
   return table;
 }

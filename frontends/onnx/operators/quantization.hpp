@@ -21,8 +21,10 @@ struct DynamicQuantization {
 /// As DynamicQuantizeLinear does.
 DynamicQuantization quantize_dynamically(const Tensor& x, Device host);
 
-/// DequantizeLinear of a constant matrix as `dequantize_blocks`, which a product can read without
-/// expanding it. The zero point may be absent. Absent if the matrix does not suit that.
-Tensor dequantized_in_blocks(const NodeCall& call, int bits);
+/// DequantizeLinear of a constant matrix of integers as `dequantize_blocks`, which a product can
+/// read without expanding it. The zero point may be absent. Absent if the matrix does not suit
+/// that.
+Tensor dequantized_in_blocks(const NodeCall& call, const Tensor& x, const Tensor& scale,
+                             const Tensor& zero, int bits);
 
 }  // namespace opdock::onnx

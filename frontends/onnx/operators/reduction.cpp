@@ -1,4 +1,6 @@
 // Operators that reduce axes.
+#include <numbers>
+
 #include "operators/image.hpp"
 #include "operators/vector_norm.hpp"
 
@@ -94,6 +96,37 @@ Results index_of_extreme(const NodeCall& call) {
   return {last - first_in(take_steps(call, x, axis, last, -1, last + 1))};
 }
 
+/// log(exp(a) + exp(b)). Equal operands are set apart, since infinities have no difference.
+Tensor log_add_exp(const Tensor& a, const Tensor& b) {
+  return maximum(a, b) + where(equal(a, b), std::numbers::ln2, log1p(exp(-abs(a - b))));
+}
+
+/// Along the middle of three axes. No one shift keeps the powers of every prefix in range, so this
+/// joins neighbours, scans those pairs, and fills in the elements between them.
+Tensor running_log_sum_exp(const Tensor& x) {
+  const Ints shape = x.shape();
+  if (shape[1] == 1) return x;
+  const Tensor whole_pairs = shape[1] % 2 == 0 ? x : pad(x, {0, 0, 0, 0, 1, 0});
+  const Tensor firsts = slice(whole_pairs, 1, 0, shape[1], 2);
+  const Tensor at_seconds =
+      running_log_sum_exp(log_add_exp(firsts, slice(whole_pairs, 1, 1, shape[1] + 1, 2)));
+  const Tensor at_firsts = concat(
+      {slice(firsts, 1, 0, 1), log_add_exp(slice(at_seconds, 1, 0, -1), slice(firsts, 1, 1))}, 1);
+  return slice(reshape(concat({at_firsts, at_seconds}, 2), whole_pairs.shape()), 1, 0, shape[1]);
+}
+
+Results log_cum_sum_exp(const NodeCall& call) {
+  const Tensor& x = call.input(0);
+  const Ints shape = x.shape();
+  const size_t axis = axis_index(call.integer("axis", 0), x.rank());
+  if (!is_float(x.dtype()))
+    reject(fmt::format("the input must be of floats, but is {}", name_of(x.dtype())));
+  if (x.element_count() == 0) return {x};
+  const Tensor lanes =
+      reshape(widened_if_half(x), {element_count(shape.first(axis)), shape[axis], -1});
+  return {as_dtype(reshape(running_log_sum_exp(lanes), shape), x.dtype())};
+}
+
 }  // namespace
 
 Translations reduction_translations() {
@@ -107,6 +140,7 @@ Translations reduction_translations() {
       {"ArgMin", 12, index_of_extreme<false>, {data}, "axis keepdims select_last_index"},
       {"GlobalAveragePool", 6, over_space<mean_value>, {data}},
       {"GlobalMaxPool", 6, over_space<extreme<true>>, {data}},
+      {"LogCumSumExp", 29, log_cum_sum_exp, {data}, "axis"},
       {"ReduceL1", 6, over_axes<sum_of_magnitudes, true>, {data}, with_axes},
       {"ReduceL1", 18, over_axes<sum_of_magnitudes, true>, {data, optional_known}, without_axes},
       {"ReduceL2", 6, over_axes<euclidean_norm, true>, {data}, with_axes},

@@ -91,7 +91,7 @@ Tensor ScanOutput::zeros_like_a_row() const {
   std::vector<int64_t> shape;
   for (const Dimension& dimension : declared_->shape.value_or(std::vector<Dimension>()))
     shape.push_back(std::max<int64_t>(dimension.extent, 0));
-  return expand(zeros({}, dtype_of_element_type(declared_->element_type), host_), shape);
+  return expand(zeros({}, storage_dtype_of(declared_->element_type), host_), shape);
 }
 
 Tensor ScanOutput::stacked(int64_t axis) const {

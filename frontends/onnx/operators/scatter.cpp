@@ -6,7 +6,8 @@
 namespace opdock::onnx {
 namespace {
 
-ScatterReduction scatter_reduction(const Attributes& attributes) {
+/// Empty for the mean, which our `scatter` lacks.
+std::optional<ScatterReduction> scatter_reduction(const Attributes& attributes) {
   const std::string name = attributes.text("reduction", "none");
   const bool has_extremes = attributes.opset() >= 18;
   if (name == "none") return ScatterReduction::replace;
@@ -14,8 +15,11 @@ ScatterReduction scatter_reduction(const Attributes& attributes) {
   if (name == "mul") return ScatterReduction::mul;
   if (name == "max" && has_extremes) return ScatterReduction::max;
   if (name == "min" && has_extremes) return ScatterReduction::min;
-  reject(fmt::format(
-      "reduction must be 'none', 'add', 'mul' or, from opset 18, 'max' or 'min', not '{}'", name));
+  if (name == "mean" && attributes.opset() >= 29) return {};
+  reject(
+      fmt::format("reduction must be 'none', 'add', 'mul' or, from opset 18, 'max' or 'min', "
+                  "or from opset 29 'mean', not '{}'",
+                  name));
 }
 
 void check_scatter_reduction(const Attributes& attributes) { scatter_reduction(attributes); }
@@ -26,11 +30,43 @@ void check_updates(const Tensor& updates, DType dtype, Ints shape) {
                      name_of(updates.dtype()), to_string(updates.shape())));
 }
 
+/// The mean of each element and its updates. No sum overflows unless the mean does.
+Tensor scatter_mean(const NodeCall& call, const Tensor& x, const Tensor& indices,
+                    const Tensor& updates, int64_t axis) {
+  if (x.dtype() == DType::boolean) reject("the mean needs numbers, but the data is of bool");
+  const auto total = [&](const Tensor& own, const Tensor& added) {
+    return scatter(own, indices, added, axis, ScatterReduction::add);
+  };
+  const Tensor one = call.scalar(1, DType::i32);
+  const DType of_integers = x.dtype() == DType::u64 ? DType::u64 : DType::i64;
+  const Tensor own = is_float(x.dtype()) ? widened_if_half(x) : as_dtype(x, of_integers);
+  const Tensor added = as_dtype(updates, own.dtype());
+  const Tensor counts = cast(total(expand(one, x.shape()), one), own.dtype());
+  const Tensor counts_of_added = gather(counts, indices, axis);
+  if (is_float(x.dtype())) {
+    // Dividing each term rounds more often, so it serves only where the sum is not finite.
+    const Tensor sums = total(own, added);
+    return as_dtype(where(less(abs(sums), std::numeric_limits<double>::infinity()), sums / counts,
+                          total(own / counts, added / counts_of_added)),
+                    x.dtype());
+  }
+  const Tensor wholes = total(floor_div(own, counts), floor_div(added, counts_of_added));
+  const Tensor rests = total(floor_mod(own, counts), floor_mod(added, counts_of_added));
+  return as_dtype(wholes + trunc_div(rests, counts), x.dtype());
+}
+
+/// By the node's reduction.
+Tensor scattered(const NodeCall& call, const Tensor& x, const Tensor& indices,
+                 const Tensor& updates, int64_t axis) {
+  const std::optional<ScatterReduction> reduction = scatter_reduction(call);
+  return reduction ? scatter(x, indices, updates, axis, *reduction)
+                   : scatter_mean(call, x, indices, updates, axis);
+}
+
 Results scatter_elements(const NodeCall& call) {
   const Tensor indices = indices_of(call, 1);
   check_updates(call.input(2), call.input(0).dtype(), indices.shape());
-  return {scatter(call.input(0), indices, call.input(2), call.integer("axis", 0),
-                  scatter_reduction(call))};
+  return {scattered(call, call.input(0), indices, call.input(2), call.integer("axis", 0))};
 }
 
 /// The data as a matrix, of which each tuple of indices chooses a row.
@@ -83,14 +119,10 @@ Results scatter_nd(const NodeCall& call) {
   const ChosenRows chosen = chosen_rows(call, 0);
   check_updates(call.input(2), chosen.matrix.dtype(), chosen.shape);
   const std::vector<int64_t> shape{chosen.rows.element_count(), chosen.matrix.shape()[1]};
-  const Tensor result = scatter(chosen.matrix, expand(padded_to_rank(chosen.rows, 2), shape),
-                                reshape(call.input(2), shape), 0, scatter_reduction(call));
+  const Tensor result =
+      scattered(call, chosen.matrix, expand(padded_to_rank(chosen.rows, 2), shape),
+                reshape(call.input(2), shape), 0);
   return {reshape(result, call.input(0).shape())};
-}
-
-/// Moves negative values out of the range in which they would count from the end.
-Tensor with_no_way_back(const Tensor& indices, int64_t extent) {
-  return where(less(indices, 0), indices - extent, indices);
 }
 
 /// An input that has an integer for each of `count` batches.

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "operators/node_call.hpp"
+#include "reading/element_type.hpp"
 
 namespace opdock::onnx {
 namespace {
@@ -269,7 +270,7 @@ bool decode_reshape(const NodeProto& node, HostOp& op) {
 }
 
 bool decode_cast(const NodeProto& node, HostOp& op) {
-  const DType dtype = Attributes(node).dtype("to");
+  const DType dtype = storage_dtype_of(Attributes(node).integer("to"));
   op.parameters[0] = raw(dtype);
   return HostInts::can_hold(dtype);
 }

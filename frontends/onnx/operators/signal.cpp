@@ -117,6 +117,9 @@ Results blackman_node(const NodeCall& call) { return window_of_cosines(call, {0.
 Results hamming_node(const NodeCall& call) {
   return window_of_cosines(call, {25.0 / 46, 21.0 / 46});
 }
+Results general_hamming_node(const NodeCall& call) {
+  return window_of_cosines(call, {call.real("alpha", 0.54F), call.real("beta", 0.46F)});
+}
 Results hann_node(const NodeCall& call) { return window_of_cosines(call, {0.5, 0.5}); }
 
 /// Triangles whose corners are evenly spaced in mels, and then rounded down to bins. The standard's
@@ -159,6 +162,12 @@ Translations signal_translations() {
       {"DFT", 17, dft_node, {data, optional_known}, "axis inverse onesided"},
       {"DFT", 20, dft_node, {data, optional_known, optional_known}, "inverse onesided"},
       {"HammingWindow", 17, hamming_node, {known}, window, check_signal_output},
+      {"HammingWindow",
+       29,
+       general_hamming_node,
+       {known},
+       "alpha beta output_datatype periodic",
+       check_signal_output},
       {"HannWindow", 17, hann_node, {known}, window, check_signal_output},
       {"MelWeightMatrix", 17, mel_matrix_node, mel, "output_datatype", check_signal_output},
       {"STFT", 17, stft_node, {data, known, optional_data, optional_known}, "onesided"},

@@ -14,7 +14,7 @@
 namespace opdock::onnx {
 
 inline constexpr int64_t oldest_opset = 6;
-inline constexpr int64_t newest_opset = 26;
+inline constexpr int64_t newest_opset = 29;
 /// That of ONNX Runtime's own operators.
 inline constexpr std::string_view microsoft = "com.microsoft";
 
@@ -69,8 +69,6 @@ struct Translation {
   Results (*data_dependent_shape)(const NodeCall&) = nullptr;
   /// Whether `translate` uses NodeCall::random_key.
   bool takes_random_key = false;
-  /// Whether an input may be an initializer of 2 or 4 bits. See NodeValue::narrow_bits.
-  bool takes_narrow_integers = false;
   /// Its inputs are those of Slice, so its bounds may change from run to run within one plan. See
   /// running/dynamic_slice.hpp.
   bool is_slice = false;
@@ -92,26 +90,27 @@ constexpr Translation of_microsoft(Translation row) {
   row.domain = microsoft;
   return row;
 }
-constexpr Translation with_narrow_integers(Translation row) {
-  row.takes_narrow_integers = true;
-  return row;
-}
 
 Translations activation_translations();
 Translations algebra_translations();
 Translations arrangement_translations();
 Translations attention_translations();
+Translations bit_packing_translations();
 Translations block_translations();
 Translations block_weight_translations();
 Translations box_translations();
 Translations cached_attention_translations();
+Translations cast_translations();
 Translations constant_translations();
 Translations control_flow_translations();
 Translations convolution_translations();
 Translations elementwise_translations();
+Translations gguf_block_translations();
 Translations grid_translations();
+Translations grouped_matmul_translations();
 Translations indexing_translations();
 Translations integer_product_translations();
+Translations linear_attention_translations();
 Translations loss_translations();
 Translations matrix_translations();
 Translations normalization_translations();

@@ -6,27 +6,14 @@
 namespace opdock::onnx {
 namespace {
 
-void check_narrow_inputs(const Instruction& instruction, const Procedure& procedure) {
-  for (const ValueId value : instruction.inputs.first(instruction.own_input_count)) {
-    if (value == no_value || procedure.constants[value].narrow_bits() == 0 ||
-        instruction.translation->takes_narrow_integers)
-      continue;
-    throw Error(OD_UNSUPPORTED,
-                "integers of 2 or 4 bits are supported only as inputs of QuantizeLinear, "
-                "DequantizeLinear and GatherBlockQuantized");
-  }
-}
-
 void load_tensors(Procedure& procedure, TensorLoader& loader) {
   // They point into the image of the file, which goes once the model is open.
   for (const Procedure::Initializer& initializer : std::exchange(procedure.initializers, {})) {
-    procedure.constants[initializer.value] =
-        in_context("initializer '" + initializer.name + "'",
-                   [&] { return loader.load_initializer(initializer.stored); });
+    procedure.constants[initializer.value] = in_context(
+        "initializer '" + initializer.name + "'", [&] { return loader.load(initializer.stored); });
   }
   for (Instruction& instruction : procedure.instructions) {
     in_node(instruction.label, [&] {
-      check_narrow_inputs(instruction, procedure);
       for (auto& [name, attribute] : instruction.details->node.attributes) {
         if (const auto* stored = std::get_if<StoredTensor>(&attribute))
           attribute = loader.load(*stored);

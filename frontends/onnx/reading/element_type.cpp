@@ -1,5 +1,6 @@
 #include "reading/element_type.hpp"
 
+#include <algorithm>
 #include <iterator>
 #include <utility>
 
@@ -33,19 +34,37 @@ constexpr std::string_view names[] = {"undefined",
                                       "float4e2m1",
                                       "float8e8m0",
                                       "uint2",
-                                      "int2"};
+                                      "int2",
+                                      "float6e2m3",
+                                      "float6e3m2"};
+
+constexpr NarrowType narrow_types[] = {
+    {17, 8, NarrowType::Kind::one_nan, DType::u8, 3, 7},
+    {18, 8, NarrowType::Kind::unsigned_zero, DType::u8, 3, 8},
+    {19, 8, NarrowType::Kind::ieee, DType::u8, 2, 15},
+    {20, 8, NarrowType::Kind::unsigned_zero, DType::u8, 2, 16},
+    {21, 4, NarrowType::Kind::integer},
+    {22, 4, NarrowType::Kind::integer, DType::i8},
+    {23, 4, NarrowType::Kind::finite, DType::u8, 1, 1},
+    {24, 8, NarrowType::Kind::power_of_two, DType::u8, 0, 127},
+    {25, 2, NarrowType::Kind::integer},
+    {26, 2, NarrowType::Kind::integer, DType::i8},
+    {27, 6, NarrowType::Kind::finite, DType::u8, 3, 1},
+    {28, 6, NarrowType::Kind::finite, DType::u8, 2, 3},
+};
 
 }  // namespace
 
-std::optional<NarrowType> narrow_type_of(int64_t element_type) {
-  enum : int64_t { uint4 = 21, int4 = 22, uint2 = 25, int2 = 26 };
-  switch (element_type) {
-    case uint4: return NarrowType{DType::u8, 4};
-    case int4: return NarrowType{DType::i8, 4};
-    case uint2: return NarrowType{DType::u8, 2};
-    case int2: return NarrowType{DType::i8, 2};
-    default: return std::nullopt;
-  }
+std::string_view NarrowType::name() const { return names[element_type]; }
+
+const NarrowType* narrow_type_of(int64_t element_type) {
+  const NarrowType* type = std::ranges::find(narrow_types, element_type, &NarrowType::element_type);
+  return type != std::end(narrow_types) ? type : nullptr;
+}
+
+DType storage_dtype_of(int64_t element_type) {
+  const NarrowType* narrow = narrow_type_of(element_type);
+  return narrow != nullptr ? narrow->dtype : dtype_of_element_type(element_type);
 }
 
 DType dtype_of_element_type(int64_t element_type) {

@@ -10,7 +10,8 @@ namespace opdock::onnx {
 /// Runs `body`, which folds and records the nodes of a model whose files hold `stored_bytes`.
 template <class Body>
 void within_folding_limit(uint64_t stored_bytes, const Body& body) {
-  const uint64_t limit = (uint64_t{16} << 30) + 16 * stored_bytes;
+  // A weight of 4-bit floats is looked up by indices of i64, and so counts some 60 times its size.
+  const uint64_t limit = (uint64_t{16} << 30) + 128 * stored_bytes;
   const AllowanceScope allowance(limit);
   try {
     body();

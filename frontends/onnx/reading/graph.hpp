@@ -37,6 +37,8 @@ using Attribute = std::variant<std::monostate, int64_t, float, std::string, std:
                                GraphAttribute>;
 using AttributeMap = std::map<std::string, Attribute, std::less<>>;
 
+struct NarrowType;
+
 struct NodeProto {
   std::string name;
   std::string type;
@@ -56,7 +58,12 @@ struct NodeProto {
   std::vector<std::string> captures;
   /// For each output, whether anything reads it. Set when the graph is ordered.
   std::vector<bool> is_needed;
+  /// For each input, its narrow type or null. Empty if none has one. See Note [Narrow types].
+  std::vector<const NarrowType*> narrow_inputs;
 
+  const NarrowType* narrow_input(size_t index) const {
+    return index < narrow_inputs.size() ? narrow_inputs[index] : nullptr;
+  }
   bool needs_output(size_t index) const { return index < is_needed.size() && is_needed[index]; }
 };
 

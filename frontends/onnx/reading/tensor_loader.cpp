@@ -154,51 +154,65 @@ Elements take_elements(TensorFields& fields, DType dtype) {
   return elements;
 }
 
-/// Gives each number a byte of its own. They are packed at the start, the first in the lowest bits.
-void spread_out(std::span<std::byte> bytes, NarrowType type) {
-  const size_t in_a_byte = 8 / type.bits;
+/// The bits from one element of a narrow type to the next. int32_data packs only those of 2 or 4.
+int stored_bits(const TensorFields& fields, const NarrowType& type) {
+  const bool is_raw = fields.integers.empty() || fields.is_external || fields.raw.size() != 0;
+  return is_raw || 8 % type.bits == 0 ? type.bits : 8;
+}
+
+/// Gives each number a byte of its own. They are packed at the start, `step` bits apart, and the
+/// first is in the lowest bits.
+void spread_out(std::span<std::byte> bytes, const NarrowType& type, int step) {
   const int mask = (1 << type.bits) - 1;
-  const int sign = type.dtype == DType::i8 ? 1 << (type.bits - 1) : 0;
+  const int sign = -type.lowest();
   for (size_t i = bytes.size(); i-- > 0;) {
-    const int field =
-        std::to_integer<int>(bytes[i >> in_a_byte / 2]) >> (i & (in_a_byte - 1)) * type.bits;
-    bytes[i] = static_cast<std::byte>(((field & mask) ^ sign) - sign);
+    const size_t first = i * step;
+    const int pair = std::to_integer<int>(bytes[first / 8]) |
+                     std::to_integer<int>(bytes[(first + step - 1) / 8]) << 8;
+    bytes[i] = static_cast<std::byte>(((pair >> first % 8 & mask) ^ sign) - sign);
   }
 }
 
 }  // namespace
 
-NodeValue TensorLoader::load(StoredTensor stored, Kind kind) {
+int64_t element_type_of(StoredTensor stored) {
+  enum : uint32_t { data_type = 2 };
+  int64_t element_type = 0;
+  for (FieldReader field(stored.message); field.next();) {
+    if (field.number() == data_type) element_type = field.integer();
+  }
+  return element_type;
+}
+
+Tensor TensorLoader::load(StoredTensor stored, Kind kind) {
   TensorFields fields = read_fields(stored.message, image_);
-  const std::optional<NarrowType> narrow =
-      kind == Kind::initializer ? narrow_type_of(fields.element_type) : std::nullopt;
-  const DType dtype = narrow ? narrow->dtype : dtype_of_element_type(fields.element_type);
+  const NarrowType* narrow = narrow_type_of(fields.element_type);
+  const DType dtype = storage_dtype_of(fields.element_type);
   const uint64_t loaded_size = byte_count(fields.shape, dtype);
-  const int bits = narrow ? narrow->bits : 0;
-  const uint64_t size = narrow ? (loaded_size + 8 / bits - 1) / (8 / bits) : loaded_size;
+  const int bits = narrow != nullptr ? stored_bits(fields, *narrow) : 8;
+  const uint64_t size = loaded_size / 8 * bits + (loaded_size % 8 * bits + 7) / 8;
 
   const auto make = [&](const void* source, uint64_t offset, uint64_t stored_size,
-                        const ReadPart& read) -> NodeValue {
+                        const ReadPart& read) -> Tensor {
     if (stored_size != size) {
-      throw Error(OD_INVALID_FILE,
-                  fmt::format("{}{}{} takes {} bytes, but {} are stored", name_of(dtype),
-                              to_string(fields.shape),
-                              narrow ? fmt::format(" in {} bits", bits) : "", size, stored_size));
+      throw Error(OD_INVALID_FILE, fmt::format("{}{} takes {} bytes, but {} are stored",
+                                               narrow != nullptr ? narrow->name() : name_of(dtype),
+                                               to_string(fields.shape), size, stored_size));
     }
     const auto fill = [&](std::span<std::byte> target) {
       read(0, target.first(size));
-      if (narrow) spread_out(target, *narrow);
+      if (narrow != nullptr && narrow->bits < 8) spread_out(target, *narrow, bits);
     };
     if (kind != Kind::plain && is_weight(fields.shape, dtype, loaded_size)) {
       Tensor& known = weights_[{reinterpret_cast<uintptr_t>(source), offset, fields.element_type,
                                 fields.shape}];
       if (!known && dtype == DType::f32) known = load_narrowed(fields.shape, read, host_);
       if (!known) known = weight(fields.shape, dtype, host_, fill);
-      return {known, bits};
+      return known;
     }
     std::vector<std::byte> bytes(loaded_size);
     fill(bytes);
-    return {from_bytes(bytes, fields.shape, dtype, host_), bits};
+    return from_bytes(bytes, fields.shape, dtype, host_);
   };
 
   if (fields.is_external) {

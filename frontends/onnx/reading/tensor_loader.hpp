@@ -13,6 +13,10 @@
 
 namespace opdock::onnx {
 
+/// The TensorProto.DataType, without reading the elements.
+int64_t element_type_of(StoredTensor stored);
+
+/// A tensor of a narrow type gets a byte for each element. See NarrowType.
 class TensorLoader {
  public:
   /// `image` is of the file at `path`. `host` must work in host memory.
@@ -20,11 +24,9 @@ class TensorLoader {
       : image_(image), external_(path), host_(host) {}
 
   /// A weight (see od_weight_create), unless it is a few numbers such as a shape or a bound.
-  Tensor load(StoredTensor stored) { return load(stored, Kind::attribute).tensor(); }
-  /// The same, but it may hold integers that are narrower than a byte.
-  NodeValue load_initializer(StoredTensor stored) { return load(stored, Kind::initializer); }
+  Tensor load(StoredTensor stored) { return load(stored, Kind::weight); }
   /// An ordinary tensor.
-  Tensor load_plain(StoredTensor stored) { return load(stored, Kind::plain).tensor(); }
+  Tensor load_plain(StoredTensor stored) { return load(stored, Kind::plain); }
 
   /// Of the model's own file, and of the external ones that were read so far.
   uint64_t stored_bytes() const { return image_.file().size() + external_.stored_bytes(); }
@@ -32,9 +34,9 @@ class TensorLoader {
   void check_unchanged() const;
 
  private:
-  enum class Kind : uint8_t { plain, attribute, initializer };
+  enum class Kind : uint8_t { plain, weight };
 
-  NodeValue load(StoredTensor stored, Kind kind);
+  Tensor load(StoredTensor stored, Kind kind);
 
   MessageImage& image_;
   ExternalData external_;

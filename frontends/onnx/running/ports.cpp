@@ -14,11 +14,13 @@ od_dtype declared_dtype(const Declaration& declaration) {
   if (!declaration.is_tensor) {
     throw Error(OD_UNSUPPORTED, "sequences, maps, optionals and sparse tensors are not supported");
   }
-  return declaration.element_type == 0 ? 0 : raw(dtype_of_element_type(declaration.element_type));
+  return declaration.element_type == 0 ? 0 : raw(storage_dtype_of(declaration.element_type));
 }
 
 std::string describe(const Declaration& declaration, od_dtype dtype) {
-  const std::string_view dtype_name = dtype == 0 ? "any" : name_of(static_cast<DType>(dtype));
+  std::string dtype_name(dtype == 0 ? "any" : name_of(static_cast<DType>(dtype)));
+  if (const NarrowType* narrow = narrow_type_of(declaration.element_type))
+    dtype_name = fmt::format("{} in {}", narrow->name(), dtype_name);
   std::string extents = declaration.shape ? "" : "...";
   for (const Dimension& dimension : declaration.shape.value_or(std::vector<Dimension>())) {
     if (!extents.empty()) extents += ", ";
@@ -44,6 +46,18 @@ bool has_shape(const Tensor& tensor, const od_model_port& port) {
                               });
 }
 
+/// The first byte that stands for no value of a type of under 8 bits. This waits for the device.
+std::optional<int> byte_outside(const NarrowType* type, const Tensor& tensor) {
+  if (type == nullptr || type->bits == 8 || tensor.is_placeholder()) return {};
+  std::vector<int8_t> bytes(tensor.byte_count());
+  tensor.read(std::as_writable_bytes(std::span(bytes)));
+  for (const int8_t byte : bytes) {
+    const int value = type->dtype == DType::i8 ? byte : static_cast<uint8_t>(byte);
+    if (value < type->lowest() || value > type->highest()) return value;
+  }
+  return {};
+}
+
 }  // namespace
 
 Ports::Ports(std::string_view role, const std::vector<Declaration>& declarations,
@@ -55,6 +69,7 @@ Ports::Ports(std::string_view role, const std::vector<Declaration>& declarations
                                       [&] { return declared_dtype(declaration); });
     Port& port = ports_[index];
     port.name = declaration.name;
+    port.narrow = narrow_type_of(declaration.element_type);
     port.text = describe(declaration, dtype);
     if (declaration.shape) {
       for (const Dimension& dimension : *declaration.shape) port.shape.push_back(dimension.extent);
@@ -88,6 +103,11 @@ std::vector<Tensor> Ports::match_some(std::span<const char* const> names,
       refuse(fmt::format("input '{}' has the wrong {}: it is {}{}", name,
                          has_dtype(tensor, port) ? "shape" : "dtype", name_of(tensor.dtype()),
                          to_string(tensor.shape())));
+    }
+    const NarrowType* narrow = ports_[entry->second].narrow;
+    if (const std::optional<int> byte = byte_outside(narrow, tensor)) {
+      refuse(fmt::format("input '{}' holds {}, but each byte must be one {}, from {} to {}", name,
+                         *byte, narrow->name(), narrow->lowest(), narrow->highest()));
     }
   }
   return matched;

@@ -39,6 +39,7 @@ class Ports {
   struct Port {
     std::string name;
     std::string text;
+    const NarrowType* narrow = nullptr;
     std::vector<int64_t> shape;
     od_model_port raw;
   };

@@ -276,7 +276,7 @@ class Tracer {
     for (size_t i = 0; i < procedure_.outputs.size(); ++i) {
       const Declaration& declared = procedure_.declared_outputs[i];
       if (declared.element_type == 0) continue;
-      const DType wanted = dtype_of_element_type(declared.element_type);
+      const DType wanted = storage_dtype_of(declared.element_type);
       const HostInts* integers = integers_of(procedure_.outputs[i]);
       const DType dtype =
           integers != nullptr ? integers->dtype : content_of(procedure_.outputs[i]).dtype();

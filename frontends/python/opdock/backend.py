@@ -4,6 +4,7 @@ The module serves as a backend, and so does its class. It needs the package `onn
 """
 
 import inspect
+import re
 import tempfile
 import unittest
 from collections.abc import Mapping, Sequence
@@ -18,7 +19,9 @@ from opdock._core import Device
 from opdock._model import load
 
 # The newest opset that opdock reads. The package `onnx` may know later ones.
-NEWEST_OPSET = 26
+NEWEST_OPSET = 29
+# The names of the dtypes of `ml_dtypes` that a model takes and gives as bytes.
+_NARROW = re.compile(r"float[468]_\w+|u?int[24]")
 
 
 class PreparedModel(base.BackendRep):
@@ -27,6 +30,7 @@ class PreparedModel(base.BackendRep):
             file = Path(folder, "model.onnx")
             file.write_bytes(model.SerializeToString())
             self.model = load(file, device)
+        self._output_types = {o.name: o.type.tensor_type.elem_type for o in model.graph.output}
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes arrays by name, or in the order of the inputs that have no default."""
@@ -36,16 +40,37 @@ class PreparedModel(base.BackendRep):
             if len(values) != len(names):
                 raise ValueError(f"the model takes the inputs {names}, but got {len(values)}")
             inputs = dict(zip(names, values, strict=True))
-        results = self.model.run({name: _as_array(value) for name, value in inputs.items()})
+        results = self.model.run({name: _as_codes(_as_array(x)) for name, x in inputs.items()})
         names = [port.name for port in self.model.outputs]
         outputs: tuple[Any, ...] = base.namedtupledict("Outputs", names)(
-            *(np.require(results[name].numpy(), requirements="W") for name in names)
+            *(
+                _from_codes(
+                    np.require(results[name].numpy(), requirements="W"), self._output_types[name]
+                )
+                for name in names
+            )
         )
         return outputs
 
 
 def _as_array(value: Any) -> Any:
     return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+
+
+def _as_codes(value: Any) -> Any:
+    """An array of a narrow type as the bytes that a model takes. Anything else stays."""
+    if not isinstance(value, np.ndarray | np.generic) or not _NARROW.fullmatch(value.dtype.name):
+        return value
+    array = np.asarray(value)
+    return array.astype(np.int8) if array.dtype.name.startswith("int") else array.view(np.uint8)
+
+
+def _from_codes(array: Any, element_type: int) -> Any:
+    """Undoes that for an output that is declared with a narrow type."""
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(element_type) if element_type else array.dtype
+    if not _NARROW.fullmatch(dtype.name):
+        return array
+    return array.astype(dtype) if array.dtype == np.int8 else array.view(dtype)
 
 
 class Backend(base.Backend):

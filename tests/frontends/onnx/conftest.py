@@ -67,6 +67,30 @@ def run(invoke):
 
 
 @pytest.fixture
+def kernels_of(opdock, tmp_path):
+    """The operators that run as steps of a model on cpu."""
+
+    def call(model, inputs):
+        (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+        line = [
+            "run",
+            tmp_path / "model.onnx",
+            "--device",
+            "cpu",
+            "--trace",
+            tmp_path / "trace.json",
+        ]
+        for name, array in inputs.items():
+            np.save(tmp_path / f"{name}.npy", array)
+            line += ["--input", f"{name}={tmp_path / name}.npy"]
+        opdock(*line)
+        events = json.loads((tmp_path / "trace.json").read_text("utf-8"))["traceEvents"]
+        return [event["name"] for event in events if event.get("cat") == "kernel"]
+
+    return call
+
+
+@pytest.fixture
 def refusal(invoke):
     """Gives the message with which a model fails."""
     return lambda model, inputs=None: invoke(model, inputs, "reference", 1)[0].stderr

@@ -165,7 +165,8 @@ def test_a_name_that_is_not_utf8_is_escaped(refusal):
         ({"dims": [2**40]}, "but 0 are stored"),
         ({"dims": [-1]}, "no tensor has the shape [-1]"),
         ({"dims": [2**32, 2**32]}, "no tensor has the shape"),
-        ({"data_type": TensorProto.FLOAT8E5M2}, "the element type float8e5m2 is not supported"),
+        ({"data_type": TensorProto.FLOAT6E2M3, "dims": [5]}, "float6e2m3[5] takes 4 bytes, but 0"),
+        ({"data_type": TensorProto.COMPLEX64}, "the element type complex64 is not supported"),
         ({"data_type": 99}, "the element type 99 is not supported"),
     ],
 )

@@ -129,10 +129,10 @@ def test_all_unsupported_operators_are_listed_at_once(refusal):
     )
 
 
-@pytest.mark.parametrize("opset", [5, 27])
+@pytest.mark.parametrize("opset", [5, 30])
 def test_an_opset_out_of_range_is_refused(opset, refusal):
     model = model_of([node("Neg", ["x"], ["y"])], {"x": X}, opset=opset)
-    assert f"uses opset {opset}, but only 6 to 26 are supported" in refusal(model)
+    assert f"uses opset {opset}, but only 6 to 29 are supported" in refusal(model)
 
 
 @pytest.mark.parametrize(
@@ -152,7 +152,10 @@ def test_a_broken_graph_is_refused(nodes, problem, refusal):
 @pytest.mark.parametrize(
     ("declaration", "problem"),
     [
-        (helper.make_tensor_value_info("x", TensorProto.INT4, [2]), "the element type int4"),
+        (
+            helper.make_tensor_value_info("x", TensorProto.COMPLEX64, [2]),
+            "the element type complex64",
+        ),
         (helper.make_tensor_sequence_value_info("x", TensorProto.FLOAT, [2]), "sequences"),
     ],
 )

@@ -122,9 +122,7 @@ MISTAKES = [
     case("QuantizeLinear", 13, X, scale(1, 2), expect="a list for axis 1 of [2, 3, 4], but is [2]"),
     case("QuantizeLinear", 21, X, BLOCKS, axis=2, block_size=4, expect="must be [2, 3, 1]"),
     case("QuantizeLinear", 21, X, scale(1), block_size=-1, expect="must not be negative"),
-    case(
-        "QuantizeLinear", 21, X, scale(1), output_dtype=TensorProto.FLOAT8E5M2, expect="float8e5m2"
-    ),
+    case("QuantizeLinear", 21, X, scale(1), output_dtype=TensorProto.COMPLEX64, expect="complex64"),
     case("DequantizeLinear", 13, B, scale(1), stored(np.uint8, 0), expect="have i8 and u8"),
     case("MatMulInteger", 10, X, B, expect="must be i8 or u8, but is f32"),
 ]

@@ -1,9 +1,6 @@
 """Quantized files as ONNX Runtime's tools write them, and the kernels that they reach."""
 
-import json
-
 import numpy as np
-import onnx
 import pytest
 from graph_writer import GraphWriter
 from onnx import TensorProto, helper
@@ -12,30 +9,6 @@ from quantized_models import MAKERS, check_quantized_result, quantized_model
 
 RANDOM = np.random.default_rng(0)
 FLOAT_PRODUCTS = {"conv", "fused_conv", "matmul", "fused_matmul", "gemm"}
-
-
-@pytest.fixture
-def kernels_of(opdock, tmp_path):
-    """The operators that run as steps of a model on cpu."""
-
-    def call(model, inputs):
-        onnx.save(model, tmp_path / "model.onnx")
-        line = [
-            "run",
-            tmp_path / "model.onnx",
-            "--device",
-            "cpu",
-            "--trace",
-            tmp_path / "trace.json",
-        ]
-        for name, array in inputs.items():
-            np.save(tmp_path / f"{name}.npy", array)
-            line += ["--input", f"{name}={tmp_path / name}.npy"]
-        opdock(*line)
-        events = json.loads((tmp_path / "trace.json").read_text("utf-8"))["traceEvents"]
-        return [event["name"] for event in events if event.get("cat") == "kernel"]
-
-    return call
 
 
 @pytest.mark.parametrize("kind", MAKERS)
@@ -154,12 +127,6 @@ def test_activations_are_held_to_a_narrow_range(run, device, kind):
     np.testing.assert_array_equal(
         run(model, inputs, device)[0], ReferenceEvaluator(model).run(None, inputs)[0]
     )
-
-
-def test_narrow_integers_elsewhere_are_refused(refusal):
-    g = GraphWriter()
-    moved = g.Transpose(narrow(g, "INT4", 4, 4))
-    assert "only as inputs of QuantizeLinear" in refusal(g.model(y=g.DequantizeLinear(moved, 1.0)))
 
 
 @pytest.mark.parametrize("whole", [False, True])

@@ -17,7 +17,6 @@ from onnx import TensorProto
 from onnx_cases import written_cases
 
 KNOWN_FAILURES = Path(__file__).parents[3] / "tools" / "conform" / "onnx-known-failures.json"
-SUITES = ["node", "restamped"]
 COUNTED_TYPES = {
     number
     for name, number in TensorProto.DataType.items()
@@ -45,11 +44,11 @@ def cases_on(opdock, build_dir, tmp_path_factory):
     """By name. The run has no failure but the known ones."""
 
     @functools.cache
-    def run(device, suite="node"):
+    def run(device):
         if not any(build_dir.glob(f"*/opdock/opdock-{device}.*")):
             pytest.skip(f"the {device} plugin is not built")
         report = tmp_path_factory.mktemp("report") / "report.json"
-        folder = written_cases(build_dir) / suite
+        folder = written_cases(build_dir) / "node"
         line = ["--device", device, "--onnx", folder, "--jobs", 1, "--json", report]
         opdock("conform", *line, "--expect", KNOWN_FAILURES)
         cases = json.loads(report.read_text("utf-8"))["cases"]
@@ -67,26 +66,24 @@ def having(cases, *outcomes):
 
 
 def test_cpu_passes_nearly_all_by_itself(cases_on, counted):
-    assert len(having(cases_on("cpu"), "passed") & counted) >= 1400
-    assert len(having(cases_on("cpu", "restamped"), "passed") & counted) >= 250
+    assert len(having(cases_on("cpu"), "passed") & counted) >= 1900
     assert not having(cases_on("cpu"), "fallback")
-    assert not having(cases_on("cpu", "restamped"), "fallback")
 
 
-@pytest.mark.parametrize("suite", SUITES)
-def test_the_reference_passes_the_same(cases_on, suite):
-    passed = having(cases_on("cpu", suite), "passed")
-    assert having(cases_on("reference", suite), "passed") == passed
+def test_cpu_passes_all_with_narrow_types(cases_on):
+    narrow = {name for name in cases_on("cpu") if re.search("(?i)e[2458]m[0-3]|int[24]", name)}
+    assert len(narrow) >= 150
+    assert narrow <= having(cases_on("cpu"), "passed")
+
+
+def test_the_reference_passes_the_same(cases_on):
+    assert having(cases_on("reference"), "passed") == having(cases_on("cpu"), "passed")
 
 
 def test_gpusim_passes_the_same_and_seldom_needs_the_host(cases_on, counted):
-    right, on_host = set(), set()
-    for suite in SUITES:
-        cases = cases_on("gpusim", suite)
-        assert having(cases, "passed", "fallback") == having(cases_on("cpu", suite), "passed")
-        right |= having(cases, "passed", "fallback")
-        on_host |= having(cases, "fallback")
-    assert len(on_host) <= 0.05 * len(right & counted)
+    right = having(cases_on("gpusim"), "passed", "fallback")
+    assert right == having(cases_on("cpu"), "passed")
+    assert len(having(cases_on("gpusim"), "fallback")) <= 0.05 * len(right & counted)
 
 
 def test_every_known_failure_names_a_case(cases_on):
@@ -103,14 +100,13 @@ def reason_of(case):
     return re.sub(r"^.*(\.onnx: |\): )", "", case["message"])
 
 
-def support_page(supported, cases, restamped, counted):
+def support_page(supported, cases, counted):
     standard = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
     by_opset, by_reason = defaultdict(list), defaultdict(list)
     for entry in supported:
         by_opset[entry["since"]].append(entry["type"])
     remaining = sorted(counted - having(cases, "passed"))
-    passed_restamped = having(restamped, "passed") & counted
-    for name in sorted(set(remaining) - passed_restamped):
+    for name in remaining:
         by_reason[reason_of(cases[name])].append(name.removeprefix("test_"))
 
     def quoted(names):
@@ -134,9 +130,10 @@ def support_page(supported, cases, restamped, counted):
         " integers, f16, f32 and f64",
         f"as inputs and outputs. `cpu` passes {len(counted) - len(remaining):,} of them, with a"
         " relative tolerance of 1e-3 and an absolute one",
-        f"of 1e-6. Another {len(passed_restamped):,} are stamped with an opset after 26 but use"
-        " nothing new, and pass once they are",
-        "[stamped with 26](conformance.md#onnxs-node-tests). These are known not to pass:",
+        f"of 1e-6. Of the {len(cases) - len(counted):,} with other tensors, such as bf16,"
+        " [narrow types](onnx.md#narrow-types) and strings, it passes"
+        f" {len(having(cases, 'passed') - counted):,}.",
+        f"These are the {len(remaining)} on plain tensors that do not pass:",
         "",
         "| reason | tests |",
         "|---|---|",
@@ -147,7 +144,7 @@ def support_page(supported, cases, restamped, counted):
 
 def test_the_page_on_support_is_current(opdock, cases_on, counted, source_dir):
     supported = json.loads(opdock("ops", "--onnx", "--json").stdout)["operators"]
-    text = support_page(supported, cases_on("cpu"), cases_on("cpu", "restamped"), counted)
+    text = support_page(supported, cases_on("cpu"), counted)
     page = source_dir / "docs" / "onnx-support.md"
     if os.environ.get("OPDOCK_UPDATE_DOCS"):
         page.write_text(text, "utf-8")

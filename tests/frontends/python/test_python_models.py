@@ -129,6 +129,18 @@ def test_only_onnxs_runner_skips_an_unsupported_model_that_is_in_memory(backend,
         backend.prepare(model)
 
 
+def test_the_backend_takes_and_gives_narrow_types(backend):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21]>
+        main (int4[2] a, float8e5m2[2] b) => (float8e5m2[2] c, int4[2] d)
+        { c = CastLike(a, b)  d = CastLike(b, a) }""")
+    int4, float8 = (
+        onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type)
+        for port in model.graph.input
+    )
+    c, d = backend.prepare(model).run([np.array([-8, 3], int4), np.array([-2.5, 6], float8)])
+    assert (c.dtype, c.tolist(), d.dtype, d.tolist()) == (float8, [-8, 3], int4, [-2, 6])
+
+
 def test_the_backend_runs_one_node(backend):
     node = onnx.helper.make_node("Clip", ["x", "", "most"], ["y"])
     outputs = backend.run_node(node, [np.array([1.0, 5.0]), np.float64(2)])
