@@ -67,7 +67,7 @@ void check_matmul_nbits(const Attributes& attributes) {
     unsupported("a weight that is prepacked for CUDA; export the model without that");
 }
 
-/// An input of MatMulNBits, which files hold in this shape or flat.
+/// An input of MatMulNBits or MatMulBnb4, which files hold in this shape or flat.
 Tensor in_shape(const NodeCall& call, size_t input, Ints shape) {
   const Tensor& x = call.input(input);
   if (x.element_count() != element_count(shape)) {
@@ -119,6 +119,45 @@ Results matmul_nbits(const NodeCall& call) {
     if (shifts) y = y + matmul(sum(with_last_axis(x, block_size), {-1}), transpose(shifts));
   }
   return {as_dtype(call.input(5) ? y + call.input(5) : y, a.dtype())};
+}
+
+void check_matmul_bnb4(const Attributes& attributes) {
+  check_matmul_nbits(attributes);
+  if (const int64_t type = attributes.integer("quant_type"); type != 0 && type != 1)
+    reject(fmt::format("quant_type is {}, but must be 0 for FP4 or 1 for NF4", type));
+  if (attributes.flag("training_mode")) unsupported("training_mode");
+}
+
+/// [256, 2]: the two numbers that a byte of bitsandbytes' FP4 or NF4 holds, its high half first.
+Tensor numbers_of_bnb4_bytes(bool is_nf4, Device host) {
+  // The codes from 8 on are the negatives of these.
+  constexpr float fp4[] = {0, 1 / 192.0F, 2 / 3.0F, 1, 1 / 3.0F, 0.5F, 1 / 6.0F, 0.25F};
+  // Quantiles of the normal distribution.
+  constexpr float nf4[] = {-1,           -0.6961928F,  -0.52507305F,  -0.3949175F,
+                           -0.28444138F, -0.18477343F, -0.091050036F, 0,
+                           0.0795803F,   0.1609302F,   0.2461123F,    0.33791524F,
+                           0.44070983F,  0.562617F,    0.72295684F,   1};
+  std::vector<float> numbers;
+  for (int byte = 0; byte < 256; ++byte) {
+    for (const int code : {byte >> 4, byte & 15})
+      numbers.push_back(is_nf4 ? nf4[code] : code < 8 ? fp4[code] : -fp4[code - 8]);
+  }
+  return reshape(tensor(numbers, host), {256, 2});
+}
+
+/// Its numbers are not evenly spaced, so the weight is expanded. Its blocks run on from row to row.
+Results matmul_bnb4(const NodeCall& call) {
+  const std::array shape{call.integer("N"), call.integer("K")};
+  const int64_t count = shape[0] * shape[1];
+  const int64_t block_size = call.integer("block_size");
+  const int64_t blocks = blocks_for(count, block_size);
+  const Tensor bytes = in_shape(call, 1, {blocks_for(count, 2)});
+  const Tensor pairs = take(numbers_of_bnb4_bytes(call.flag("quant_type"), call.host()),
+                            cast(filled_up(bytes, blocks * block_size / 2), DType::i64));
+  const Tensor scaled = reshape(pairs, {blocks, block_size}) * in_shape(call, 2, {blocks, 1});
+  const Tensor numbers = first_along_last_axis(with_last_axes_joined(scaled), count);
+  const Tensor weight = as_dtype(reshape(numbers, {shape[0], shape[1]}), call.input(0).dtype());
+  return {matmul(call.input(0), call.flag("transB", true) ? transpose(weight) : weight)};
 }
 
 void check_block_lookup(const Attributes& attributes) {
@@ -222,6 +261,12 @@ Translations block_weight_translations() {
                     {data, data, data, maybe},
                     "bits block_size gather_axis quantize_axis",
                     check_block_lookup}),
+      of_microsoft({"MatMulBnb4",
+                    1,
+                    matmul_bnb4,
+                    {data, data, data},
+                    "K N block_size quant_type training_mode transB",
+                    check_matmul_bnb4}),
       of_microsoft({"MatMulNBits",
                     1,
                     matmul_nbits,

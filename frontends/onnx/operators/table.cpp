@@ -26,6 +26,8 @@ constexpr Translations (*families[])() = {
     control_flow_translations,
     convolution_translations,
     elementwise_translations,
+    embedding_translations,
+    fused_layer_translations,
     gguf_block_translations,
     grid_translations,
     grouped_matmul_translations,
@@ -37,6 +39,7 @@ constexpr Translations (*families[])() = {
     normalization_translations,
     order_translations,
     pooling_translations,
+    projected_attention_translations,
     qlinear_translations,
     quantization_translations,
     random_translations,
@@ -121,7 +124,8 @@ const Translation* find_translation(const NodeProto& node) {
   }
   // ONNX Runtime has put this one of its own into the standard's domain.
   if (node.type == "SimplifiedLayerNormalization") return find_translation(microsoft, node.type, 1);
-  return find_translation("", node.type, node.opset);
+  const Translation* standard = find_translation("", node.type, node.opset);
+  return standard != nullptr ? standard : find_nonstandard_translation(node);
 }
 
 Results translate_as(std::string_view type, const NodeCall& call,

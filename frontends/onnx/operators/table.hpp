@@ -36,7 +36,7 @@ enum class Use : uint8_t {
 };
 
 /// By input.
-using Uses = std::array<Use, 17>;
+using Uses = std::array<Use, 18>;
 
 /// In the node's order. Those that are not needed may be absent.
 using Results = std::vector<Tensor>;
@@ -105,6 +105,8 @@ Translations constant_translations();
 Translations control_flow_translations();
 Translations convolution_translations();
 Translations elementwise_translations();
+Translations embedding_translations();
+Translations fused_layer_translations();
 Translations gguf_block_translations();
 Translations grid_translations();
 Translations grouped_matmul_translations();
@@ -116,6 +118,7 @@ Translations matrix_translations();
 Translations normalization_translations();
 Translations order_translations();
 Translations pooling_translations();
+Translations projected_attention_translations();
 Translations qlinear_translations();
 Translations quantization_translations();
 Translations random_translations();
@@ -132,7 +135,9 @@ const std::vector<const Translation*>& all_translations();
 /// The row that holds in this version of the domain. Null if there is none.
 const Translation* find_translation(std::string_view domain, std::string_view type,
                                     int64_t version);
-/// The same for a node. Outside the standard, an operator that a plugin brings comes first.
+/// For a node of the standard's domain that only ONNX Runtime knows in its opset. Null otherwise.
+const Translation* find_nonstandard_translation(const NodeProto& node);
+/// The row for any node. Outside the standard, an operator that a plugin brings comes first.
 const Translation* find_translation(const NodeProto& node);
 
 /// Translates a node as the standard's operator `type`, with its own attributes and these inputs.

@@ -26,7 +26,8 @@ Results simplified_layer_norm(const NodeCall& call) {
 Results skip_norm(const NodeCall& call) {
   const bool is_centred = call.node().type == "SkipLayerNormalization";
   const double epsilon = call.real("epsilon", 1e-12F);
-  const Tensor x = plus_optional(call.input(0) + call.input(1), call.input(is_centred ? 4 : 3));
+  // In this order, both sums can be the epilogue of the product that gives input 0.
+  const Tensor x = plus_optional(call.input(0), call.input(is_centred ? 4 : 3)) + call.input(1);
   Results results{is_centred ? layer_norm(x, call.input(2), call.input(3), -1, epsilon)
                              : rms_norm(x, call.input(2), -1, epsilon),
                   {},
@@ -71,13 +72,70 @@ Results fused_matmul_node(const NodeCall& call) {
   return {alpha == 1 ? product : product * alpha};
 }
 
+Results gemm_fast_gelu(const NodeCall& call) {
+  const Tensor product = matmul(call.input(0), call.input(1));
+  return {gelu(plus_optional(product, call.input(2)), GeluApproximation::tanh)};
+}
+
+Results bias_add(const NodeCall& call) { return {call.input(0) + call.input(1) + call.input(2)}; }
+
+std::array<Tensor, 2> halves_of_last_axis(const Tensor& x) {
+  if (x.rank() == 0 || x.shape().back() % 2 != 0)
+    reject(fmt::format("the last axis of {} has no two equal halves", to_string(x.shape())));
+  const int64_t half = x.shape().back() / 2;
+  return {slice(x, -1, 0, half), slice(x, -1, half)};
+}
+
+Results bias_split_gelu(const NodeCall& call) {
+  const auto [values, gates] = halves_of_last_axis(call.input(0) + call.input(1));
+  return {values * gelu(gates)};
+}
+
+Results clamped_swiglu(const NodeCall& call) {
+  const DType dtype = call.input(0).dtype();
+  const Tensor first = widened_if_half(call.input(0));
+  auto [gates, values] = call.input(1) ? std::array{first, widened_if_half(call.input(1))}
+                                       : halves_of_last_axis(first);
+  if (const double limit = call.real("limit", 0.0F); limit > 0) {
+    gates = minimum(gates, limit);
+    values = maximum(minimum(values, limit), -limit);
+  }
+  const double alpha = call.real("activation_alpha", 1.0F);
+  const double beta = call.real("activation_beta", 0.0F);
+  gates = alpha == 1 ? silu(gates) : gates * sigmoid(gates * alpha);
+  if (call.flag("round_activation")) gates = as_dtype(gates, dtype);
+  return {as_dtype(gates * (beta == 0 ? values : values + beta), dtype)};
+}
+
+/// The bias is whole rows of the softmax, whatever its shape. They follow the first of the axes
+/// before `axis` if it is broadcast within those, and the last of them otherwise.
+Results bias_softmax(const NodeCall& call) {
+  const Tensor& x = call.input(0);
+  const Tensor& bias = call.input(1);
+  const size_t axis = axis_index(call.integer("axis", 1), x.rank());
+  const bool is_inner = call.integer("is_inner_broadcast") != 0;
+  std::vector<int64_t> shape = x.shape().to_vector();
+  for (size_t i = 0; i < axis && element_count(shape) != bias.element_count(); ++i)
+    shape[is_inner ? axis - 1 - i : i] = 1;
+  if (element_count(shape) != bias.element_count()) {
+    reject(fmt::format("a bias of {} does not broadcast to {} as axis and is_inner_broadcast say",
+                       to_string(bias.shape()), to_string(x.shape())));
+  }
+  const Tensor scores = x + reshape(bias, shape);
+  if (axis + 1 == shape.size()) return {softmax(scores, -1)};
+  return {reshape(softmax(flattened(scores, axis), -1), x.shape())};
+}
+
 }  // namespace
 
 Translations transformer_translations() {
   using enum Use;
   constexpr Use maybe = optional_data;
   static constexpr Translation table[] = {
+      of_microsoft({"BiasAdd", 1, bias_add, {data, data, data}}),
       of_microsoft({"BiasGelu", 1, gelu_with_bias, {data, data}}),
+      of_microsoft({"BiasSoftmax", 1, bias_softmax, {data, data}, "axis is_inner_broadcast"}),
+      of_microsoft({"BiasSplitGelu", 1, bias_split_gelu, {data, data}}),
       of_microsoft({"FastGelu", 1, fast_gelu, {data, maybe}}),
       of_microsoft({"FusedMatMul",
                     1,
@@ -85,6 +143,7 @@ Translations transformer_translations() {
                     {data, data},
                     "alpha transA transB transBatchA transBatchB"}),
       of_microsoft({"Gelu", 1, gelu_with_bias, {data}}),
+      of_microsoft({"GemmFastGelu", 1, gemm_fast_gelu, {data, data, maybe}}),
       of_microsoft({"QuickGelu", 1, quick_gelu, {data}, "alpha"}),
       of_microsoft({"SimplifiedLayerNormalization",
                     1,
@@ -107,6 +166,12 @@ Translations transformer_translations() {
                     "epsilon",
                     nullptr,
                     4}),
+      of_microsoft({"SwiGLU",
+                    1,
+                    clamped_swiglu,
+                    {data, maybe},
+                    "activation_alpha activation_beta limit round_activation"}),
+      of_microsoft({"TransposeMatMul", 1, fused_matmul_node, {data, data}, "alpha transA transB"}),
   };
   return table;
 }

@@ -283,6 +283,11 @@ ModelProto read_model(std::string_view message) {
 /// What a file is that could not be read as a model; empty if it does start like one.
 std::string_view identify(std::string_view file) {
   if (file.empty()) return "is empty; fetch or export it again";
+  // A FlatBuffer names its kind after its first four bytes.
+  if (file.size() >= 8 && file.substr(4, 4) == "ORTM") {
+    return "is in ONNX Runtime's own format (.ort); use the .onnx file that it was converted from, "
+           "or export the model to ONNX again";
+  }
   if (file.starts_with("version https://git-lfs")) {
     return "is a Git LFS pointer, not the model itself; run `git lfs pull` in its repository";
   }

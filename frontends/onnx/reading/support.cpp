@@ -13,7 +13,21 @@ void check_opset(int64_t opset) {
                           opset, oldest_opset, newest_opset));
 }
 
-bool is_standard_domain(std::string_view domain) { return domain.starts_with("ai.onnx."); }
+/// What to do about an unknown operator of this domain. Empty for the standard's domains.
+std::string_view advice_for_domain(std::string_view domain) {
+  if (domain.empty() || domain.starts_with("ai.onnx.")) return "";
+  if (domain == "com.microsoft.nchwc" || domain == "com.ms.internal.nhwc") {
+    return "ONNX Runtime laid this model out for one kind of processor: use the original file, or "
+           "save it again with graph_optimization_level set to ORT_ENABLE_EXTENDED or lower";
+  }
+  if (domain == microsoft) {
+    return "com.microsoft has ONNX Runtime's own operators: use the file from before its tools "
+           "brought these in, or export the model again with standard operators";
+  }
+  return "no plugin that was found has these operators of other domains: export the model again "
+         "with standard operators or, if you have a plugin for them, add its folder to "
+         "OPDOCK_PLUGIN_PATH";
+}
 
 std::string describe_missing(const NodeProto& node) {
   if (!node.domain.empty()) return node.domain + "::" + node.type;
@@ -29,7 +43,8 @@ bool Support::choose_translation(Instruction& instruction) {
   const Translation* translation = find_translation(node);
   if (translation == nullptr) {
     lacks_[describe_missing(node)].emplace_back(instruction.label);
-    lacks_plugin_ |= !node.domain.empty() && !is_standard_domain(node.domain);
+    if (const std::string_view advice = advice_for_domain(node.domain); !advice.empty())
+      advice_.insert(advice);
     return false;
   }
   try {
@@ -60,11 +75,7 @@ void Support::check() const {
     text += fmt::format("\n  {}, in node {}", what, labels[0]);
     if (labels.size() > 1) text += fmt::format(" and {} more", labels.size() - 1);
   }
-  if (lacks_plugin_) {
-    text +=
-        "\nan operator of another domain comes from a plugin: add its folder to "
-        "OPDOCK_PLUGIN_PATH, and see `opdock devices` and `opdock ops`";
-  }
+  for (const std::string_view advice : advice_) text += fmt::format("\n{}", advice);
   throw Error(OD_UNSUPPORTED, text);
 }
 

@@ -3,7 +3,9 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "reading/procedure.hpp"
@@ -20,7 +22,8 @@ class Support {
  private:
   /// What is lacking, with the labels of the nodes that lack it.
   std::map<std::string, std::vector<std::string>> lacks_;
-  bool lacks_plugin_ = false;
+  /// What to do about it.
+  std::set<std::string_view> advice_;
   std::optional<std::string> mistake_;
 };
 
