@@ -12,10 +12,13 @@ set(sources
   reading/graph.cpp
   reading/input_file.cpp
   reading/message_image.cpp
+  reading/metadata.cpp
   reading/name_resolution.cpp
   reading/narrow_types.cpp
   reading/narrowing.cpp
+  reading/output_selection.cpp
   reading/procedure.cpp
+  reading/supplied_weights.cpp
   reading/support.cpp
   reading/tensor_loader.cpp
   running/dynamic_slice.cpp

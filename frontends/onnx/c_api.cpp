@@ -32,6 +32,31 @@ PlanOptions options_of(const od_plan_options* given) {
           (given->flags & OD_PLAN_NO_REWRITES) == 0};
 }
 
+onnx::ModelSource source_of(const od_model_source* given) {
+  required(given, "source");
+  if (!OD_HAS_FIELD(od_model_source, given, weights))
+    throw Error(OD_INVALID_ARGUMENT, "source: set struct_size to sizeof(od_model_source)");
+  onnx::ModelSource source;
+  if (given->path == nullptr) {
+    if (given->byte_count != 0) required(given->bytes, "source: bytes");
+    source.bytes = {static_cast<const std::byte*>(given->bytes), given->byte_count};
+  } else if (given->bytes == nullptr) {
+    source.path = given->path;
+  } else {
+    throw Error(OD_INVALID_ARGUMENT, "source: give a path or bytes, but not both");
+  }
+  if (given->data_folder != nullptr) source.data_folder = given->data_folder;
+  const auto names = array_of(given->weight_names, given->weight_count, "source: weight_names");
+  const auto weights = array_of(given->weights, given->weight_count, "source: weights");
+  for (size_t i = 0; i < names.size(); ++i) {
+    const std::string name = required(names[i], "source: the name of a weight");
+    const Tensor weight = Tensor::share(required(weights[i], "source: a weight"));
+    if (!source.weights.emplace(name, weight).second)
+      throw Error(OD_INVALID_ARGUMENT, "source: the weight '" + name + "' is given twice");
+  }
+  return source;
+}
+
 std::vector<Tensor> inputs_of(const od_model* model, const char* const* names,
                               od_tensor* const* inputs, uint32_t count) {
   return required(model, "model")
@@ -43,7 +68,24 @@ std::vector<Tensor> inputs_of(const od_model* model, const char* const* names,
 od_status* od_model_open(const char* path, const od_plan_options* options, od_model** model) {
   return catch_as_status(od_status_create, [&] {
     required(model, "model");
-    *model = od_model::open(required(path, "path"), options_of(options));
+    *model = od_model::open({.path = required(path, "path")}, options_of(options));
+  });
+}
+
+od_status* od_model_create(const od_model_source* source, const od_plan_options* options,
+                           od_model** model) {
+  return catch_as_status(od_status_create, [&] {
+    required(model, "model");
+    *model = od_model::open(source_of(source), options_of(options));
+  });
+}
+
+od_status* od_model_select(od_model* model, const char* const* output_names, uint32_t output_count,
+                           od_model** selection) {
+  return catch_as_status(od_status_create, [&] {
+    required(selection, "selection");
+    *selection =
+        required(model, "model")->select(array_of(output_names, output_count, "output_names"));
   });
 }
 
@@ -142,8 +184,8 @@ od_status* od_onnx_read_tensor(const char* path, od_device* device, od_tensor** 
     required(tensor, "tensor");
     *tensor = onnx::in_context(required(path, "path"), [&] {
       const std::filesystem::path file = onnx::path_from_utf8(path);
-      onnx::MessageImage image(file, onnx::MessageType::tensor);
-      onnx::TensorLoader loader(file, image, Device(device).host());
+      onnx::MessageImage image{onnx::InputFile(file), onnx::MessageType::tensor};
+      onnx::TensorLoader loader(onnx::ExternalData(file, {}), image, Device(device).host());
       const Tensor loaded = loader.load_plain({image.bytes()});
       loader.check_unchanged();
       return loaded.to(Device(device)).detach();

@@ -8,6 +8,7 @@
 #include "reading/functions.hpp"
 #include "reading/message_image.hpp"
 #include "reading/narrow_types.hpp"
+#include "reading/output_selection.hpp"
 #include "reading/support.hpp"
 
 using namespace opdock;
@@ -35,22 +36,28 @@ void destroy(const od_model* model) {
 
 }  // namespace
 
-od_model* od_model::open(const std::string& path, PlanOptions options) {
+od_model* od_model::hand_over(std::unique_ptr<od_model> model) {
+  od_model* const opened = model.release();
+  opened->self_ = {opened, destroy};
+  return opened;
+}
+
+od_model* od_model::open(const ModelSource& source, PlanOptions options) {
   options.device = Device(options.device.opened());
   options.fixed_constants = true;
   const Device host = options.device.host();
-  return in_context(path, [&] {
-    const std::filesystem::path file = path_from_utf8(path);
-    MessageImage image(file, MessageType::model);
-    TensorLoader loader(file, image, host);
+  return in_context(source.path.value_or("the model in memory"), [&] {
+    const std::filesystem::path file = path_from_utf8(source.path.value_or(""));
+    MessageImage image(source.path ? InputFile(file) : InputFile(source.bytes), MessageType::model);
+    TensorLoader loader(ExternalData(file, path_from_utf8(source.data_folder)), image, host);
     try {
       GraphProto graph = inline_functions(read_model_file(image.bytes()));
+      supply_weights(graph, source.weights);
       pass_captures(graph);
-      auto model = std::make_unique<od_model>(graph, loader, options);
+      auto model = std::make_unique<od_model>(graph, loader,
+                                              std::make_shared<Metadata>(image.bytes()), options);
       loader.check_unchanged();
-      od_model* const opened = model.release();
-      opened->self_ = {opened, destroy};
-      return opened;
+      return hand_over(std::move(model));
     } catch (const Error&) {
       // A file that is being written looks damaged, so that cause comes first.
       loader.check_unchanged();
@@ -59,17 +66,54 @@ od_model* od_model::open(const std::string& path, PlanOptions options) {
   });
 }
 
-od_model::od_model(const GraphProto& graph, TensorLoader& loader, const PlanOptions& options)
-    : options_(options),
+od_model* od_model::select(std::span<const char* const> output_names) const {
+  if (output_names.empty()) throw Error(OD_INVALID_ARGUMENT, "name at least one output");
+  std::vector<size_t> positions;
+  positions.reserve(output_names.size());
+  for (const char* name : output_names) positions.push_back(outputs_.position_of_output(name));
+  return hand_over(std::make_unique<od_model>(*this, positions));
+}
+
+od_model::od_model(const GraphProto& graph, TensorLoader& loader,
+                   std::shared_ptr<const Metadata> metadata, const PlanOptions& options)
+    : metadata_(std::move(metadata)),
+      options_(options),
       procedure_(load_procedure(graph, loader, options.device.host())),
-      inputs_("input", graph.inputs, graph.initializers),
-      outputs_("output", graph.outputs, {}),
-      info_{.struct_size = sizeof(od_model_info),
-            .input_count = inputs_.count(),
-            .output_count = outputs_.count(),
-            .inputs = inputs_.data(),
-            .outputs = outputs_.data(),
-            .device = options.device.raw()} {}
+      inputs_("input", graph.inputs,
+              [&](size_t input) { return graph.initializers.contains(graph.inputs[input].name); }),
+      outputs_("output", graph.outputs) {}
+
+od_model::od_model(const od_model& whole, List<size_t> outputs)
+    : whole_(whole.share()),
+      metadata_(whole.metadata_),
+      options_(whole.options_),
+      procedure_(select_outputs(whole.procedure_, outputs)),
+      inputs_("input", procedure_.declared_inputs,
+              [&](size_t input) {
+                return whole.inputs_[input].has_default != 0 ||
+                       !procedure_.is_live(static_cast<ValueId>(input), 0);
+              }),
+      outputs_("output", procedure_.declared_outputs) {}
+
+od_model_info od_model::describe() const {
+  return {.struct_size = sizeof(od_model_info),
+          .input_count = inputs_.count(),
+          .output_count = outputs_.count(),
+          .inputs = inputs_.data(),
+          .outputs = outputs_.data(),
+          .device = options_.device.raw(),
+          .metadata = &metadata_->raw()};
+}
+
+std::vector<Tensor> od_model::match(std::span<const char* const> names,
+                                    std::span<od_tensor* const> tensors) const {
+  std::vector<Tensor> matched = inputs_.match(names, tensors);
+  // An input that a selection does not read must not be uploaded, nor have its shape cost a plan.
+  for (ValueId input = 0; whole_ && input < matched.size(); ++input) {
+    if (!procedure_.is_live(input, 0)) matched[input] = Tensor();
+  }
+  return matched;
+}
 
 Plan od_model::prepare(const std::vector<Tensor>& inputs) const {
   return only_plan(procedure_, {options_, stages_, {}}, inputs);

@@ -36,20 +36,28 @@ std::string context_of(const std::string& location) {
 }  // namespace
 
 fs::path ExternalData::resolve(const std::string& location) const {
+  if (model_.empty() && folder_.empty()) {
+    throw Error(OD_INVALID_ARGUMENT,
+                "a model from bytes has no folder; give a data folder, or supply this weight by "
+                "its name");
+  }
   const fs::path relative = path_from_utf8(location).lexically_normal();
   if (!relative.has_root_path() && *relative.begin() != "..") {
     try {
-      const fs::path folder = fs::canonical(fs::absolute(model_).parent_path());
+      const fs::path folder =
+          fs::canonical(folder_.empty() ? fs::absolute(model_).parent_path() : folder_);
       fs::path file = fs::weakly_canonical(folder / relative);
       // A model hub's cache links both the model and its data into one folder of blobs.
-      if (is_within(file, folder) || file.parent_path() == fs::canonical(model_).parent_path()) {
+      if (is_within(file, folder) ||
+          (folder_.empty() && file.parent_path() == fs::canonical(model_).parent_path())) {
         return file;
       }
     } catch (const fs::filesystem_error& error) {
       throw Error(OD_INVALID_FILE, "cannot be read: " + error.code().message());
     }
   }
-  throw Error(OD_INVALID_FILE, "is outside the model's folder; data must be kept within it");
+  throw Error(OD_INVALID_FILE, fmt::format("is outside the {} folder; data must be kept within it",
+                                           folder_.empty() ? "model's" : "data"));
 }
 
 ExternalData::Piece ExternalData::find(const ExternalPlace& place, uint64_t default_length) {

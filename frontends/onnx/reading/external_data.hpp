@@ -23,10 +23,12 @@ class ExternalData {
     uint64_t bytes;
   };
 
-  explicit ExternalData(const std::filesystem::path& model) : model_(model) {}
+  /// The files are in `folder`, or else beside `model`. If both are empty, every file is refused.
+  ExternalData(std::filesystem::path model, std::filesystem::path folder)
+      : model_(std::move(model)), folder_(std::move(folder)) {}
 
-  /// It has `default_length` bytes if `place` gives no length. Only a file within the model's
-  /// folder is taken.
+  /// It has `default_length` bytes if `place` gives no length. Only a file within the folder is
+  /// taken.
   Piece find(const ExternalPlace& place, uint64_t default_length);
   /// From `offset` within the piece on.
   static void read(const Piece& piece, uint64_t offset, std::span<std::byte> target);
@@ -44,6 +46,7 @@ class ExternalData {
   std::filesystem::path resolve(const std::string& location) const;
 
   std::filesystem::path model_;
+  std::filesystem::path folder_;
   std::map<std::filesystem::path, Entry> files_;
   uint64_t stored_bytes_ = 0;
 };

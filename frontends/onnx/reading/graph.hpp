@@ -19,6 +19,9 @@ namespace opdock::onnx {
 /// A TensorProto. It is decoded only if the model needs it.
 struct StoredTensor {
   std::string_view message;
+  /// What the caller gives in place of the stored elements. With a `message`, it holds the bytes of
+  /// raw_data; without one, it is the tensor itself.
+  const Tensor* supplied = nullptr;
 };
 
 struct GraphProto;

@@ -1,6 +1,7 @@
 #include "reading/input_file.hpp"
 
 #include <cerrno>
+#include <cstring>
 #include <opdock/error.hpp>
 #include <utility>
 
@@ -30,6 +31,10 @@ InputFile::InputFile(fs::path path) : path_(std::move(path)) {
 
 void InputFile::read(uint64_t offset, std::span<std::byte> piece) {
   if (piece.empty()) return;
+  if (path_.empty()) {
+    std::memcpy(piece.data(), content_.data() + offset, piece.size());
+    return;
+  }
   if (!stream_.is_open()) stream_.open(path_, std::ios::binary);
   if (stream_.seekg(static_cast<std::streamoff>(offset)) &&
       stream_.read(reinterpret_cast<char*>(piece.data()), std::ssize(piece)))
@@ -40,6 +45,7 @@ void InputFile::read(uint64_t offset, std::span<std::byte> piece) {
 }
 
 void InputFile::check_unchanged() const {
+  if (path_.empty()) return;
   std::error_code problem;
   if (fs::file_size(path_, problem) != size_ || fs::last_write_time(path_, problem) != written_) {
     throw Error(OD_INVALID_FILE,

@@ -14,6 +14,9 @@ namespace opdock::onnx {
 class InputFile {
  public:
   explicit InputFile(std::filesystem::path path);
+  /// A file whose content is in memory. That must outlive this object.
+  explicit InputFile(std::span<const std::byte> content)
+      : content_(content), size_(content.size()) {}
 
   /// As it was at first.
   uint64_t size() const { return size_; }
@@ -25,7 +28,9 @@ class InputFile {
   void check_unchanged() const;
 
  private:
+  /// Empty for a file in memory.
   std::filesystem::path path_;
+  std::span<const std::byte> content_;
   uint64_t size_ = 0;
   std::filesystem::file_time_type written_;
   std::ifstream stream_;

@@ -79,7 +79,7 @@ void write_length(std::span<char> place, uint64_t length) {
 
 }  // namespace
 
-MessageImage::MessageImage(const std::filesystem::path& path, MessageType type) : file_(path) {
+MessageImage::MessageImage(InputFile file, MessageType type) : file_(std::move(file)) {
   // The parser stops at the same damage, so a large file of another kind is not read to its end.
   if (skim(type, 0, file_.size(), 0)) read_up_to(file_.size());
 }

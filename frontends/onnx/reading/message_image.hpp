@@ -25,7 +25,7 @@ class MessageImage {
   };
 
   /// `type` is what the file holds. Damage is left for whoever parses the bytes to report.
-  MessageImage(const std::filesystem::path& path, MessageType type);
+  MessageImage(InputFile file, MessageType type);
 
   std::string_view bytes() const { return image_; }
   /// Null unless `field`, which is a field's content within `bytes()`, is a hole.

@@ -184,7 +184,37 @@ int64_t element_type_of(StoredTensor stored) {
   return element_type;
 }
 
+Tensor TensorLoader::load_supplied(const Tensor& supplied) {
+  const Ints shape = supplied.shape();
+  const DType dtype = supplied.dtype();
+  if (!is_weight(shape, dtype, supplied.byte_count())) {
+    std::vector<std::byte> bytes(supplied.byte_count());
+    supplied.read(bytes);
+    return from_bytes(bytes, shape, dtype, host_);
+  }
+  // Besides a placeholder, only a weight has no address.
+  if (supplied.layout().memory == nullptr && !supplied.is_placeholder() &&
+      supplied.device() == host_)
+    return supplied;
+  Tensor& known = weights_[{reinterpret_cast<uintptr_t>(supplied.raw()), 0, 0, {}}];
+  if (!known && dtype == DType::f32 && is_row_major(shape, supplied.strides())) {
+    const auto read = [&](uint64_t offset, std::span<std::byte> part) {
+      const auto count = static_cast<int64_t>(part.size() / sizeof(float));
+      supplied.view({count}, {1}, static_cast<int64_t>(offset / sizeof(float))).read(part);
+    };
+    known = load_narrowed(shape, read, host_);
+  }
+  if (!known)
+    known =
+        weight(shape, dtype, host_, [&](std::span<std::byte> target) { supplied.read(target); });
+  return known;
+}
+
 Tensor TensorLoader::load(StoredTensor stored, Kind kind) {
+  if (stored.supplied != nullptr) {
+    supplied_bytes_ += stored.supplied->byte_count();
+    if (stored.message.empty()) return load_supplied(*stored.supplied);
+  }
   TensorFields fields = read_fields(stored.message, image_);
   const NarrowType* narrow = narrow_type_of(fields.element_type);
   const DType dtype = storage_dtype_of(fields.element_type);
@@ -215,6 +245,14 @@ Tensor TensorLoader::load(StoredTensor stored, Kind kind) {
     return from_bytes(bytes, fields.shape, dtype, host_);
   };
 
+  if (stored.supplied != nullptr) {
+    const Tensor& bytes = *stored.supplied;
+    return make(
+        bytes.raw(), 0, bytes.byte_count(), [&](uint64_t first, std::span<std::byte> target) {
+          const int64_t step = bytes.strides()[0];
+          bytes.view({std::ssize(target)}, {step}, static_cast<int64_t>(first) * step).read(target);
+        });
+  }
   if (fields.is_external) {
     const ExternalData::Piece piece = external_.find(fields.place, size);
     return make(piece.file, piece.offset, piece.bytes,

@@ -1,7 +1,6 @@
 // Makes tensors of those that a model file stores. They own their elements.
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <tuple>
 #include <vector>
@@ -19,17 +18,19 @@ int64_t element_type_of(StoredTensor stored);
 /// A tensor of a narrow type gets a byte for each element. See NarrowType.
 class TensorLoader {
  public:
-  /// `image` is of the file at `path`. `host` must work in host memory.
-  TensorLoader(const std::filesystem::path& path, MessageImage& image, Device host)
-      : image_(image), external_(path), host_(host) {}
+  /// `host` must work in host memory.
+  TensorLoader(ExternalData external, MessageImage& image, Device host)
+      : image_(image), external_(std::move(external)), host_(host) {}
 
   /// A weight (see od_weight_create), unless it is a few numbers such as a shape or a bound.
   Tensor load(StoredTensor stored) { return load(stored, Kind::weight); }
   /// An ordinary tensor.
   Tensor load_plain(StoredTensor stored) { return load(stored, Kind::plain); }
 
-  /// Of the model's own file, and of the external ones that were read so far.
-  uint64_t stored_bytes() const { return image_.file().size() + external_.stored_bytes(); }
+  /// Of the model's own file, and of the external ones and supplied weights that were read so far.
+  uint64_t stored_bytes() const {
+    return image_.file().size() + external_.stored_bytes() + supplied_bytes_;
+  }
   /// Call it once all tensors are loaded. It throws if any of their files has changed meanwhile.
   void check_unchanged() const;
 
@@ -37,10 +38,12 @@ class TensorLoader {
   enum class Kind : uint8_t { plain, weight };
 
   Tensor load(StoredTensor stored, Kind kind);
+  Tensor load_supplied(const Tensor& supplied);
 
   MessageImage& image_;
   ExternalData external_;
   Device host_;
+  uint64_t supplied_bytes_ = 0;
   /// By the message or external file that they are read from, their offset there, type and shape.
   /// Tied weights may name one piece of a file, and each call of a function has its constants.
   std::map<std::tuple<uintptr_t, uint64_t, int64_t, std::vector<int64_t>>, Tensor> weights_;

@@ -61,7 +61,7 @@ std::optional<int> byte_outside(const NarrowType* type, const Tensor& tensor) {
 }  // namespace
 
 Ports::Ports(std::string_view role, const std::vector<Declaration>& declarations,
-             const std::map<std::string, StoredTensor>& defaults)
+             const std::function<bool(size_t)>& is_optional)
     : ports_(declarations.size()) {
   for (size_t index = 0; index < declarations.size(); ++index) {
     const Declaration& declaration = declarations[index];
@@ -72,18 +72,32 @@ Ports::Ports(std::string_view role, const std::vector<Declaration>& declarations
     port.narrow = narrow_type_of(declaration.element_type);
     port.text = describe(declaration, dtype);
     if (declaration.shape) {
-      for (const Dimension& dimension : *declaration.shape) port.shape.push_back(dimension.extent);
+      for (const Dimension& dimension : *declaration.shape) {
+        port.shape.push_back(dimension.extent);
+        port.dimension_names.push_back(dimension.extent == OD_DYNAMIC ? dimension.name : "");
+      }
     }
+    for (const std::string& name : port.dimension_names)
+      port.dimension_pointers.push_back(name.c_str());
     port.raw = {.struct_size = sizeof(od_model_port),
                 .dtype = dtype,
                 .rank = declaration.shape ? static_cast<int32_t>(port.shape.size()) : -1,
-                .has_default = defaults.contains(port.name) ? 1U : 0U,
+                .has_default = is_optional && is_optional(index) ? 1U : 0U,
                 .name = port.name.c_str(),
                 .shape = port.shape.data(),
-                .text = port.text.c_str()};
+                .text = port.text.c_str(),
+                .dimension_names = port.dimension_pointers.data()};
     pointers_.push_back(&port.raw);
     indices_.emplace(port.name, index);
   }
+}
+
+size_t Ports::position_of_output(const char* name) const {
+  if (name == nullptr) throw Error(OD_INVALID_ARGUMENT, "the name of an output is NULL");
+  if (const auto entry = indices_.find(name); entry != indices_.end()) return entry->second;
+  std::string text = fmt::format("there is no output named '{}'; the model gives:", name);
+  for (const Port& port : ports_) text += "\n  " + port.text;
+  throw Error(OD_INVALID_ARGUMENT, text);
 }
 
 std::vector<Tensor> Ports::match_some(std::span<const char* const> names,

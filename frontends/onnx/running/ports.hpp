@@ -3,6 +3,7 @@
 
 #include <opdock/onnx.h>
 
+#include <functional>
 #include <opdock/cpp/tensor.hpp>
 #include <span>
 #include <string>
@@ -17,15 +18,17 @@ namespace opdock::onnx {
 /// The C structs point into it, so it stays where it was made.
 class Ports {
  public:
-  /// `role` is "input" or "output". A port named in `defaults` may be left out.
+  /// `role` is "input" or "output". `is_optional` says, by position, which may be left out.
   Ports(std::string_view role, const std::vector<Declaration>& declarations,
-        const std::map<std::string, StoredTensor>& defaults);
+        const std::function<bool(size_t)>& is_optional = {});
   Ports(const Ports&) = delete;
   Ports& operator=(const Ports&) = delete;
 
   uint32_t count() const { return static_cast<uint32_t>(pointers_.size()); }
   const od_model_port* const* data() const { return pointers_.data(); }
   const od_model_port& operator[](size_t index) const { return *pointers_[index]; }
+  /// Throws, listing the ports, if none has that name.
+  size_t position_of_output(const char* name) const;
 
   /// The given tensors in the ports' order, absent where a default holds. Throws, listing the
   /// ports, unless they fit.
@@ -41,6 +44,8 @@ class Ports {
     std::string text;
     const NarrowType* narrow = nullptr;
     std::vector<int64_t> shape;
+    std::vector<std::string> dimension_names;
+    std::vector<const char*> dimension_pointers;
     od_model_port raw;
   };
 

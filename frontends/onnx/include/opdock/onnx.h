@@ -22,7 +22,28 @@ typedef struct od_model_port {
   const char* name;
   const int64_t* shape; /* OD_DYNAMIC for a free extent. */
   const char* text;     /* "input_ids: i64[batch, length]" */
+  /* Since ABI 1.1. For each axis, the name of a free extent, such as "batch"; else "". */
+  const char* const* dimension_names;
 } od_model_port;
+
+/* Since ABI 1.1. What the file says about itself. Valid while its model is. A text that is absent
+ * is "". All are UTF-8: a zero, or a byte that is not, is spelled as \xNN. */
+typedef struct od_model_metadata {
+  uint32_t struct_size;
+  uint32_t has_version; /* 1 if the file gives `version`, which is otherwise 0. */
+  int64_t version;      /* The author's own number for the model. */
+  int64_t ir_version;   /* Of the file format. */
+  const char* producer_name;
+  const char* producer_version;
+  const char* domain;
+  const char* description;
+  const char* graph_name;
+  const char* graph_description;
+  /* The file's metadata_props, sorted by key. A key that it repeats has its last value. */
+  uint32_t custom_count;
+  const char* const* custom_keys;
+  const char* const* custom_values;
+} od_model_metadata;
 
 /* Valid while its model is. */
 typedef struct od_model_info {
@@ -32,14 +53,45 @@ typedef struct od_model_info {
   const od_model_port* const* inputs;
   const od_model_port* const* outputs;
   od_device* device;
+  const od_model_metadata* metadata; /* Since ABI 1.1. */
 } od_model_info;
+
+/* Since ABI 1.1. Where a model and its weights come from. All that it points to stays the caller's,
+ * and is needed only during od_model_create. */
+typedef struct od_model_source {
+  uint32_t struct_size;
+  uint32_t weight_count;
+  /* A file; or, if that is NULL, a serialized ModelProto. */
+  const char* path;
+  const void* bytes;
+  uint64_t byte_count;
+  /* Where external data is looked for. NULL means beside `path`, and for `bytes` nowhere. */
+  const char* data_folder;
+  /* Each weight names an initializer or an input of the main graph, and has its dtype and shape.
+   * What the initializer stores is not read, so it may be empty, or external and absent. One of a
+   * type that has no dtype, such as int4, takes the bytes of its raw_data, as a list of u8. An
+   * input that has no default becomes a constant, and is no longer among the model's inputs.
+   *
+   * A tensor from od_weight_create, made on od_device_host's device for the model's, is shared and
+   * so held once, by any number of models. Any other tensor is copied. */
+  const char* const* weight_names;
+  od_tensor* const* weights;
+} od_model_source;
 
 /* Reads the file and its external data, and needs neither afterwards. Fails with every unsupported
  * operator named. `options` may be NULL; it holds for all of its plans. */
 OD_ONNX_API od_status* od_model_open(const char* path, const od_plan_options* options,
                                      od_model** model);
-/* Once its last decoder has gone too, frees it and calls od_device_release_cache for its device and
- * the host. */
+/* Since ABI 1.1. The same for any source. */
+OD_ONNX_API od_status* od_model_create(const od_model_source* source,
+                                       const od_plan_options* options, od_model** model);
+/* Since ABI 1.1. A model that has only the named outputs, in that order, and runs only the nodes
+ * that they need. An input that they do not need may be left out. It shares the weights of `model`,
+ * keeps it alive, and has plans of its own. The caller destroys it. */
+OD_ONNX_API od_status* od_model_select(od_model* model, const char* const* output_names,
+                                       uint32_t output_count, od_model** selection);
+/* Once its last decoder and selection have gone too, frees it and calls od_device_release_cache for
+ * its device and the host. */
 OD_ONNX_API void od_model_destroy(od_model* model);
 OD_ONNX_API const od_model_info* od_model_describe(const od_model* model);
 

@@ -42,6 +42,36 @@ class Model {
     raw_.reset(detail::result_of<od_model*>(
         od_model_open, reinterpret_cast<const char*>(path.c_str()), &raw_options));
   }
+  /// See od_model_source for `weights` and `data_folder`, which may be empty.
+  Model(const std::filesystem::path& file, const PlanOptions& options, const NamedTensors& weights,
+        const std::filesystem::path& data_folder = {}) {
+    const std::u8string path = file.u8string();
+    od_model_source source{};
+    source.path = reinterpret_cast<const char*>(path.c_str());
+    create(source, options, weights, data_folder);
+  }
+  /// `bytes` are a serialized ModelProto, and are not needed afterwards.
+  static Model from_bytes(std::span<const std::byte> bytes, const PlanOptions& options = {},
+                          const NamedTensors& weights = {},
+                          const std::filesystem::path& data_folder = {}) {
+    od_model_source source{};
+    source.bytes = bytes.data();
+    source.byte_count = bytes.size();
+    Model model;
+    model.create(source, options, weights, data_folder);
+    return model;
+  }
+
+  /// A model that gives only these outputs, and does only the work that they need.
+  Model select(const std::vector<std::string>& outputs) const {
+    std::vector<const char*> names;
+    names.reserve(outputs.size());
+    for (const std::string& name : outputs) names.push_back(name.c_str());
+    Model selection;
+    selection.raw_.reset(detail::result_of<od_model*>(od_model_select, raw(), names.data(),
+                                                      static_cast<uint32_t>(names.size())));
+    return selection;
+  }
 
   od_model* raw() const { return raw_.get(); }
   Device device() const { return Device(info().device); }
@@ -50,6 +80,14 @@ class Model {
   }
   std::span<const od_model_port* const> outputs() const {
     return {info().outputs, info().output_count};
+  }
+  const od_model_metadata& metadata() const { return *info().metadata; }
+  std::map<std::string, std::string> custom_metadata() const {
+    const od_model_metadata& all = metadata();
+    std::map<std::string, std::string> entries;
+    for (uint32_t i = 0; i < all.custom_count; ++i)
+      entries.emplace(all.custom_keys[i], all.custom_values[i]);
+    return entries;
   }
 
   Plan prepare(const NamedTensors& inputs) const {
@@ -123,6 +161,21 @@ class Model {
     std::vector<const char*> names;
     std::vector<od_tensor*> tensors;
   };
+
+  Model() = default;
+
+  void create(od_model_source source, const PlanOptions& options, const NamedTensors& weights,
+              const std::filesystem::path& data_folder) {
+    const od_plan_options raw_options = options.raw();
+    const std::u8string folder = data_folder.u8string();
+    const Split split(weights);
+    source.struct_size = sizeof(od_model_source);
+    if (!folder.empty()) source.data_folder = reinterpret_cast<const char*>(folder.c_str());
+    source.weight_count = split.count();
+    source.weight_names = split.names.data();
+    source.weights = split.tensors.data();
+    raw_.reset(detail::result_of<od_model*>(od_model_create, &source, &raw_options));
+  }
 
   const od_model_info& info() const { return *od_model_describe(raw()); }
 
