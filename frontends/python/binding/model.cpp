@@ -1,5 +1,6 @@
 // ONNX models, as _model.py needs them.
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <opdock/onnx.hpp>
 #include <optional>
@@ -16,9 +17,32 @@ nb::list describe_ports(std::span<const od_model_port* const> ports) {
     nb::object shape = nb::none();
     if (port->dtype != 0) dtype = nb::cast(static_cast<DType>(port->dtype));
     if (port->rank >= 0) shape = to_python(Ints(port->shape, static_cast<size_t>(port->rank)));
-    list.append(nb::make_tuple(port->name, dtype, shape, port->has_default != 0, port->text));
+    nb::list names;
+    for (int32_t axis = 0; axis < port->rank; ++axis) names.append(port->dimension_names[axis]);
+    list.append(
+        nb::make_tuple(port->name, dtype, shape, port->has_default != 0, port->text, names));
   }
   return list;
+}
+
+/// The fields of Metadata in _model.py.
+nb::dict describe_metadata(const Model& model) {
+  const od_model_metadata& metadata = model.metadata();
+  nb::dict custom;
+  for (uint32_t i = 0; i < metadata.custom_count; ++i)
+    custom[metadata.custom_keys[i]] = metadata.custom_values[i];
+  nb::dict fields;
+  fields["producer_name"] = metadata.producer_name;
+  fields["producer_version"] = metadata.producer_version;
+  fields["domain"] = metadata.domain;
+  fields["description"] = metadata.description;
+  fields["graph_name"] = metadata.graph_name;
+  fields["graph_description"] = metadata.graph_description;
+  fields["version"] = nb::none();
+  if (metadata.has_version != 0) fields["version"] = metadata.version;
+  fields["ir_version"] = metadata.ir_version;
+  fields["custom"] = custom;
+  return fields;
 }
 
 NamedTensors named_tensors(const nb::dict& inputs) {
@@ -28,13 +52,25 @@ NamedTensors named_tensors(const nb::dict& inputs) {
   return named;
 }
 
-void open_model(Model* self, const nb::bytes& path, nb::handle device, uint32_t threads,
-                od_fallback fallback) {
-  const std::filesystem::path file = path_in(path);
-  const PlanOptions options{
-      .device = device_in(device), .threads = threads, .fallback = static_cast<Fallback>(fallback)};
+/// Opens `content`, a buffer, if `path` is None.
+void open_model(Model* self, nb::handle path, nb::handle content, const nb::bytes& data_folder,
+                const nb::dict& weights, nb::handle device, uint32_t threads, od_fallback fallback,
+                bool rewrites) {
+  const bool is_file = !path.is_none();
+  const std::filesystem::path file = is_file ? path_in(nb::cast<nb::bytes>(path)) : "";
+  const std::filesystem::path folder = path_in(data_folder);
+  const NamedTensors named = named_tensors(weights);
+  const PlanOptions options{device_in(device), threads, static_cast<Fallback>(fallback), rewrites};
+  // While the buffer is held, no other thread can resize or free it.
+  Py_buffer buffer{};
+  if (PyObject_GetBuffer(content.ptr(), &buffer, PyBUF_SIMPLE) != 0) throw nb::python_error();
+  const detail::Owned<Py_buffer, PyBuffer_Release> held(&buffer);
+  const std::span bytes(static_cast<const std::byte*>(buffer.buf), static_cast<size_t>(buffer.len));
   std::optional<Model> opened;
-  without_gil([&] { opened.emplace(file, options); });
+  without_gil([&] {
+    opened = is_file ? Model(file, options, named, folder)
+                     : Model::from_bytes(bytes, options, named, folder);
+  });
   if (opened) new (self) Model(std::move(*opened));
 }
 
@@ -84,8 +120,11 @@ nb::object step_decoder(Decoder& decoder, nb::handle ids) {
 
 void bind_model(nb::module_& module) {
   nb::class_<Model>(module, "Model")
-      .def("__init__", open_model, nb::arg("path"), nb::arg("device").none(), nb::arg("threads"),
-           nb::arg("fallback"))
+      .def("__init__", open_model, nb::arg("path").none(), nb::arg("content"),
+           nb::arg("data_folder"), nb::arg("weights"), nb::arg("device").none(), nb::arg("threads"),
+           nb::arg("fallback"), nb::arg("rewrites"))
+      .def("select", &Model::select)
+      .def("metadata", describe_metadata)
       .def("device", &Model::device)
       .def("inputs", [](const Model& self) { return describe_ports(self.inputs()); })
       .def("outputs", [](const Model& self) { return describe_ports(self.outputs()); })

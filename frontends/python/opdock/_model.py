@@ -1,10 +1,12 @@
 """ONNX models."""
 
+import functools
 import operator
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
@@ -18,6 +20,11 @@ from opdock._settings import fallback_number
 from opdock._tensor import Tensor
 from opdock._typing import DeviceLike, Fallback, Operand, PathLike
 
+ModelBytes: TypeAlias = bytes | bytearray | memoryview
+
+# Each selection of outputs has plans of its own, so a model keeps only the latest.
+_KEPT_SELECTIONS = 8
+
 
 @dataclass(frozen=True)
 class Port:
@@ -28,16 +35,41 @@ class Port:
     shape: tuple[int | None, ...] | None
     has_default: bool
     text: str = field(repr=False)
+    # For each axis, the name of a free extent, or None.
+    dimension_names: tuple[str | None, ...] | None = None
 
     def __str__(self) -> str:
         return self.text
 
 
 def _port(
-    name: str, dtype: DType | None, shape: tuple[int, ...] | None, has_default: bool, text: str
+    name: str,
+    dtype: DType | None,
+    shape: tuple[int, ...] | None,
+    has_default: bool,
+    text: str,
+    dimension_names: list[str],
 ) -> Port:
-    extents = None if shape is None else tuple(None if size < 0 else size for size in shape)
-    return Port(name, dtype, extents, has_default, text)
+    if shape is None:
+        return Port(name, dtype, None, has_default, text)
+    extents = tuple(None if size < 0 else size for size in shape)
+    names = tuple(each or None for each in dimension_names)
+    return Port(name, dtype, extents, has_default, text, names)
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What a model's file says about itself. `custom` holds its metadata_props."""
+
+    producer_name: str
+    producer_version: str
+    domain: str
+    description: str
+    graph_name: str
+    graph_description: str
+    version: int | None
+    ir_version: int
+    custom: dict[str, str]
 
 
 class Outputs(dict[str, Tensor]):
@@ -80,11 +112,21 @@ class Decoder:
         return f"<Decoder with {self.length} of {self.max_tokens} tokens>"
 
 
+def _select(name: str, opened: _core.Model, outputs: tuple[str, ...]) -> "Model":
+    return Model(name, opened.select(outputs))
+
+
+def _as_names(outputs: Sequence[str]) -> tuple[str, ...]:
+    if isinstance(outputs, str):
+        raise TypeError(f"pass a list of the outputs' names, such as [{outputs!r}]")
+    return tuple(outputs)
+
+
 class Model:
     """A model that `load` has opened. Any number of threads may run it at once."""
 
-    def __init__(self, path: Path, opened: _core.Model) -> None:
-        self._path = path
+    def __init__(self, name: str, opened: _core.Model) -> None:
+        self._name = name
         self._opened = opened
         self.device: Device = opened.device()
         self.inputs = tuple(_port(*fields) for fields in opened.inputs())
@@ -93,7 +135,28 @@ class Model:
         self._output_names = [port.name for port in self.outputs]
         # Arrays are shared where they lie. The plan moves them, if it has to.
         self._home = self.device if self.device.dlpack == DLPACK_HOST else None
-        self._last_inputs: dict[str, Tensor] | None = None
+        # The selection is None for the whole model.
+        self._last_run: tuple[Model | None, dict[str, Tensor]] | None = None
+        # It does not refer to `self`, so that a model that is dropped is freed at once.
+        self._selection = functools.lru_cache(_KEPT_SELECTIONS)(
+            functools.partial(_select, name, opened)
+        )
+
+    @functools.cached_property
+    def metadata(self) -> Metadata:
+        return Metadata(**self._opened.metadata())
+
+    def select(self, outputs: Sequence[str]) -> "Model":
+        """A model that gives only these outputs, and does only the work that they need.
+
+        It shares the weights. An input that the outputs do not need may be left out.
+        """
+        return _select(self._name, self._opened, _as_names(outputs))
+
+    def _selected(self, outputs: Sequence[str] | None) -> "Model":
+        if outputs is None or outputs == self._output_names:
+            return self
+        return self._selection(_as_names(outputs))
 
     def _tensors(self, inputs: Mapping[str, Operand]) -> dict[str, Tensor]:
         if not isinstance(inputs, Mapping) or not all(isinstance(name, str) for name in inputs):
@@ -114,24 +177,30 @@ class Model:
             raise TypeError(f"input {name!r}: {error}") from None
 
     def run(
-        self, inputs: Mapping[str, Operand], *, out: Mapping[str, Tensor] | None = None
+        self,
+        inputs: Mapping[str, Operand],
+        *,
+        outputs: Sequence[str] | None = None,
+        out: Mapping[str, Tensor] | None = None,
     ) -> Outputs:
         """Runs the model on arrays, tensors or lists, given by name.
 
         The results are on the model's device, and later runs leave them alone. Those that `out`
-        names are written to its tensors.
+        names are written to its tensors. With `outputs`, it runs as `select(outputs)` would.
         """
+        model = self._selected(outputs)
+        names = model._output_names
         out = out or {}
         for name, target in out.items():
-            if name not in self._output_names:
-                raise ValueError(f"there is no output {name!r}; the model has {self._output_names}")
+            if name not in names:
+                raise ValueError(f"there is no output {name!r}; the run gives {names}")
             if not isinstance(target, Tensor):
                 raise TypeError(f"output {name!r} must be a Tensor; opdock.asarray makes one")
         tensors = self._tensors(inputs)
-        self._last_inputs = None
-        results = self._opened.run(tensors, [out.get(name) for name in self._output_names])
-        self._last_inputs = tensors
-        return Outputs(self._output_names, results)
+        self._last_run = None
+        results = model._opened.run(tensors, [out.get(name) for name in names])
+        self._last_run = (None if model is self else model, tensors)
+        return Outputs(names, results)
 
     def decoder(
         self, max_tokens: int = 2048, inputs: Mapping[str, Operand] | None = None
@@ -144,12 +213,13 @@ class Model:
         return Decoder(made, max_tokens, self.device.host)
 
     def explain(self, inputs: Mapping[str, Operand] | None = None) -> str:
-        """Where each step runs, and why, for these inputs or else for those of the last run.
+        """Where each step runs, and why, for these inputs or else for the last run.
 
         Before the first run it takes zeros, with 1 for each free extent.
         """
-        tensors = self._last_inputs if inputs is None else self._tensors(inputs)
-        texts = self._opened.explain(self._zeros() if tensors is None else tensors)
+        run = self._last_run if inputs is None else (None, self._tensors(inputs))
+        selection, tensors = run or (None, self._zeros())
+        texts = (selection or self)._opened.explain(tensors)
         if len(texts) == 1:
             return texts[0]
         return "".join(f"plan {i} of {len(texts)}\n{text}" for i, text in enumerate(texts, 1))
@@ -168,19 +238,38 @@ class Model:
     def __repr__(self) -> str:
         inputs = ", ".join(str(port) for port in self.inputs if not port.has_default)
         outputs = ", ".join(map(str, self.outputs))
-        return f"<Model {self._path.name} on {self.device}: ({inputs}) -> ({outputs})>"
+        return f"<Model {self._name} on {self.device}: ({inputs}) -> ({outputs})>"
 
 
 def load(
-    path: PathLike, device: DeviceLike = None, *, threads: int = 0, fallback: Fallback | None = None
+    path: PathLike | ModelBytes,
+    device: DeviceLike = None,
+    *,
+    threads: int = 0,
+    fallback: Fallback | None = None,
+    rewrites: bool = True,
+    weights: Mapping[str, Operand] | None = None,
+    data_folder: PathLike | None = None,
 ) -> Model:
-    """Opens an ONNX file.
+    """Opens an ONNX file, or the bytes of one. The model needs neither afterwards.
 
-    Without `threads` and `fallback`, those of set_threads and set_fallback hold.
+    Without `threads` and `fallback`, those of set_threads and set_fallback hold. `weights` are
+    copied, and take the place of the initializers or inputs of their names. External data is
+    looked for in `data_folder`, or else beside the file.
     """
-    file = Path(path)
-    # Raises the OSError that fits.
-    file.open("rb").close()
+    file: bytes | None = None
+    content: ModelBytes = b""
+    if isinstance(path, (bytes, bytearray, memoryview)):
+        name, content = "from bytes", path
+    else:
+        # Raises the OSError that fits.
+        Path(path).open("rb").close()
+        name, file = Path(path).name, os.fsencode(Path(path))
     if threads < 0:
         raise ValueError(f"threads must be 0, for the default, or more, but is {threads}")
-    return Model(file, _core.Model(os.fsencode(file), device, threads, fallback_number(fallback)))
+    folder = b"" if data_folder is None else os.fsencode(Path(data_folder))
+    tensors = {key: asarray(value) for key, value in (weights or {}).items()}
+    policy = fallback_number(fallback)
+    return Model(
+        name, _core.Model(file, content, folder, tensors, device, threads, policy, rewrites)
+    )

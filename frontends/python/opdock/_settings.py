@@ -42,13 +42,13 @@ def set_cache_folder(folder: PathLike | None) -> None:
     _core.set_cache_folder(None if folder is None else os.fspath(folder))
 
 
-def warn_caller(messages: list[str]) -> None:
-    """Issues the runtime's warnings, at the first line outside this package."""
+def warn_caller(messages: list[str], category: type[Warning] = RuntimeWarning) -> None:
+    """Issues warnings, at the first line outside this package."""
     level, frame = 1, inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith("opdock."):
         level, frame = level + 1, frame.f_back
     for message in messages:
-        warnings.warn(message, RuntimeWarning, stacklevel=level)
+        warnings.warn(message, category, stacklevel=level)
 
 
 @contextlib.contextmanager

@@ -5,10 +5,8 @@ The module serves as a backend, and so does its class. It needs the package `onn
 
 import inspect
 import re
-import tempfile
 import unittest
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,10 +24,7 @@ _NARROW = re.compile(r"float[468]_\w+|u?int[24]")
 
 class PreparedModel(base.BackendRep):
     def __init__(self, model: onnx.ModelProto, device: str) -> None:
-        with tempfile.TemporaryDirectory(prefix="opdock-") as folder:
-            file = Path(folder, "model.onnx")
-            file.write_bytes(model.SerializeToString())
-            self.model = load(file, device)
+        self.model = load(model.SerializeToString(), device)
         self._output_types = {o.name: o.type.tensor_type.elem_type for o in model.graph.output}
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
