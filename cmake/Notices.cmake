@@ -23,8 +23,8 @@ endfunction()
 
 set(of_every_part libfmt-dev libgcc-s1)
 opdock_install_notices(main opdock ${of_every_part}
-  libboost1*-dev libcli11-dev libdnnl-dev libhwy-dev libprotozero-dev libxxhash-dev
-  nlohmann-json3-dev ocl-icd-libopencl1 tao-json-dev)
+  libboost1*-dev libcli11-dev libdnnl-dev libhwy-dev libminizip-dev libprotozero-dev libxxhash-dev
+  nlohmann-json3-dev ocl-icd-libopencl1 tao-json-dev zlib1g-dev)
 set(of_cuda "")
 set(of_hip libamdhip64-dev)
 set(of_gpusim libboost-context1*-dev)

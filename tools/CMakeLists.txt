@@ -1,9 +1,20 @@
 find_package(CLI11 REQUIRED)
 find_package(Boost 1.81 REQUIRED CONFIG)
 
-add_library(opdock_files STATIC files/file.cpp files/npy.cpp)
+add_library(opdock_files STATIC files/file.cpp files/npy.cpp files/npz.cpp)
 target_include_directories(opdock_files PUBLIC .)
 target_link_libraries(opdock_files PUBLIC opdock::opdock opdock_system fmt::fmt)
+# Static if possible, so that packages need no further library. A cross build may have neither.
+find_path(MINIZIP_INCLUDE_DIR minizip/unzip.h)
+find_library(MINIZIP_LIBRARY NAMES libminizip.a minizip)
+find_library(MINIZIP_ZLIB_LIBRARY NAMES libz.a z zlib)
+if(MINIZIP_INCLUDE_DIR AND MINIZIP_LIBRARY AND MINIZIP_ZLIB_LIBRARY)
+  target_compile_definitions(opdock_files PRIVATE OPDOCK_HAS_MINIZIP)
+  target_include_directories(opdock_files SYSTEM PRIVATE ${MINIZIP_INCLUDE_DIR})
+  target_link_libraries(opdock_files PRIVATE ${MINIZIP_LIBRARY} ${MINIZIP_ZLIB_LIBRARY})
+else()
+  message(STATUS "The command will read no .npz files: that needs minizip (Debian: libminizip-dev, zlib1g-dev)")
+endif()
 opdock_compile_in_units(opdock_files)
 
 add_library(opdock_entries STATIC
@@ -12,7 +23,8 @@ target_include_directories(opdock_entries PUBLIC .)
 target_link_libraries(opdock_entries PUBLIC opdock::opdock opdock_schema)
 opdock_compile_in_units(opdock_entries)
 
-add_library(opdock_inputs STATIC inputs/inputs.cpp inputs/made_up_inputs.cpp)
+add_library(opdock_inputs STATIC
+  inputs/input_dtype.cpp inputs/inputs.cpp inputs/made_up_inputs.cpp inputs/tensor_file.cpp)
 target_link_libraries(opdock_inputs PUBLIC opdock_files opdock::onnx)
 opdock_compile_in_units(opdock_inputs)
 

@@ -27,6 +27,7 @@ endfunction()
 
 opdock_add_fuzzer(calls opdock_entries)
 opdock_add_fuzzer(devices opdock::opdock)
+opdock_add_fuzzer(inputs opdock_inputs)
 opdock_add_fuzzer(npy opdock_files)
 opdock_add_fuzzer(onnx opdock::onnx)
 # Any build compiles it, but only libFuzzer has the function that it falls back on.

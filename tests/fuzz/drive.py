@@ -13,7 +13,7 @@ from pathlib import Path
 from seeds import SEEDS
 
 MUTATIONS = {"calls": 10_000, "onnx": 20_000}
-LONGEST = {"calls": 160, "devices": 64, "npy": 512, "translator": 1024}
+LONGEST = {"calls": 160, "devices": 64, "inputs": 1024, "npy": 512, "translator": 1024}
 
 
 def main(manner, name, program, folder):

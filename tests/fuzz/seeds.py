@@ -24,6 +24,22 @@ def devices():
     yield from [b"", b"auto", b"cpu", b" CPU : 0 ", b"linked:1", b"cuda,hip,cpu", b"none:9,auto"]
 
 
+def inputs():
+    for dtype in ["?", "i1", "u2", "i4", "i8", "u8", "f2", "f4", "f8"]:
+        array = np.array([[0, 1], [-1, 2**62 + 1]]).clip(-1, 99 if dtype == "f2" else None)
+        array = array.astype(dtype)
+        for save in (np.savez, np.savez_compressed):
+            file = io.BytesIO()
+            save(file, x=array, mask=array[0, :0])
+            yield file.getvalue()
+        tensor = numpy_helper.from_array(array, "x")
+        yield tensor.SerializeToString()
+        yield helper.make_tensor("x", tensor.data_type, [2], array[0]).SerializeToString()
+        onnx.external_data_helper.set_external_data(tensor, "data", offset=8, length=array.nbytes)
+        tensor.ClearField("raw_data")
+        yield tensor.SerializeToString()
+
+
 def npy():
     for dtype in ["?", "i1", "<u2", ">i4", "<i8", "<f2", ">f4", "<f8", "c8", "U2"]:
         for shape, order in [((), "C"), ((0, 2), "C"), ((2, 3), "F"), ((1, 2, 2), "C")]:
@@ -68,6 +84,8 @@ def own_models():
             c = Add(b, a)
         }""")
     model.graph.initializer.append(weight)
+    model.producer_name, model.doc_string, model.model_version = "seeds", "é", 3
+    helper.set_model_props(model, {"alphabet": "a\nb", "": ""})
     yield model
     yield helper.make_model(helper.make_graph([], "", [], []))
     # Kernels have stepped through inputs without elements, from a null pointer.
@@ -113,6 +131,7 @@ def translator():
 SEEDS = {
     "calls": calls,
     "devices": devices,
+    "inputs": inputs,
     "npy": npy,
     "onnx": onnx_models,
     "schema": schema,

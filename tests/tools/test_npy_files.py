@@ -118,7 +118,7 @@ def test_an_impossible_shape_is_refused(refusal, tmp_path, shape, hint):
 def test_other_files_are_told_apart(refusal, saved, tmp_path):
     whole = saved(CUBE).read_bytes()
     np.savez(tmp_path / "x.npz", CUBE)
-    assert ".npz" in refusal(tmp_path / "x.npz")
+    assert ".npz" in refusal((tmp_path / "x.npz").rename(tmp_path / "archive.npy"))
     assert "No such file" in refusal(tmp_path / "absent.npy")
     assert "Is a directory" in refusal(tmp_path)
     file = tmp_path / "x.npy"

@@ -136,7 +136,7 @@ def test_an_unknown_device_to_compare_with_stops_the_run(run_on):
         ([], 1, "x=in: f32[batch, 3]"),
         ([("y=", X)], 1, "x=in: f32[batch, 3]"),
         ([("x=in=", X.T)], 1, "f32[batch, 3]"),
-        ([("x=in=", X.astype(np.float64))], 1, "f64"),
+        ([("x=in=", X.astype(np.int64) + 2**40 + 1)], 1, "is i64, but the model takes f32"),
         ([("x=in=", X), ("x=in=", X)], 2, "'x=in' is given twice"),
         ([("", X)], 2, "wanted NAME=FILE.npy"),
     ],

@@ -7,7 +7,7 @@
 #include "command/commands.hpp"
 #include "command/report.hpp"
 #include "entries/entries.hpp"
-#include "files/npy.hpp"
+#include "inputs/tensor_file.hpp"
 
 namespace opdock::tools {
 namespace {
@@ -57,7 +57,7 @@ class Argument {
     if (type == Type::tensors) {
       std::vector<Tensor> tensors;
       for (const std::string_view file : split_list(text_))
-        tensors.push_back(read_npy(file, device));
+        tensors.push_back(read_tensor_file(file, name(), device));
       return tensors;
     }
     if (type == Type::boolean)
@@ -74,6 +74,8 @@ class Argument {
   }
 
  private:
+  std::string name() const { return std::string(assignment_.substr(0, assignment_.find('='))); }
+
   template <class T>
   T need(const std::optional<T>& value, std::string_view wanted) const {
     if (!value) throw UsageError(fmt::format("{}: wanted {}", assignment_, wanted));
@@ -94,7 +96,7 @@ class Argument {
       return need(parse_number<int64_t>(text_), "a .npy file, or a number that fits i64");
     if (const auto real = parse_number<double>(text_)) return *real;
     if (const auto truth = parse_truth(text_)) return *truth;
-    return read_npy(text_, device);
+    return read_tensor_file(text_, name(), device);
   }
 
   std::string_view assignment_;

@@ -37,8 +37,8 @@ class Generation {
       : prompt_(options.prompt != 0 ? options.prompt : 128),
         count_(options.generate != 0 ? options.generate : 32),
         host_(model.device().host()),
-        decoder_(
-            model.decoder(std::ssize(prompt_) + count_, read_inputs(model, options.assignments))) {
+        decoder_(model.decoder(std::ssize(prompt_) + count_,
+                               read_inputs(model, options.assignments, &std::cerr))) {
     // Every vocabulary has the first few ids.
     for (size_t i = 0; i < prompt_.size(); ++i) prompt_[i] = static_cast<int64_t>(1 + i * i % 29);
   }

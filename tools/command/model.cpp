@@ -39,7 +39,7 @@ class Session {
     load_ms_ = milliseconds_since(start_);
     // Before any work, so that a misspelt name costs no run and leaves no results.
     if (!options.compare.empty()) rival_ = Device(options.compare);
-    inputs_ = read_inputs(model_, options.assignments);
+    inputs_ = read_inputs(model_, options.assignments, &std::cerr);
     if (missing == Missing::made_up) make_up_inputs(model_, options.shapes, inputs_, &std::cerr);
     load_ms_ += run();
   }

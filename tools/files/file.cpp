@@ -18,6 +18,12 @@ namespace fs = std::filesystem;
                                            path.string(), error.code().message()));
 }
 
+[[noreturn]] void fail_to_read(const Path& path) {
+  const int cause = errno;
+  throw Error(OD_NOT_FOUND, fmt::format("{}: cannot read it: {}; check the path", path.string(),
+                                        std::strerror(cause)));
+}
+
 }  // namespace
 
 std::string read_file(const Path& path) {
@@ -27,11 +33,13 @@ std::string read_file(const Path& path) {
   while (stream.read(chunk.data(), chunk.size()) || stream.gcount() > 0) {
     content.append(chunk.data(), static_cast<size_t>(stream.gcount()));
   }
-  if (!stream.eof()) {
-    throw Error(OD_NOT_FOUND, fmt::format("{}: cannot read it: {}; check the path", path.string(),
-                                          std::strerror(errno)));
-  }
+  if (!stream.eof()) fail_to_read(path);
   return content;
+}
+
+void check_readable(const Path& path) {
+  std::ifstream stream(path.c_str(), std::ios::binary);
+  if (char first = 0; !stream.read(&first, 1) && !stream.eof()) fail_to_read(path);
 }
 
 void FileSet::add(const Path& path, std::string_view content) {

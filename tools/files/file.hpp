@@ -12,6 +12,8 @@
 namespace opdock::tools {
 
 std::string read_file(const Path& path);
+/// Throws as read_file would, for a file that a library is to read.
+void check_readable(const Path& path);
 /// A regular file is replaced only once the new one is complete.
 void write_file(const Path& path, std::string_view content);
 /// With its parents. It may exist already.

@@ -120,7 +120,7 @@ class Header {
 std::string_view take_header(std::span<char>& bytes) {
   const std::string_view file(bytes.data(), bytes.size());
   if (file.starts_with("PK"))
-    refuse("it is a zip archive, as an .npz file is; save one array with numpy.save");
+    refuse("it is a zip archive, as an .npz file is; give it that suffix");
   if (file.empty()) refuse("it is empty; write it with numpy.save");
   if (!file.starts_with(magic.substr(0, file.size())))
     refuse("it is no .npy file; write it with numpy.save");
@@ -141,7 +141,9 @@ std::string_view take_header(std::span<char>& bytes) {
   return file.substr(start, length);
 }
 
-Tensor parse(std::span<char> bytes, Device device) {
+}  // namespace
+
+Tensor parse_npy(std::span<char> bytes, Device device) {
   Header header(take_header(bytes));
   const size_t size = size_of(header.dtype);
   // In floating point, since a damaged shape may overflow any integer.
@@ -164,12 +166,10 @@ Tensor parse(std::span<char> bytes, Device device) {
   return tensor.view(header.shape, strides);
 }
 
-}  // namespace
-
 Tensor read_npy(const Path& path, Device device) {
   std::string content = read_file(path);
   try {
-    return parse(content, device);
+    return parse_npy(content, device);
   } catch (const Error& error) {
     throw Error(error.code(), fmt::format("{}: {}", path.string(), error.what()));
   }

@@ -7,6 +7,8 @@
 
 namespace opdock::tools {
 
+/// It may change `bytes`. Its errors name no file.
+Tensor parse_npy(std::span<char> bytes, Device device);
 Tensor read_npy(const Path& path, Device device);
 /// NumPy has no bf16, so that is written as f32, which holds it exactly.
 std::string to_npy(const Tensor& tensor);

@@ -174,7 +174,6 @@ def test_an_output_must_have_its_declared_dtype(refusal):
     [
         ({}, "missing input 'a', 'b'"),
         ({"a": X, "B": X}, "there is no input named 'B'"),
-        ({"a": X.astype("f8"), "b": X}, "input 'a' has the wrong dtype: it is f64[2, 3]"),
         ({"a": X.T, "b": X}, "input 'a' has the wrong shape: it is f32[3, 2]"),
         ({"a": X, "b": X[0]}, "input 'b' has the wrong shape: it is f32[3]"),
     ],

@@ -1,0 +1,16 @@
+// One tensor from a file of any format that the command reads.
+#pragma once
+
+#include <opdock/cpp/tensor.hpp>
+
+#include "files/path.hpp"
+
+namespace opdock::tools {
+
+bool is_npz(const Path& path);
+
+/// The suffix decides: .npz, .pb for ONNX's TensorProto, and otherwise .npy, as for a pipe. Of an
+/// archive it reads the array called `name`, or the only one.
+Tensor read_tensor_file(const Path& path, const std::string& name, Device device);
+
+}  // namespace opdock::tools
