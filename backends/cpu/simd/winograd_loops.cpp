@@ -296,8 +296,8 @@ HWY_INLINE bool is_swamped(V sum, V error) {
   return 2 * static_cast<int64_t>(hn::CountTrue(Tag<float>(), is_lost)) > lanes<float>;
 }
 
-uint32_t transform_sums(const Epilogue& epilogue, const ProductRow* pixels, uint32_t wanted,
-                        const float* sums, int64_t channels) {
+HWY_FLATTEN uint32_t transform_sums(const Epilogue& epilogue, const ProductRow* pixels,
+                                    uint32_t wanted, const float* sums, int64_t channels) {
   HWY_ALIGN float halfway[output_side][input_side][panel_width];
   HWY_ALIGN float halfway_sizes[output_side][input_side][panel_width];
   const int64_t columns = epilogue.columns;
