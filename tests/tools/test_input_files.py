@@ -155,6 +155,13 @@ def test_a_dtype_is_converted_where_no_value_changes(
     assert_array_equal(np.load(tmp_path / "0.npy"), array.astype(wanted), strict=True)
 
 
+def test_numbers_are_not_converted_to_the_codes_of_a_narrow_float(failure, saved_model, saved):
+    cast = onnx.helper.make_node("Cast", ["x"], ["y"], to=onnx.TensorProto.FLOAT)
+    model = saved_model([cast], {"x": (onnx.TensorProto.FLOAT8E5M2, None)})
+    numbers = saved(np.array([1, 2], "f4"))
+    assert "float8e5m2 in u8" in failure("run", model, "--input", f"x={numbers}", *REFERENCE)
+
+
 def test_f64_is_rounded_to_f32_with_a_note(opdock, arguments_for, tmp_path):
     array = np.asfortranarray([[0.1, 0.5], [1e-300, np.inf]])
     note = opdock(*arguments_for(array, "f4"), "--out", tmp_path).stderr

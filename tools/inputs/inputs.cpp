@@ -52,7 +52,8 @@ NamedTensors read_inputs(const Model& model, const std::vector<std::string>& ass
   }
   for (const od_model_port* port : model.inputs()) {
     const auto input = inputs.find(port->name);
-    if (input != inputs.end() && port->dtype != 0)
+    // A number that was converted to a byte would be read as the code of another number.
+    if (input != inputs.end() && port->dtype != 0 && port->holds_codes == 0)
       input->second =
           convert_input(input->second, static_cast<DType>(port->dtype), port->name, log);
   }

@@ -86,7 +86,8 @@ Ports::Ports(std::string_view role, const std::vector<Declaration>& declarations
                 .name = port.name.c_str(),
                 .shape = port.shape.data(),
                 .text = port.text.c_str(),
-                .dimension_names = port.dimension_pointers.data()};
+                .dimension_names = port.dimension_pointers.data(),
+                .holds_codes = port.narrow != nullptr && port.narrow->is_float() ? 1U : 0U};
     pointers_.push_back(&port.raw);
     indices_.emplace(port.name, index);
   }

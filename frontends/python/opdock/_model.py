@@ -37,6 +37,8 @@ class Port:
     text: str = field(repr=False)
     # For each axis, the name of a free extent, or None.
     dimension_names: tuple[str | None, ...] | None = None
+    # Whether its bytes are the codes of a float of 8 bits or fewer.
+    holds_codes: bool = field(default=False, repr=False)
 
     def __str__(self) -> str:
         return self.text
@@ -49,12 +51,13 @@ def _port(
     has_default: bool,
     text: str,
     dimension_names: list[str],
+    holds_codes: bool,
 ) -> Port:
     if shape is None:
-        return Port(name, dtype, None, has_default, text)
+        return Port(name, dtype, None, has_default, text, None, holds_codes)
     extents = tuple(None if size < 0 else size for size in shape)
     names = tuple(each or None for each in dimension_names)
-    return Port(name, dtype, extents, has_default, text, names)
+    return Port(name, dtype, extents, has_default, text, names, holds_codes)
 
 
 @dataclass(frozen=True)
@@ -131,7 +134,7 @@ class Model:
         self.device: Device = opened.device()
         self.inputs = tuple(_port(*fields) for fields in opened.inputs())
         self.outputs = tuple(_port(*fields) for fields in opened.outputs())
-        self._dtypes = {port.name: port.dtype for port in self.inputs}
+        self._ports = {port.name: port for port in self.inputs}
         self._output_names = [port.name for port in self.outputs]
         # Arrays are shared where they lie. The plan moves them, if it has to.
         self._home = self.device if self.device.dlpack == DLPACK_HOST else None
@@ -168,7 +171,10 @@ class Model:
         if isinstance(value, Tensor):
             return value
         has_no_dtype = isinstance(value, PYTHON_DATA) and not isinstance(value, np.generic)
-        dtype = self._dtypes.get(name) if has_no_dtype else None
+        port = self._ports.get(name) if has_no_dtype else None
+        if port is not None and port.holds_codes:
+            raise TypeError(f"input {port} takes codes, not numbers; pass an array of uint8")
+        dtype = None if port is None else port.dtype
         if dtype is not None and dtype not in FLOATS and has_fractions(value):
             raise ValueError(f"input {name!r} is {dtype.name}, but has fractions; round them first")
         try:

@@ -2,6 +2,7 @@
 
 import contextlib
 import enum
+import gc
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -211,6 +212,24 @@ def _unhonoured_logging(level: int) -> list[str]:
     return [f"log_severity_level={level}"] if 0 <= level < _WARNING_LEVEL else []
 
 
+def _peer_has_values() -> bool:
+    """Whether an OrtValue of ONNX Runtime's exists, as one must while options hold a weight."""
+    kinds = set(map(type, gc.get_objects()))
+    return any(k.__name__ == "OrtValue" and k.__module__.startswith("onnxruntime.") for k in kinds)
+
+
+def _refuse_hidden_weights() -> None:
+    """ONNX Runtime's options hide their weights, and results without those would be wrong."""
+    if not _peer_has_values():
+        return
+    gc.collect()
+    if _peer_has_values():
+        raise TypeError(
+            "onnxruntime.SessionOptions hide the weights that were added to them, and an "
+            "onnxruntime.OrtValue exists that may be one; use opdock.SessionOptions"
+        )
+
+
 def read_session_options(options: Any) -> LoadSettings:
     """Takes opdock's SessionOptions, or ONNX Runtime's."""
     if not hasattr(options, "intra_op_num_threads"):
@@ -235,8 +254,10 @@ def read_session_options(options: Any) -> LoadSettings:
     if isinstance(options, SessionOptions):
         weights = dict(options._weights)
         unhonoured += options._calls_without_effect
-    elif getattr(options, "has_providers", bool)():
-        unhonoured.append("the providers in the options; pass them as `providers`")
+    else:
+        _refuse_hidden_weights()
+        if getattr(options, "has_providers", bool)():
+            unhonoured.append("the providers in the options; pass them as `providers`")
     return LoadSettings(
         # ONNX Runtime takes a negative count for its default too.
         threads=max(options.intra_op_num_threads, 0),

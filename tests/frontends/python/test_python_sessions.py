@@ -244,20 +244,35 @@ def test_weights_come_from_the_options(od, maker, tmp_path):
     onnx.external_data_helper.set_external_data(model.graph.initializer[0], "w.bin")
     model.graph.initializer[0].ClearField("raw_data")
     (tmp_path / "w.bin").write_bytes(X.tobytes())
-    feed = {"x": maker.OrtValue.ortvalue_from_numpy(X)}
 
     options = maker.SessionOptions()
     key = "session.model_external_initializers_file_folder_path"
     options.add_session_config_entry(key, str(tmp_path))
-    assert_array_equal(
-        od.InferenceSession(model.SerializeToString(), options).run(None, feed), [2 * X]
-    )
+    session = od.InferenceSession(model.SerializeToString(), options)
+    feed = {"x": maker.OrtValue.ortvalue_from_numpy(X)}
+    assert_array_equal(session.run(None, feed), [2 * X])
 
     options, w = od.SessionOptions(), 2 * X
     options.add_external_initializers(["w"], [maker.OrtValue.ortvalue_from_numpy(w)])
     assert_array_equal(
         od.InferenceSession(model.SerializeToString(), options).run(None, feed), [3 * X]
     )
+
+
+def test_weights_that_the_peers_options_hide_are_not_ignored(od, content):
+    options, w = ort.SessionOptions(), ort.OrtValue.ortvalue_from_numpy(np.ones(3, np.float32))
+    options.add_initializer("w", w)
+    with pytest.raises(TypeError, match=r"use opdock\.SessionOptions"):
+        od.InferenceSession(content, options)
+    del options, w
+
+
+def test_numbers_are_not_taken_for_the_codes_of_a_narrow_float(od):
+    model = parsed("g (float8e5m2[2] x) => (float[2] y) { y = Cast<to = 1>(x) }")
+    session = od.InferenceSession(model.SerializeToString())
+    assert_array_equal(session.run(None, {"x": np.array([0x3C, 0x40], np.uint8)}), [[1, 2]])
+    with pytest.raises(TypeError, match="takes codes, not numbers"):
+        session.run(None, {"x": [1, 2]})
 
 
 def test_providers_choose_the_device(od, content, tmp_path):

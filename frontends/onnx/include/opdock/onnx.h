@@ -24,6 +24,8 @@ typedef struct od_model_port {
   const char* text;     /* "input_ids: i64[batch, length]" */
   /* Since ABI 1.1. For each axis, the name of a free extent, such as "batch"; else "". */
   const char* const* dimension_names;
+  /* Since ABI 1.1. 1 if its bytes are the codes of a float of 8 bits or fewer, and not numbers. */
+  uint32_t holds_codes;
 } od_model_port;
 
 /* Since ABI 1.1. What the file says about itself. Valid while its model is. A text that is absent
