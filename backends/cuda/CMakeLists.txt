@@ -71,6 +71,14 @@ endfunction()
 opdock_add_fast_path(CUBLASLT libraries/blas_lt.cpp libraries/blas_mapping.cpp)
 opdock_add_fast_path(CUDNN libraries/dnn.cpp libraries/dnn_library.cpp libraries/dnn_mapping.cpp libraries/dnn_plan.cpp
   libraries/dnn_trials.cpp)
+if(OPDOCK_CUDNN_INCLUDE_DIR)
+  file(STRINGS ${OPDOCK_CUDNN_INCLUDE_DIR}/cudnn_graph.h has_kernel_cache REGEX CUDNN_ATTR_KERNEL_CACHE_OPERATION_GRAPH)
+  if(has_kernel_cache)
+    target_sources(opdock-cuda PRIVATE libraries/attention_mapping.cpp libraries/attention_plan.cpp
+      libraries/attention_trial.cpp libraries/dnn_attention.cpp libraries/nan_rows.cu)
+    set_property(SOURCE nvidia/platform.cpp APPEND PROPERTY COMPILE_DEFINITIONS OPDOCK_HAS_CUDNN_ATTENTION)
+  endif()
+endif()
 if(NOT OPDOCK_CUDA_FOR_PACKAGE)
   # A toolkit's folder is often unknown to the system's loader.
   target_link_options(opdock-cuda PRIVATE LINKER:-rpath,${CUDAToolkit_LIBRARY_DIR})

@@ -97,6 +97,9 @@ set(OPDOCK_GPU_SOURCES
   quantized/integer_product.cpp
   quantized/integer_product.cuh
   quantized/integer_product.hpp
+  quantized/library_product.cpp
+  quantized/library_product.cuh
+  quantized/library_product.hpp
   quantized/quantized.cu)
 list(TRANSFORM OPDOCK_GPU_SOURCES PREPEND ${CMAKE_CURRENT_LIST_DIR}/kernels/)
 include(${CMAKE_CURRENT_LIST_DIR}/runtime/sources.cmake)

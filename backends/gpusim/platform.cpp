@@ -5,6 +5,7 @@
 
 #include "kernel_table.hpp"
 #include "kernels/planning/formats.hpp"
+#include "kernels/quantized/library_product.hpp"
 #include "kernels/window.hpp"
 #include "runtime/launch.hpp"
 
@@ -27,6 +28,23 @@ const od_kernel* choosy_convolution(const od_kernel& portable) {
     return sdk::host->make_status(OD_DECLINED, "the stand-in for a library adds no such bias");
   };
   return &choosy;
+}
+
+/// Like cuBLASLt, it multiplies only signed bytes, in aligned lines that hold the terms of a sum.
+const od_kernel& choosy_integer_product(const od_kernel& portable) {
+  static const auto prepare = portable.prepare;
+  static od_kernel choosy = portable;
+  choosy.prepare = [](const od_invocation* signature, od_preparation* answer) {
+    const sdk::IntMatmulArgs args(signature);
+    const sdk::Operand a = args.a();
+    const sdk::Operand b = args.b();
+    if (a.dtype() == DType::i8 && !args.unsigned_b() && !args.a_zero() && !args.b_zero() &&
+        a.is_row_major() && b.stride(-2) == 1 && b.stride(-1) % 4 == 0 && a.extent(-1) % 4 == 0 &&
+        b.extent(-1) % 4 == 0)
+      return prepare(signature, answer);
+    return sdk::host->make_status(OD_DECLINED, "the stand-in for a library takes no such bytes");
+  };
+  return choosy;
 }
 
 }  // namespace
@@ -55,6 +73,9 @@ std::vector<const od_kernel*> library_kernels() {
     const std::string_view name = kernel->operator_name;
     if (name == "gemm" || name == "fused_matmul") kernels.push_back(kernel);
     if (name == "conv") kernels.push_back(choosy_convolution(*kernel));
+    if (name != "int_matmul") continue;
+    static const auto integer_products = integer_products_through(choosy_integer_product(*kernel));
+    for (const od_kernel& product : integer_products) kernels.push_back(&product);
   }
   return kernels;
 }

@@ -7,6 +7,7 @@
 
 #include "libraries/blas_types.hpp"
 #include "libraries/fast_path.hpp"
+#include "libraries/scratch.hpp"
 #include "libraries/shared_library.hpp"
 #include "runtime/launch.hpp"
 
@@ -60,13 +61,19 @@ class BlasLt : public SharedLibrary {
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cublasStatus_t (*)(Handle)>;
 
+cublasComputeType_t lt_compute_type(DType dtype, const Device& device) {
+  if (dtype == DType::i32) return CUBLAS_COMPUTE_32I;
+  return dtype == DType::f32 && device.allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                   : blas_compute_type(dtype);
+}
+
 class LtProduct : public sdk::Prepared {
  public:
+  /// `dtype` is the output's. The factors of an output of i32 are of i8.
   LtProduct(BlasMapping mapping, DType dtype, const Device& device)
       : mapping_(std::move(mapping)),
         dtype_(dtype),
-        compute_type_(dtype == DType::f32 && device.allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                                                : blas_compute_type(dtype)),
+        compute_type_(lt_compute_type(dtype, device)),
         handle_(lt_.handle_for(device)) {
     choose_algorithm();
   }
@@ -74,7 +81,10 @@ class LtProduct : public sdk::Prepared {
   uint64_t workspace_bytes() const { return choice_.workspaceSize; }
 
   void run(const sdk::Invocation& call) const override {
-    const Product product = product_of(call);
+    multiply(product_of(call), call.workspace(), stream_of(call));
+  }
+
+  void multiply(const Product& product, void* workspace, cudaStream_t stream) const {
     const BlasScalar alpha(product.alpha, dtype_);
     const BlasScalar beta(has_matrix() ? product.beta : 0, dtype_);
     for (int64_t i = 0; i < mapping_.calls.size(); ++i) {
@@ -86,8 +96,8 @@ class LtProduct : public sdk::Prepared {
       const auto operation = describe_operation(has_bias() ? at(bias()) : nullptr);
       lt_.check(lt_.multiply(handle_, operation.get(), alpha.address(), at(mapping_.a), a_.get(),
                              at(mapping_.b), b_.get(), beta.address(), at(matrix_c()), layout_c(),
-                             at(mapping_.d), d_.get(), &choice_.algo, call.workspace(),
-                             choice_.workspaceSize, stream_of(call)),
+                             at(mapping_.d), d_.get(), &choice_.algo, workspace,
+                             choice_.workspaceSize, stream),
                 "cuBLASLt's product");
     }
   }
@@ -107,11 +117,20 @@ class LtProduct : public sdk::Prepared {
     lt_.check(function(descriptor.get(), name, &value, sizeof(value)), "setting an attribute");
   }
 
+  cudaDataType_t element_type(const BlasMatrix& matrix) const {
+    if (dtype_ != DType::i32) return blas_element_type(dtype_);
+    return matrix.place == sdk::ProductLayout::out ? CUDA_R_32I : CUDA_R_8I;
+  }
+  cudaDataType_t scale_type() const {
+    if (dtype_ == DType::i32) return CUDA_R_32I;
+    return dtype_ == DType::f64 ? CUDA_R_64F : CUDA_R_32F;
+  }
+
   Owned<cublasLtMatrixLayout_t> describe_layout(const BlasMatrix& matrix) const {
     cublasLtMatrixLayout_t raw = nullptr;
-    lt_.check(lt_.create_layout(&raw, blas_element_type(dtype_), matrix.rows, matrix.columns,
-                                matrix.leading),
-              "describing a matrix");
+    lt_.check(
+        lt_.create_layout(&raw, element_type(matrix), matrix.rows, matrix.columns, matrix.leading),
+        "describing a matrix");
     Owned<cublasLtMatrixLayout_t> layout(raw, lt_.destroy_layout);
     set(lt_.set_layout, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, int32_t{mapping_.batch_count});
     set(lt_.set_layout, layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, matrix.batch_stride);
@@ -120,9 +139,7 @@ class LtProduct : public sdk::Prepared {
 
   Owned<cublasLtMatmulDesc_t> describe_operation(const void* bias_address) const {
     cublasLtMatmulDesc_t raw = nullptr;
-    lt_.check(
-        lt_.create_operation(&raw, compute_type_, dtype_ == DType::f64 ? CUDA_R_64F : CUDA_R_32F),
-        "describing the product");
+    lt_.check(lt_.create_operation(&raw, compute_type_, scale_type()), "describing the product");
     Owned<cublasLtMatmulDesc_t> operation(raw, lt_.destroy_operation);
     const auto give = [&](cublasLtMatmulDescAttributes_t name, const auto& value) {
       set(lt_.set_operation, operation, name, value);
@@ -191,7 +208,62 @@ std::unique_ptr<sdk::Prepared> prepare(const sdk::Invocation& call, sdk::Prepara
   return product;
 }
 
+/// An operand of a trial, with one byte in all of its memory.
+struct FilledOperand {
+  FilledOperand(sdk::Operand like, int byte) : raw(*like.raw()) {
+    for (int64_t axis = 0; axis < like.rank(); ++axis)
+      last += (like.extent(axis) - 1) * sdk::byte_stride(like, axis);
+    memory = filled_scratch(last + sdk::element_size(like), byte);
+    raw.memory = memory.get();
+    raw.offset = 0;
+  }
+
+  od_operand raw;
+  int64_t last = 0;  ///< The offset of its last element.
+  Scratch memory{nullptr, nullptr};
+};
+
+/// cuBLAS 12.1 chose algorithms for some shapes of bytes that gave wrong sums, and no error. So
+/// this runs the chosen one on two constants, and reads its first and last result.
+void try_integer_product(const LtProduct& library, const Product& product) {
+  constexpr int a_value = 127;
+  constexpr int b_value = -125;
+  const FilledOperand a(product.a, a_value);
+  const FilledOperand b(product.b, b_value);
+  const FilledOperand out(product.out, 0x55);
+  const Scratch workspace = filled_scratch(library.workspace_bytes(), 0x55);
+  library.multiply({sdk::Operand(&out.raw), sdk::Operand(&a.raw), sdk::Operand(&b.raw)},
+                   workspace.get(), cudaStreamPerThread);
+  const int64_t wanted = product.a.extent(-1) * a_value * b_value;
+  for (const int64_t offset : {int64_t{0}, out.last}) {
+    int32_t sum = 0;
+    read_scratch(&sum, out.memory.get() + offset, sizeof(sum));
+    if (sum != wanted) {
+      sdk::decline("the product failed its trial: it gave " + std::to_string(sum) + ", not " +
+                   std::to_string(wanted));
+    }
+  }
+}
+
+std::unique_ptr<sdk::Prepared> prepare_integers(const sdk::Invocation& call,
+                                                sdk::Preparation& preparation) {
+  BlasMapping mapping = map_to_integer_blas(call);
+  // The passes around it cost two launches or three, where the portable kernel is one.
+  need_enough_work(mapping.work_per_call(), 0x1p27);
+  if (mapping.batch_count > 65535) sdk::decline("there are more than 65,535 batches");
+  auto product = std::make_unique<LtProduct>(std::move(mapping), DType::i32, device_of(call));
+  try_integer_product(*product, product_of(call));
+  preparation.request_workspace(product->workspace_bytes());
+  return product;
+}
+
 }  // namespace
+
+const od_kernel* blas_lt_integer_kernel() {
+  static const od_kernel kernel =
+      with_dtypes(fast_path<prepare_integers>("int_matmul", "cuBLASLt"), signed_byte_dtype);
+  return &kernel;
+}
 
 std::vector<const od_kernel*> blas_lt_kernels() {
   static const od_kernel matmul = fast_path<prepare>("matmul", "cuBLASLt");

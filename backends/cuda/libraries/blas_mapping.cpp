@@ -1,6 +1,7 @@
 #include "libraries/blas_mapping.hpp"
 
 #include <limits>
+#include <opdock/generated/args/integer_products.hpp>
 #include <opdock/generated/args/matrix.hpp>
 #include <optional>
 
@@ -28,8 +29,7 @@ bool is_one_dense_row(sdk::Operand operand) {
 /// transpose b' a'.
 class Mapper {
  public:
-  explicit Mapper(const Product& product)
-      : product_(product), size_(sdk::element_size(product.out)) {
+  explicit Mapper(const Product& product) : product_(product) {
     ProductLayout layout = sdk::matmul_layout(product.out, product.a, product.b, product.addend);
     columns_ = layout.columns;
     depth_ = layout.depth[0];
@@ -92,8 +92,9 @@ class Mapper {
  private:
   /// The operand as a column-major matrix. Strides along an extent of 1 mean nothing.
   std::optional<BlasMatrix> stored(size_t place, const Axis& down, const Axis& across) const {
-    if (down.extent != 1 && down.strides[place] != size_) return std::nullopt;
-    const int64_t leading = across.extent == 1 ? down.extent : across.strides[place] / size_;
+    const int64_t size = sdk::element_size(product_.operand(place));
+    if (down.extent != 1 && down.strides[place] != size) return std::nullopt;
+    const int64_t leading = across.extent == 1 ? down.extent : across.strides[place] / size;
     if (leading < down.extent) return std::nullopt;
     uint64_t offsets = product_.operand(place).raw()->alignment | 256U | batch_.strides[place];
     for (const Axis& loop : calls_.axes()) offsets |= loop.strides[place];
@@ -101,7 +102,7 @@ class Mapper {
                       .rows = to_int(down.extent),
                       .columns = to_int(across.extent),
                       .leading = to_int(leading),
-                      .batch_stride = batch_.strides[place] / size_,
+                      .batch_stride = batch_.strides[place] / size,
                       .alignment = static_cast<uint32_t>(offsets & -offsets)};
   }
 
@@ -114,7 +115,6 @@ class Mapper {
   }
 
   const Product& product_;
-  int64_t size_;
   Axis rows_;
   Axis columns_;
   Axis depth_;
@@ -137,7 +137,7 @@ sdk::Operand Product::operand(size_t place) const {
 Product product_of(const sdk::Invocation& call) {
   const sdk::GemmArgs args(call.raw());
   Product product{.out = args.out(), .a = args.a(), .b = args.b()};
-  if (!call.has(sdk::GemmArgs::beta_index)) return product;
+  if (product.out.dtype() == DType::i32 || !call.has(sdk::GemmArgs::beta_index)) return product;
   if (call.raw()->args[sdk::GemmArgs::alpha_index].kind != OD_VALUE_FLOAT) {
     const sdk::FusedMatmulArgs fused(call.raw());
     if (fused.activation() != FusedMatmulActivation::none)
@@ -168,6 +168,25 @@ BlasMapping map_to_blas(const Product& product) {
     if (auto mapping = mapper.map(as_transpose, problem)) return *mapping;
   }
   sdk::decline(problem);
+}
+
+BlasMapping map_to_integer_blas(const sdk::Invocation& call) {
+  const sdk::IntMatmulArgs args(call);
+  if (args.a().dtype() != DType::i8 || args.unsigned_b() || args.a_zero() || args.b_zero())
+    sdk::decline("it multiplies only signed bytes without zero points");
+  // NVIDIA does not say whether a sum wraps or saturates. Each term is 2^14 at most.
+  if (args.a().extent(-1) >= 1 << 17) sdk::decline("a sum of 2^17 terms or more could overflow");
+  BlasMapping mapping = map_to_blas(product_of(call));
+  if (!mapping.a.is_transposed || mapping.b.is_transposed)
+    sdk::decline("the terms of a sum are not dense in both factors");
+  if (mapping.m % 4 != 0 || mapping.k % 4 != 0)
+    sdk::decline("the inner size and the output's dense axis are not multiples of 4");
+  for (const BlasMatrix& matrix : {mapping.a, mapping.b, mapping.d}) {
+    if (matrix.alignment < 4 || matrix.leading % 4 != 0)
+      sdk::decline("the lines of an operand do not start at multiples of 4");
+  }
+  if (mapping.calls.size() != 1) sdk::decline("one stride cannot cover the batch axes");
+  return mapping;
 }
 
 }  // namespace opdock::gpu

@@ -7,7 +7,7 @@
 
 namespace opdock::gpu {
 
-/// The operands of matmul, gemm or fused_matmul, as kernels see them.
+/// The operands of matmul, gemm, fused_matmul or int_matmul, as kernels see them.
 struct Product {
   /// It follows the places of an sdk::ProductLayout.
   static constexpr size_t bias_place = 4;
@@ -24,7 +24,7 @@ struct Product {
   sdk::Operand operand(size_t place) const;
 };
 
-/// Of a call of matmul, gemm or fused_matmul. Declines one with an activation.
+/// Of a call of one of those. Declines one with an activation.
 Product product_of(const sdk::Invocation& call);
 
 struct BlasMatrix {
@@ -76,19 +76,30 @@ struct BlasMapping {
 /// Declines what BLAS cannot express, or would compute otherwise than the operator means.
 BlasMapping map_to_blas(const Product& product);
 
-/// A coefficient in the type that BLAS wants: double for f64, else float.
+/// The same for a call of int_matmul, by the rules of cuBLASLt's tensor cores for bytes. It is one
+/// call of the library, whose sums cannot overflow.
+BlasMapping map_to_integer_blas(const sdk::Invocation& call);
+
+/// A coefficient in the type that BLAS wants: that of an output of f64 or i32, else float.
 class BlasScalar {
  public:
   BlasScalar(double value, DType dtype)
-      : wide_(value), narrow_(static_cast<float>(value)), is_wide_(dtype == DType::f64) {}
+      : wide_(value),
+        narrow_(static_cast<float>(value)),
+        whole_(dtype == DType::i32 ? static_cast<int32_t>(value) : 0),
+        dtype_(dtype) {}
 
-  const void* address() const { return is_wide_ ? static_cast<const void*>(&wide_) : &narrow_; }
-  double value() const { return is_wide_ ? wide_ : narrow_; }
+  const void* address() const {
+    if (dtype_ == DType::i32) return &whole_;
+    return dtype_ == DType::f64 ? static_cast<const void*>(&wide_) : &narrow_;
+  }
+  double value() const { return dtype_ == DType::f64 ? wide_ : narrow_; }
 
  private:
   double wide_;
   float narrow_;
-  bool is_wide_;
+  int32_t whole_;
+  DType dtype_;
 };
 
 }  // namespace opdock::gpu

@@ -1,4 +1,4 @@
-// conv, with its bias, through cuDNN.
+// conv with its bias, and attention, through cuDNN.
 #pragma once
 
 #include <opdock/abi/kernel.h>
@@ -6,5 +6,6 @@
 namespace opdock::gpu {
 
 const od_kernel* dnn_kernel();
+const od_kernel* dnn_attention_kernel();
 
 }  // namespace opdock::gpu

@@ -1,5 +1,7 @@
 #include "libraries/dnn_plan.hpp"
 
+#include <numeric>
+
 #include "libraries/stream_binding.hpp"
 
 namespace opdock::gpu {
@@ -17,15 +19,6 @@ constexpr DnnDescriptor::Name graph_handle = CUDNN_ATTR_OPERATIONGRAPH_HANDLE;
 constexpr DnnDescriptor::Name plan_handle = CUDNN_ATTR_EXECUTION_PLAN_HANDLE;
 #pragma GCC diagnostic pop
 
-cudnnDataType_t element_type(DType dtype) {
-  switch (dtype) {
-    case DType::f16: return CUDNN_DATA_HALF;
-    case DType::bf16: return CUDNN_DATA_BFLOAT16;
-    case DType::f64: return CUDNN_DATA_DOUBLE;
-    default: return CUDNN_DATA_FLOAT;
-  }
-}
-
 cudnnDataType_t compute_type(DType dtype) {
   return dtype == DType::f64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT;
 }
@@ -35,7 +28,7 @@ DnnDescriptor describe_tensor(const DnnTensor& tensor, Id id, DType dtype) {
   const bool is_virtual = id == sums_id;
   return DnnDescriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
       .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE,
-           is_virtual ? compute_type(dtype) : element_type(dtype))
+           is_virtual ? compute_type(dtype) : dnn_element_type(dtype))
       .set(CUDNN_ATTR_TENSOR_DIMENSIONS, tensor.shape)
       .set(CUDNN_ATTR_TENSOR_STRIDES, tensor.strides)
       .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, {id})
@@ -104,30 +97,46 @@ bool is_harmless(cudnnBackendNumericalNote_t note, DType dtype, const Device& de
   return note == CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP;
 }
 
+DnnDescriptor engine_of(const DnnDescriptor& candidate) {
+  return candidate.get_parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
+}
+
 }  // namespace
 
-bool DnnPlan::is_suitable(const DnnDescriptor& candidate, DType dtype, const Device& device) {
-  const DnnDescriptor engine =
-      candidate.get_parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
-  const auto numerics = engine.get<cudnnBackendNumericalNote_t>(
+cudnnDataType_t dnn_element_type(DType dtype) {
+  switch (dtype) {
+    case DType::f16: return CUDNN_DATA_HALF;
+    case DType::bf16: return CUDNN_DATA_BFLOAT16;
+    case DType::f64: return CUDNN_DATA_DOUBLE;
+    default: return CUDNN_DATA_FLOAT;
+  }
+}
+
+bool DnnPlan::is_exact(const DnnDescriptor& candidate, DType dtype, const Device& device) {
+  const auto numerics = engine_of(candidate).get<cudnnBackendNumericalNote_t>(
       CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
-  const auto behaviour = engine.get<cudnnBackendBehaviorNote_t>(
+  return std::ranges::all_of(numerics, [&](auto note) { return is_harmless(note, dtype, device); });
+}
+
+bool DnnPlan::is_suitable(const DnnDescriptor& candidate, DType dtype, const Device& device) {
+  const auto behaviour = engine_of(candidate).get<cudnnBackendBehaviorNote_t>(
       CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
   // Compiling a kernel for each layer would add many seconds to a model's start.
-  return std::ranges::all_of(numerics,
-                             [&](auto note) { return is_harmless(note, dtype, device); }) &&
+  return is_exact(candidate, dtype, device) &&
          std::ranges::count(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0;
 }
 
 std::vector<DnnDescriptor> DnnPlan::candidates(const DnnMapping& mapping, const Device& device) {
+  DnnDescriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
+  return candidates(graph.set_parts(CUDNN_ATTR_OPERATIONGRAPH_OPS, describe_operations(mapping)),
+                    device);
+}
+
+std::vector<DnnDescriptor> DnnPlan::candidates(DnnDescriptor& graph, const Device& device) {
   Dnn& dnn = load_once<Dnn>();
   cudnnHandle_t handle = dnn.handle_for(device);
   const auto turn = dnn.take_turn(device);
-  const DnnDescriptor graph =
-      DnnDescriptor(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
-          .set_parts(CUDNN_ATTR_OPERATIONGRAPH_OPS, describe_operations(mapping))
-          .set(graph_handle, CUDNN_TYPE_HANDLE, handle)
-          .finalize();
+  graph.set(graph_handle, CUDNN_TYPE_HANDLE, handle).finalize();
   return DnnDescriptor(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
       .set_parts(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, {graph})
       .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, CUDNN_HEUR_MODE_A)
@@ -136,8 +145,8 @@ std::vector<DnnDescriptor> DnnPlan::candidates(const DnnMapping& mapping, const 
                  most_candidates);
 }
 
-DnnPlan::DnnPlan(const DnnDescriptor& candidate, const Device& device)
-    : device_(&device), plan_(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) {
+DnnPlan::DnnPlan(const DnnDescriptor& candidate, const Device& device, DnnDescriptor plan)
+    : device_(&device), plan_(std::move(plan)) {
   Dnn& dnn = load_once<Dnn>();
   cudnnHandle_t handle = dnn.handle_for(device);
   const auto turn = dnn.take_turn(device);
@@ -151,20 +160,25 @@ uint64_t DnnPlan::workspace_bytes() const {
 }
 
 void DnnPlan::execute(const Addresses& addresses, cudaStream_t stream) const {
-  const int64_t ids[] = {x_id, weight_id, out_id, bias_id};
-  void* const pointers[] = {addresses.x, addresses.weight, addresses.out, addresses.bias};
-  const int64_t count = addresses.bias != nullptr ? 4 : 3;
+  void* const tensors[] = {addresses.x, addresses.weight, addresses.out, addresses.bias};
+  execute(std::span(tensors).first(addresses.bias != nullptr ? 4 : 3), addresses.workspace, stream);
+}
+
+void DnnPlan::execute(std::span<void* const> tensors, void* workspace, cudaStream_t stream) const {
+  std::vector<int64_t> ids(tensors.size());
+  std::iota(ids.begin(), ids.end(), 1);
   DnnDescriptor pack(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
-  pack.set_array(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, count, ids)
-      .set_array(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, count, pointers)
-      .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, addresses.workspace)
+  pack.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids)
+      .set_array(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, std::ssize(tensors),
+                 tensors.data())
+      .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace)
       .finalize();
   Dnn& dnn = load_once<Dnn>();
   cudnnHandle_t handle = dnn.handle_for(*device_);
   const auto turn = dnn.take_turn(*device_);
   const StreamBinding binding(dnn.set_stream, handle, stream);
   dnn.check(binding.status, "choosing cuDNN's stream");
-  dnn.check(dnn.execute(handle, plan_.raw(), pack.raw()), "cuDNN's convolution");
+  dnn.check(dnn.execute(handle, plan_.raw(), pack.raw()), "running cuDNN's plan");
 }
 
 }  // namespace opdock::gpu

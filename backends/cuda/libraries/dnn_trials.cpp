@@ -43,14 +43,6 @@ DnnTrials::DnnTrials(const DnnMapping& mapping)
           std::max(bytes_of(mapping.x, dtype_), bytes_of(mapping.weight, dtype_)), 0xff)),
       out_(filled_scratch(bytes_of(mapping.out, dtype_), 0)) {}
 
-DnnTrials::Scratch DnnTrials::filled_scratch(uint64_t bytes, int byte) {
-  void* memory = nullptr;
-  check(cudaMalloc(&memory, std::max<uint64_t>(bytes, 1)), "allocating for a trial");
-  Scratch scratch(memory, [](void* block) { check_quietly(cudaFree(block), "freeing memory"); });
-  check(cudaMemsetAsync(memory, byte, bytes, cudaStreamPerThread), "filling memory for a trial");
-  return scratch;
-}
-
 void DnnTrials::run(const DnnPlan& plan, const Scratch& workspace) const {
   void* const inputs = inputs_.get();
   plan.execute({inputs, inputs, out_.get(), has_bias_ ? inputs : nullptr, workspace.get()},
@@ -64,9 +56,7 @@ void DnnTrials::check_nan(const DnnPlan& plan) const {
   check(cudaMemsetAsync(out_.get(), 0, size, cudaStreamPerThread), "filling memory for a trial");
   run(plan, workspace);
   std::byte first[sizeof(double)];
-  check(cudaMemcpyAsync(first, out_.get(), size, cudaMemcpyDeviceToHost, cudaStreamPerThread),
-        "reading a trial's result");
-  check(cudaStreamSynchronize(cudaStreamPerThread), "waiting for a trial");
+  read_scratch(first, out_.get(), size);
   if (!is_nan(first, dtype_)) sdk::decline("one loses NaN");
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "libraries/dnn_plan.hpp"
+#include "libraries/scratch.hpp"
 
 namespace opdock::gpu {
 
@@ -17,9 +18,6 @@ class DnnTrials {
   float milliseconds(const DnnPlan& plan) const;
 
  private:
-  using Scratch = std::unique_ptr<void, void (*)(void*)>;
-
-  static Scratch filled_scratch(uint64_t bytes, int byte);
   void run(const DnnPlan& plan, const Scratch& workspace) const;
 
   DType dtype_;

@@ -11,13 +11,15 @@ namespace opdock::gpu {
 /// Declines a problem on which a portable kernel is done before a library's host code would be.
 /// OPDOCK_FAST_PATHS=always lifts that, so that the conformance kit's small calls reach the
 /// library.
-inline void need_enough_work(double multiply_adds) {
+inline void need_enough_work(double multiply_adds, double least = 0x1p18) {
   const char* setting = std::getenv("OPDOCK_FAST_PATHS");
-  const double least = setting != nullptr && std::string_view(setting) == "always" ? 1 : 1 << 18;
+  if (setting != nullptr && std::string_view(setting) == "always") least = 1;
   if (multiply_adds < least) sdk::decline("the problem is too small to gain from it");
 }
 
 inline constexpr od_dtype float_dtypes[] = {OD_F16, OD_BF16, OD_F32, OD_F64};
+inline constexpr od_dtype half_dtypes[] = {OD_F16, OD_BF16};
+inline constexpr od_dtype signed_byte_dtype[] = {OD_I8};
 
 inline od_kernel fast_path_entry(const char* operator_name, const void* data,
                                  decltype(od_kernel::prepare) prepare) {
@@ -31,6 +33,14 @@ inline od_kernel fast_path_entry(const char* operator_name, const void* data,
           .run = sdk::adapters::run_prepared,
           .prepare = prepare,
           .release = sdk::adapters::release};
+}
+
+/// For an operator of the second schema, and other dtypes than all the floats.
+inline od_kernel with_dtypes(od_kernel entry, std::span<const od_dtype> dtypes) {
+  entry.schema_version = 2;
+  entry.dtype_count = static_cast<uint32_t>(dtypes.size());
+  entry.dtypes = dtypes.data();
+  return entry;
 }
 
 /// Every failure of `prepare` is a decline that starts with the library's name: a portable kernel

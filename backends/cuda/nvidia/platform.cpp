@@ -1,5 +1,6 @@
 #include "runtime/platform.hpp"
 
+#include "kernels/quantized/library_product.hpp"
 #include "libraries/blas_lt.hpp"
 #include "libraries/dnn.hpp"
 #include "libraries/fast_path.hpp"
@@ -39,19 +40,33 @@ std::string missing_code(const cudaDeviceProp& card) {
 std::vector<const od_kernel*> library_kernels() {
 #ifdef OPDOCK_HAS_CUBLASLT
   std::vector<const od_kernel*> kernels = blas_lt_kernels();
+  const od_kernel& bytes = *blas_lt_integer_kernel();
 #else
   constexpr const char* no_blas = "cuBLASLt: this plugin was built without its headers";
   static const od_kernel matmul = missing_fast_path("matmul", no_blas);
   static const od_kernel gemm = missing_fast_path("gemm", no_blas);
   static const od_kernel fused = missing_fast_path("fused_matmul", no_blas);
   std::vector<const od_kernel*> kernels{&matmul, &gemm, &fused};
+  static const od_kernel bytes =
+      with_dtypes(missing_fast_path("int_matmul", no_blas), signed_byte_dtype);
 #endif
+  static const auto integer_products = integer_products_through(bytes);
+  for (const od_kernel& kernel : integer_products) kernels.push_back(&kernel);
 #ifdef OPDOCK_HAS_CUDNN
   kernels.push_back(dnn_kernel());
 #else
   static const od_kernel conv =
       missing_fast_path("conv", "cuDNN: this plugin was built without the headers of cuDNN 9");
   kernels.push_back(&conv);
+#endif
+#ifdef OPDOCK_HAS_CUDNN_ATTENTION
+  kernels.push_back(dnn_attention_kernel());
+#else
+  static const od_kernel attention = with_dtypes(
+      missing_fast_path("attention",
+                        "cuDNN: this plugin was built without the headers of cuDNN 9.5 or later"),
+      half_dtypes);
+  kernels.push_back(&attention);
 #endif
   return kernels;
 }

@@ -26,7 +26,8 @@ add_library(opdock_documented_math OBJECT documented_math.cpp)
 target_include_directories(opdock_documented_math PUBLIC . ${source} ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(opdock_documented_math PUBLIC opdock::generated)
 
-add_library(opdock_hosted OBJECT hosted_plugin.cpp ${source}/libraries/blas_mapping.cpp ${source}/libraries/dnn_mapping.cpp)
+add_library(opdock_hosted OBJECT hosted_plugin.cpp ${source}/libraries/blas_mapping.cpp ${source}/libraries/dnn_mapping.cpp
+  ${source}/libraries/attention_mapping.cpp)
 target_link_libraries(opdock_hosted PUBLIC opdock_documented_math)
 opdock_compile_quickly(opdock_hosted)
 opdock_compile_in_units(opdock_hosted)
@@ -77,7 +78,7 @@ if(NOT (recent_cudnn AND OPDOCK_CUDNN_LIBRARY AND TARGET CUDA::cublasLt))
 endif()
 include_directories(SYSTEM ${OPDOCK_CUDNN_INCLUDE_DIR})
 
-add_library(opdock_stand_ins SHARED stand_ins/blas.cpp stand_ins/dnn.cpp)
+add_library(opdock_stand_ins SHARED stand_ins/blas.cpp stand_ins/dnn.cpp stand_ins/dnn_graph.cpp)
 set_target_properties(opdock_stand_ins PROPERTIES
   OUTPUT_NAME stand-ins LIBRARY_OUTPUT_DIRECTORY stand-ins CXX_VISIBILITY_PRESET default)
 target_link_libraries(opdock_stand_ins PRIVATE opdock_documented_math CUDA::cublasLt ${OPDOCK_CUDNN_LIBRARY} ${CMAKE_DL_LIBS})
@@ -86,7 +87,8 @@ opdock_compile_quickly(opdock_stand_ins)
 opdock_add_hosted_plugin(blas libraries_plugin.cpp ${source}/libraries/blas.cpp)
 opdock_add_hosted_plugin(nvidia libraries_plugin.cpp ${source}/libraries/blas_lt.cpp
   ${source}/libraries/dnn.cpp ${source}/libraries/dnn_library.cpp ${source}/libraries/dnn_plan.cpp
-  ${source}/libraries/dnn_trials.cpp)
+  ${source}/libraries/dnn_trials.cpp ${source}/libraries/attention_plan.cpp ${source}/libraries/attention_trial.cpp
+  ${source}/libraries/dnn_attention.cpp)
 target_link_libraries(opdock-blas PRIVATE opdock_without_gpu)
 target_link_libraries(opdock-nvidia PRIVATE opdock_without_gpu)
 target_compile_definitions(opdock-blas PRIVATE PLAIN_BLAS OPDOCK_BLAS_LIBRARY="libstand-ins.so")
@@ -96,11 +98,16 @@ target_compile_definitions(opdock-nvidia PRIVATE
 # A library is looked for once, so each case without one has a process of its own.
 add_executable(test-gpu-libraries libraries_test.cpp)
 target_link_libraries(test-gpu-libraries PRIVATE opdock_fast_path_check ${CMAKE_DL_LIBS})
-target_compile_definitions(test-gpu-libraries PRIVATE STAND_IN_LIBRARY="$<TARGET_FILE:opdock_stand_ins>")
+target_compile_definitions(test-gpu-libraries PRIVATE STAND_IN_LIBRARY="$<TARGET_FILE:opdock_stand_ins>"
+  TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
 add_dependencies(test-gpu-libraries opdock-blas opdock-nvidia opdock-reference opdock_stand_ins)
 opdock_compile_quickly(test-gpu-libraries)
-add_test(NAME gpu-libraries COMMAND test-gpu-libraries "--test-case-exclude=without a library*,with options*")
+add_test(NAME gpu-libraries COMMAND test-gpu-libraries "--test-case-exclude=without a library*,with options*,with a driver*")
 add_test(NAME gpu-libraries-options COMMAND test-gpu-libraries "--test-case=with options*")
 set_tests_properties(gpu-libraries-options PROPERTIES ENVIRONMENT STAND_IN_OPTIONS=on)
+if(EXISTS ${CUDAToolkit_LIBRARY_DIR}/stubs/libcuda.so AND EXISTS ${CUDAToolkit_LIBRARY_DIR}/libnvrtc.so)
+  add_test(NAME gpu-libraries-attention COMMAND test-gpu-libraries "--test-case=with a driver*")
+  set_tests_properties(gpu-libraries-attention PROPERTIES ENVIRONMENT STAND_IN_OPTIONS=on)
+endif()
 add_test(NAME gpu-libraries-missing COMMAND test-gpu-libraries "--test-case=without a library the*")
 add_test(NAME gpu-libraries-wheel COMMAND test-gpu-libraries "--test-case=without a library in*")

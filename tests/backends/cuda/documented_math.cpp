@@ -88,9 +88,16 @@ void documented_gemm(const gpu::BlasMapping& call, const BlasData& data) {
   using Addend = gpu::BlasMapping::Addend;
   const DType dtype = data.dtype;
   require(!call.c.is_transposed && !call.d.is_transposed, "C and D are not transposed");
+  const DType factors = dtype == DType::i32 ? DType::i8 : dtype;
+  if (factors == DType::i8) {
+    require(call.a.is_transposed && !call.b.is_transposed, "bytes have the format TN");
+    require(call.m % 4 == 0 && call.k % 4 == 0, "m and k are multiples of 4");
+    for (const gpu::BlasMatrix& matrix : {call.a, call.b, call.d})
+      require(matrix.leading % 4 == 0 && matrix.alignment >= 4, "bytes are aligned to 4");
+  }
   for (int batch = 0; batch < call.batch_count; ++batch) {
-    const Matrix a(call.a, data.a, dtype, batch, call.m, call.k);
-    const Matrix b(call.b, data.b, dtype, batch, call.k, call.n);
+    const Matrix a(call.a, data.a, factors, batch, call.m, call.k);
+    const Matrix b(call.b, data.b, factors, batch, call.k, call.n);
     const Matrix d(call.d, data.d, dtype, batch, call.m, call.n);
     const bool is_bias = call.addend == Addend::bias;
     const Matrix c = call.addend == Addend::none
@@ -100,8 +107,8 @@ void documented_gemm(const gpu::BlasMapping& call, const BlasData& data) {
       for (int row = 0; row < call.m; ++row) {
         double sum = 0;
         for (int i = 0; i < call.k && data.alpha != 0; ++i) {
-          sum += load_element(data.a, a.index(row, i), dtype) *
-                 load_element(data.b, b.index(i, column), dtype);
+          sum += load_element(data.a, a.index(row, i), factors) *
+                 load_element(data.b, b.index(i, column), factors);
         }
         sum *= data.alpha;
         if (is_bias) sum += load_element(data.c, c.index(row, 0), dtype);

@@ -8,7 +8,7 @@
 namespace opdock::test {
 
 struct BlasData {
-  DType dtype;
+  DType dtype;  ///< Of the output. The factors of i32 are of i8.
   double alpha;
   double beta;
   const void* a;

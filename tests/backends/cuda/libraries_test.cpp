@@ -1,8 +1,11 @@
 // The fast paths whole, with stand_ins/ for what needs a GPU.
 #include <dlfcn.h>
 #include <doctest/doctest.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cmath>
+#include <cstring>
 #include <filesystem>
 #include <set>
 #include <utility>
@@ -22,6 +25,14 @@ struct WithLibraries {
   WithLibraries() { REQUIRE(dlopen(STAND_IN_LIBRARY, RTLD_NOW) != nullptr); }
 };
 
+/// cuDNN offers engines that it has to compile only if it finds a driver and NVRTC.
+struct WithDriver : WithLibraries {
+  WithDriver() {
+    REQUIRE(dlopen(TOOLKIT_LIBRARIES "/stubs/libcuda.so", RTLD_NOW) != nullptr);
+    REQUIRE(dlopen(TOOLKIT_LIBRARIES "/libnvrtc.so", RTLD_NOW) != nullptr);
+  }
+};
+
 String declined(const std::string& op, const std::vector<Argument>& args,
                 std::optional<Layout> output = {}, const std::string& plugin = "nvidia") {
   return check_on(plugin, op, args, output).c_str();
@@ -29,6 +40,22 @@ String declined(const std::string& op, const std::vector<Argument>& args,
 
 Array values(const Shape& shape, DType dtype = DType::f32, Layout layout = Layout::dense) {
   return Array::random(dtype, shape, layout, {-1, 1});
+}
+
+/// Of 2 samples and 4 heads in 2 groups. Without an offset it is not causal.
+std::vector<Argument> prompt(DType dtype, int64_t queries, int64_t keys,
+                             std::optional<int> offset) {
+  const Array query =
+      values({2, queries, 4, 32}, dtype).viewed({2, 4, queries, 32}, {queries * 128, 32, 128, 1});
+  return {query,
+          values({2, 2, keys, 32}, dtype),
+          values({2, 2, keys, 32}, dtype),
+          Value(),
+          Value(),
+          Value(0.3),
+          Value(0.0),
+          Value(offset.has_value()),
+          Value(offset.value_or(0))};
 }
 
 }  // namespace
@@ -97,6 +124,67 @@ TEST_CASE_FIXTURE(WithLibraries,
   const ScopedVariable setting("OPDOCK_FAST_PATHS", "always");
   CHECK(declined("matmul", {values({3, 5}), values({5, 2})}) == "");
   CHECK(declined("matmul", {values({65536, 2, 2}), values({65536, 2, 2})}) == Contains("65,535"));
+}
+
+TEST_CASE_FIXTURE(WithLibraries,
+                  "cuBLASLt's sums of bytes are exact, and wrong ones are found out") {
+  const auto factors = [](int64_t rows) -> std::vector<Argument> {
+    return {Array::random(DType::i8, {2, rows, 2000}, Layout::dense, {100, 127}),
+            Array::random(DType::i8, {2, 8, 2000}, Layout::dense, {-128, -100})
+                .viewed({2, 2000, 8}, {16000, 1, 2000})};
+  };
+  CHECK(declined("int_matmul", factors(2)) == Contains("too small to gain"));
+  const ScopedVariable setting("OPDOCK_FAST_PATHS", "always");
+  CHECK(declined("int_matmul", factors(3)) == "");
+  const ScopedVariable fault("STAND_IN_FAULT", "on");
+  CHECK(declined("int_matmul", factors(4)) == Contains("failed its trial"));
+}
+
+TEST_CASE_FIXTURE(WithLibraries, "attention is compiled only if it is large, and may be tuned") {
+  CHECK(declined("attention", prompt(DType::f16, 16, 16, 0)) == Contains("too small to gain"));
+  const ScopedVariable setting("OPDOCK_FAST_PATHS", "always");
+  CHECK(declined("attention", prompt(DType::f16, 17, 16, 0)) == Contains("autotune is off"));
+}
+
+TEST_CASE_FIXTURE(WithDriver, "with a driver, cuDNN compiles attention with each mask") {
+  const ScopedVariable setting("OPDOCK_FAST_PATHS", "always");
+  CHECK(declined("attention", prompt(DType::f16, 19, 19, 0)) == "");
+  CHECK(declined("attention", prompt(DType::bf16, 17, 23, 6)) == "");
+  CHECK(declined("attention", prompt(DType::bf16, 23, 17, {})) == "");
+
+  // The first query sees one key, with a score of -inf.
+  std::vector<Argument> args = prompt(DType::f16, 19, 19, 0);
+  for (const auto& [index, number] : {std::pair(0, -INFINITY), std::pair(1, 1.0F)}) {
+    Array& array = std::get<Array>(args[index]);
+    const Float16 half(number);
+    std::memcpy(&array.bytes[array.places()[0]], &half, sizeof(half));
+  }
+  CHECK(declined("attention", args) == "");
+
+  const ScopedVariable version("STAND_IN_CUDNN_VERSION", "91001");
+  CHECK(declined("attention", prompt(DType::f16, 20, 20, 0)) == Contains("needs 9.10.2"));
+}
+
+TEST_CASE_FIXTURE(WithDriver, "with a driver, attention that fails its trial is never used again") {
+  const ScopedVariable setting("OPDOCK_FAST_PATHS", "always");
+  const auto reason = [](int64_t queries) -> String {
+    const std::vector<Argument> args = prompt(DType::bf16, queries, 40, 6);
+    return Operator("attention").explain(values_on(hosted("nvidia"), args))[0].reasons;
+  };
+  REQUIRE(reason(16) == "");
+  for (const char* fault : {"mask", "groups", "padding", "scale"}) {
+    // The verdict lasts as long as its process.
+    const pid_t child = fork();
+    if (child == 0) {
+      setenv("STAND_IN_FAULT", fault, 1);
+      const bool is_found = reason(18) == Contains("failed its trial");
+      unsetenv("STAND_IN_FAULT");
+      _exit(is_found && reason(19) == Contains("an earlier trial") ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    CHECK_MESSAGE(status == 0, String(fault));
+  }
 }
 
 TEST_CASE_FIXTURE(WithLibraries, "a product for which cuBLASLt has no algorithm falls through") {

@@ -164,4 +164,75 @@ TEST_CASE("cuDNN is declined with the reason") {
   CHECK(declined("conv", {values({1, 0, 4, 4}), values({3, 0, 2, 2})}) == Contains("empty"));
 }
 
+TEST_CASE("signed bytes map to cuBLASLt only by the rules of its tensor cores") {
+  const auto bytes = [](const Shape& shape, Layout layout = Layout::dense) {
+    return Array::random(DType::i8, shape, layout, {-128, 127});
+  };
+  const Array a = bytes({2, 5, 16});
+  const Array b = bytes({16, 8}, Layout::transposed);
+  CHECK(declined("int_matmul", {a, b}) == "");
+  CHECK(declined("int_matmul", {bytes({1, 16}), b}) == "");
+  CHECK(declined("int_matmul", {a, bytes({2, 8, 16}).viewed({2, 16, 8}, {128, 1, 16})}) == "");
+  CHECK(declined("int_matmul", {a, bytes({16, 8})}) == Contains("not dense in both"));
+  CHECK(declined("int_matmul", {a, bytes({16, 6}, Layout::transposed)}) ==
+        Contains("multiples of 4"));
+  CHECK(declined("int_matmul", {bytes({5, 16}, Layout::offset), b}) == Contains("do not start"));
+  CHECK(declined("int_matmul", {bytes({5, 18}).viewed({5, 16}, {18, 1}), b}) ==
+        Contains("do not start"));
+  CHECK(declined("int_matmul", {a, b, bytes({})}) == Contains("without zero points"));
+  CHECK(declined("int_matmul", {a, b, Value(), Value(), Value(true)}) == Contains("only signed"));
+  CHECK(declined("int_matmul", {bytes({1, 1 << 17}), bytes({1 << 17, 1})}) == Contains("overflow"));
+}
+
+TEST_CASE("attention maps to cuDNN with groups, offsets, and heads in either order") {
+  for (int round = 0; round < 24; ++round) {
+    const DType dtype = random_choice({DType::f16, DType::bf16});
+    const int64_t batch = random_integer(1, 2);
+    const auto heads = [&](int64_t count, int64_t positions, int64_t size) {
+      // Either dense, or a third of a product that gave the queries, keys and values.
+      const Array whole =
+          Array::random(dtype, {batch, positions, 3 * count, size}, Layout::dense, {-1, 1});
+      const Shape shape{batch, count, positions, size};
+      if (random_integer(0, 1) == 0) return whole.viewed(shape, row_major_strides(shape));
+      return whole.viewed(shape, {whole.strides[0], size, whole.strides[1], 1});
+    };
+    const int64_t groups = random_integer(1, 2);
+    const int64_t keys = random_integer(16, 20);
+    CHECK(declined("attention",
+                   {heads(groups * random_integer(1, 2), random_integer(16, 20), 8),
+                    heads(groups, keys, 8), heads(groups, keys, 16), Value(), Value(),
+                    Value(random_choice({0.0, 0.7})), Value(0.0), Value(round % 4 != 0),
+                    Value(random_choice({int64_t{0}, int64_t{3}, keys - 2, keys - 1, keys + 5}))},
+                   round % 3 == 0 ? std::optional(Layout::dense) : std::nullopt) == "");
+  }
+}
+
+TEST_CASE("cuDNN's attention is declined with the reason") {
+  const auto heads = [](int64_t positions, int64_t size = 8, Layout layout = Layout::dense) {
+    return Array::random(DType::f16, {1, 1, positions, size}, layout, {-1, 1});
+  };
+  const Array x = heads(16);
+  const Value none;
+  const auto with = [&](const std::vector<Argument>& settings) {
+    std::vector<Argument> args{x, x, x};
+    args.insert(args.end(), settings.begin(), settings.end());
+    return declined("attention", args);
+  };
+  CHECK(with({Array::random(DType::boolean, {16})}) == Contains("no mask"));
+  CHECK(with({none, heads(16, 16)}) == Contains("no mask, bias"));
+  CHECK(with({none, none, none, none, none, none, Array::of(DType::i64, {1}, {9})}) ==
+        Contains("key_counts"));
+  CHECK(with({none, none, Value(-0.5)}) == Contains("the scale"));
+  CHECK(with({none, none, none, Value(2.0)}) == Contains("softcap"));
+  CHECK(with({none, none, none, none, Value(true), Value(-1)}) == Contains("sees no key"));
+  CHECK(declined("attention", {heads(1), x, x}) == Contains("under 16"));
+  CHECK(declined("attention", {x, x, heads(16, 12)}) == Contains("multiple of 8"));
+  CHECK(declined("attention", {x, heads(16, 8, Layout::offset), x}) ==
+        Contains("key are not dense"));
+  CHECK(declined("attention", {x, x, x}, Layout::gapped) == Contains("output are not dense"));
+  CHECK(declined("attention", {x, x, heads(16, 8, Layout::broadcast_rows)}) == Contains("repeat"));
+  const Array many = heads(16385);
+  CHECK(declined("attention", {x, many, many}) == Contains("small weights"));
+}
+
 }  // namespace opdock::test

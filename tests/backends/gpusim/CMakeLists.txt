@@ -44,10 +44,12 @@ foreach(device RANGE 1)
   set_tests_properties(gpusim-conform-${width} PROPERTIES COST 300 ENVIRONMENT OPDOCK_GPUSIM_ORDER=${order})
 endforeach()
 
-add_test(NAME gpusim-library-fusion COMMAND opdock-command conform --device gpusim --case fused_matmul --case fused_conv* --case conv/*/kernel/small --jobs 1)
+add_test(NAME gpusim-library-fusion COMMAND opdock-command conform --device gpusim --case fused_matmul --case fused_conv* --case conv/*/kernel/small
+  --case int_matmul/*/kernel/packing --jobs 1)
 set_tests_properties(gpusim-library-fusion PROPERTIES ENVIRONMENT OPDOCK_FAST_PATHS=always)
 
-opdock_add_test(gpusim-library-formats SOURCES library_formats_test.cpp LIBRARIES opdock_test_arrays PLUGINS opdock-gpusim)
+opdock_add_test(gpusim-library-formats SOURCES library_formats_test.cpp library_integers_test.cpp
+  LIBRARIES opdock_test_arrays PLUGINS opdock-gpusim)
 set_tests_properties(gpusim-library-formats PROPERTIES ENVIRONMENT OPDOCK_FAST_PATHS=always)
 
 opdock_add_pytest(gpusim-plugin test_gpusim_plugin.py)

@@ -17,11 +17,9 @@ void ask_for_dense_columns(sdk::Operand b, sdk::Preparation& preparation) {
 }
 
 template <class Args>
-std::unique_ptr<sdk::Prepared> prepare_integer_product(IntegerProductPlan& plan, const Args& args,
-                                                       sdk::Operand bias, sdk::Operand addend,
-                                                       sdk::Preparation& preparation) {
+IntegerProductPlan plan_integer_sums(const Args& args, sdk::Operand bias, sdk::Operand addend) {
   using Plan = IntegerProductPlan;
-  ask_for_dense_columns(args.b(), preparation);
+  Plan plan;
   sdk::Axes axes = sdk::axes_of(args.out().shape(), {args.out(), args.a(), bias, args.b(), addend});
   sdk::Axis columns = axes.back();
   columns.strides[Plan::a] = 0;
@@ -41,44 +39,62 @@ std::unique_ptr<sdk::Prepared> prepare_integer_product(IntegerProductPlan& plan,
   if (args.b_zero()) plan.b_zero_stride = sdk::byte_stride(args.b_zero(), 0);
   plan.is_a_unsigned = args.a().dtype() == DType::u8;
   plan.is_b_unsigned = args.unsigned_b();
+  plan.is_tiled = fills_tiles({.rows = rows, .columns = columns});
+  return plan;
+}
 
-  const bool is_tiled = fills_tiles({.rows = rows, .columns = columns});
+template <class Args>
+std::unique_ptr<sdk::Prepared> prepare_integer_product(const Args& args,
+                                                       sdk::Preparation& preparation) {
+  ask_for_dense_columns(args.b(), preparation);
+  IntegerProductPlan plan = plan_integer_product(args);
   plan.units = tile_walk(plan.batches.size(), plan.rows.size(), plan.columns,
-                         is_tiled ? TiledProductPlan::edge : 1);
-  if (is_tiled) return planned(plan, launch_integer_tiles);
+                         plan.is_tiled ? TiledProductPlan::edge : 1);
+  if (plan.is_tiled) return planned(plan, launch_integer_tiles);
   plan.teams = Teams({.units = plan.units.size(),
                       .steps = sdk::ceil_div(plan.terms, 16),
-                      .units_are_adjacent = plan.to_next_term[Plan::b] > 1},
+                      .units_are_adjacent = plan.to_next_term[IntegerProductPlan::b] > 1},
                      device_of(args));
   return planned(plan, launch_integer_teams);
 }
 
 }  // namespace
 
+IntegerProductPlan plan_integer_product(const sdk::IntMatmulArgs& args) {
+  return plan_integer_sums(args, {}, {});
+}
+
+IntegerProductPlan plan_integer_product(const sdk::ScaledMatmulArgs& args) {
+  IntegerProductPlan plan = plan_integer_sums(args, args.bias(), args.addend());
+  plan.result = IntegerProductPlan::Result::scaled;
+  plan.scale_stride = sdk::byte_stride(args.scale(), 0);
+  plan.activation = static_cast<Activation>(args.activation());
+  return plan;
+}
+
+IntegerProductPlan plan_integer_product(const sdk::QuantizedMatmulArgs& args) {
+  IntegerProductPlan plan = plan_integer_sums(args, args.bias(), {});
+  plan.result = IntegerProductPlan::Result::requantized;
+  plan.scale_stride = sdk::byte_stride(args.scale(), 0);
+  plan.activation = args.relu() ? Activation::relu : Activation::none;
+  return plan;
+}
+
 namespace kernels {
 
 std::unique_ptr<sdk::Prepared> int_matmul(const sdk::IntMatmulArgs& args,
                                           sdk::Preparation& preparation) {
-  IntegerProductPlan plan;
-  return prepare_integer_product(plan, args, {}, {}, preparation);
+  return prepare_integer_product(args, preparation);
 }
 
 std::unique_ptr<sdk::Prepared> scaled_matmul(const sdk::ScaledMatmulArgs& args,
                                              sdk::Preparation& preparation) {
-  IntegerProductPlan plan;
-  plan.result = IntegerProductPlan::Result::scaled;
-  plan.scale_stride = sdk::byte_stride(args.scale(), 0);
-  plan.activation = static_cast<Activation>(args.activation());
-  return prepare_integer_product(plan, args, args.bias(), args.addend(), preparation);
+  return prepare_integer_product(args, preparation);
 }
 
 std::unique_ptr<sdk::Prepared> quantized_matmul(const sdk::QuantizedMatmulArgs& args,
                                                 sdk::Preparation& preparation) {
-  IntegerProductPlan plan;
-  plan.result = IntegerProductPlan::Result::requantized;
-  plan.scale_stride = sdk::byte_stride(args.scale(), 0);
-  plan.activation = args.relu() ? Activation::relu : Activation::none;
-  return prepare_integer_product(plan, args, args.bias(), {}, preparation);
+  return prepare_integer_product(args, preparation);
 }
 
 }  // namespace kernels

@@ -22,6 +22,18 @@ struct Sums {
   unsigned b;
 };
 
+/// Sixteen of a line's `terms`, from number `first` on, as signed bytes. Missing ones are 0.
+__device__ __forceinline__ Quad<unsigned> load_signed(std::byte* line, int64_t stride,
+                                                      int64_t first, int64_t terms,
+                                                      bool is_unsigned) {
+  if (first >= terms) return {};
+  const unsigned flip = is_unsigned ? sign_bits : 0;
+  const int count = terms - first < 16 ? static_cast<int>(terms - first) : 16;
+  const auto bytes = Pack<uint8_t, 16>::load({line + first * stride, stride, count, {}},
+                                             static_cast<uint8_t>(flip));
+  return {bytes.word(0) ^ flip, bytes.word(1) ^ flip, bytes.word(2) ^ flip, bytes.word(3) ^ flip};
+}
+
 struct Operands {
   static Operands of(const Plan& plan, const sdk::Invocation& call) {
     if (plan.result == Plan::Result::sums) return of_factors(sdk::IntMatmulArgs(call.raw()));
@@ -49,17 +61,12 @@ struct Operands {
             address_of(args.b_zero())};
   }
 
-  /// Sixteen terms of a row of a or a column of b, as signed bytes. Missing ones are 0.
+  /// Sixteen terms of a row of a or a column of b.
   __device__ __forceinline__ Quad<unsigned> load(const Plan& plan, int factor, int64_t offset,
                                                  int64_t first) const {
-    if (first >= plan.terms) return {};
     const bool is_a = factor == Plan::a;
-    const unsigned flip = (is_a ? plan.is_a_unsigned : plan.is_b_unsigned) ? sign_bits : 0;
-    const int64_t stride = plan.to_next_term[factor];
-    const int count = plan.terms - first < 16 ? static_cast<int>(plan.terms - first) : 16;
-    const auto bytes = Pack<uint8_t, 16>::load(
-        {(is_a ? a : b) + offset + first * stride, stride, count, {}}, static_cast<uint8_t>(flip));
-    return {bytes.word(0) ^ flip, bytes.word(1) ^ flip, bytes.word(2) ^ flip, bytes.word(3) ^ flip};
+    return load_signed((is_a ? a : b) + offset, plan.to_next_term[factor], first, plan.terms,
+                       is_a ? plan.is_a_unsigned : plan.is_b_unsigned);
   }
 
   /// `at` is the place of the output.

@@ -1,6 +1,8 @@
 // int_matmul, scaled_matmul and quantized_matmul.
 #pragma once
 
+#include <opdock/generated/args/integer_products.hpp>
+
 #include "kernels/product/product.hpp"
 
 namespace opdock::gpu {
@@ -24,10 +26,16 @@ struct IntegerProductPlan {
   Result result = Result::sums;
   Activation activation = Activation::none;
 
+  bool is_tiled = false;
   /// Gives a batch, a row and a column: those of a tile's corner, or of a team's one output.
   Walk<3, 3> units;
   Teams teams;
 };
+
+/// All of a plan but its units and its teams.
+IntegerProductPlan plan_integer_product(const sdk::IntMatmulArgs& args);
+IntegerProductPlan plan_integer_product(const sdk::ScaledMatmulArgs& args);
+IntegerProductPlan plan_integer_product(const sdk::QuantizedMatmulArgs& args);
 
 void launch_integer_tiles(const IntegerProductPlan& plan, const sdk::Invocation& call);
 void launch_integer_teams(const IntegerProductPlan& plan, const sdk::Invocation& call);

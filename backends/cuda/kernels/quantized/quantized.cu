@@ -3,6 +3,7 @@
 #include "kernels/quantized/block_vector.cuh"
 #include "kernels/quantized/conversions.cuh"
 #include "kernels/quantized/integer_product.cuh"
+#include "kernels/quantized/library_product.cuh"
 
 namespace opdock::gpu {
 namespace {
@@ -64,6 +65,29 @@ void launch_integer_teams(const IntegerProductPlan& plan, const sdk::Invocation&
   integer_product::multiply_integers_in_teams<<<plan.teams.blocks(), plan.teams.grid.threads, 0,
                                                 stream_of(call)>>>(
       plan, integer_product::Operands::of(plan, call));
+  check_launch();
+}
+
+void launch_dense_factor(const DenseFactorPlan& plan, std::byte* factor, std::byte* copy,
+                         cudaStream_t stream) {
+  integer_product::copy_dense_factor<<<plan.teams.blocks(), plan.teams.grid.threads, 0, stream>>>(
+      plan, factor, reinterpret_cast<Quad<unsigned>*>(copy),
+      reinterpret_cast<unsigned*>(copy + plan.sums_offset()));
+  check_launch();
+}
+
+void launch_restore_factor(const DenseFactorPlan& plan, std::byte* factor, const std::byte* copy,
+                           cudaStream_t stream) {
+  const Grid grid = one_thread_each(plan.sums_offset());
+  integer_product::restore_factor<<<grid.blocks, grid.threads, 0, stream>>>(plan, factor, copy);
+  check_launch();
+}
+
+void launch_finish_sums(const IntegerProductPlan& plan, const LibrarySums& sums,
+                        const sdk::Invocation& call) {
+  const Grid grid = one_thread_each(sums.quads.size());
+  integer_product::finish_library_sums<<<grid.blocks, grid.threads, 0, stream_of(call)>>>(
+      plan, sums, integer_product::Operands::of(plan, call));
   check_launch();
 }
 

@@ -49,7 +49,7 @@ T read(cublasLtMatmulDesc_t operation, cublasLtMatmulDescAttributes_t name) {
   return read<T>(cublasLtMatmulDescGetAttribute, operation, name);
 }
 
-/// Only the combinations that accumulate in f32 or f64.
+/// Only the combinations that accumulate in f32, f64 or i32.
 DType dtype_of(int element, int compute) {
   const bool uses_tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
   stand_in_record.used_tf32 |= uses_tf32;
@@ -58,11 +58,13 @@ DType dtype_of(int element, int compute) {
   if (compute == CUBLAS_COMPUTE_32F && element == CUDA_R_32F) return DType::f32;
   if (compute == CUBLAS_COMPUTE_32F && element == CUDA_R_16F) return DType::f16;
   if (compute == CUBLAS_COMPUTE_32F && element == CUDA_R_16BF) return DType::bf16;
+  if (compute == CUBLAS_COMPUTE_32I && element == CUDA_R_32I) return DType::i32;
   throw Error(OD_INTERNAL, "other types than were wanted");
 }
 
-double scalar(const void* address, bool is_double) {
-  return opdock::test::load_element(address, 0, is_double ? DType::f64 : DType::f32);
+double scalar(const void* address, int type) {
+  const DType real = type == CUDA_R_64F ? DType::f64 : DType::f32;
+  return opdock::test::load_element(address, 0, type == CUDA_R_32I ? DType::i32 : real);
 }
 
 BlasMatrix matrix_of(cublasLtMatrixLayout_t layout, int32_t operation, uint32_t alignment) {
@@ -141,7 +143,16 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t operation, 
     call.m = call.d.rows;
     call.n = call.d.columns;
     call.k = call.a.is_transposed ? call.a.rows : call.a.columns;
-    const bool is_double = read<int32_t>(operation, CUBLASLT_MATMUL_DESC_SCALE_TYPE) == CUDA_R_64F;
+    const auto scale_type = read<int32_t>(operation, CUBLASLT_MATMUL_DESC_SCALE_TYPE);
+    if (dtype_of(operation, d_layout) == DType::i32) {
+      if (scale_type != CUDA_R_32I ||
+          read<int32_t>(a_layout, CUBLASLT_MATRIX_LAYOUT_TYPE) != CUDA_R_8I ||
+          read<int32_t>(b_layout, CUBLASLT_MATRIX_LAYOUT_TYPE) != CUDA_R_8I)
+        return CUBLAS_STATUS_NOT_SUPPORTED;
+      // It leaves the last column as it was.
+      if (std::getenv("STAND_IN_FAULT") != nullptr)
+        call.b.columns = call.c.columns = call.d.columns = --call.n;
+    }
     if (read<uint32_t>(operation, CUBLASLT_MATMUL_DESC_EPILOGUE) == CUBLASLT_EPILOGUE_BIAS) {
       call.second_addend = {
           .rows = call.m,
@@ -151,8 +162,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t operation, 
           .alignment = promise[4]};
     }
     const auto* bias = read<const void*>(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER);
-    opdock::test::documented_gemm(call, {dtype_of(operation, d_layout), scalar(alpha, is_double),
-                                         scalar(beta, is_double), a, b, c, d, bias});
+    opdock::test::documented_gemm(call, {dtype_of(operation, d_layout), scalar(alpha, scale_type),
+                                         scalar(beta, scale_type), a, b, c, d, bias});
     return CUBLAS_STATUS_SUCCESS;
   });
 }
@@ -181,11 +192,11 @@ cublasStatus_t cublasGemmStridedBatchedEx(
       return BlasMatrix{0, operation == CUBLAS_OP_T, rows, columns, leading, stride, 1};
     };
     const BlasMatrix result = matrix(CUBLAS_OP_N, m, n, ldc, stride_c);
-    const bool is_double = compute == CUBLAS_COMPUTE_64F;
+    const int scale_type = compute == CUBLAS_COMPUTE_64F ? CUDA_R_64F : CUDA_R_32F;
     opdock::test::documented_gemm(
         {m, n, k, batch_count, matrix(transa, m, k, lda, stride_a),
          matrix(transb, k, n, ldb, stride_b), result, result, BlasMapping::Addend::matrix},
-        {dtype_of(type, compute), scalar(alpha, is_double), scalar(beta, is_double), a, b, c, c});
+        {dtype_of(type, compute), scalar(alpha, scale_type), scalar(beta, scale_type), a, b, c, c});
     return CUBLAS_STATUS_SUCCESS;
   });
 }

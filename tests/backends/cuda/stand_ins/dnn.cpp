@@ -3,12 +3,12 @@
 #include <cudnn.h>
 #include <dlfcn.h>
 
-#include <bit>
 #include <cmath>
 #include <cstring>
 #include <map>
 #include <utility>
 
+#include "descriptors.hpp"
 #include "documented_math.hpp"
 #include "record.hpp"
 
@@ -19,9 +19,7 @@ namespace {
 using opdock::DType;
 using opdock::gpu::DnnMapping;
 using opdock::gpu::DnnTensor;
-using Descriptor = cudnnBackendDescriptor_t;
-using Name = cudnnBackendAttributeName_t;
-using Numbers = std::vector<int64_t>;
+using namespace opdock::test::dnn;
 
 constexpr std::string_view h100 = R"({
   "deviceName": "H100", "deviceVer": 900, "driverVer": 13000, "cudaDeviceId": 0, "pciDeviceId": 0,
@@ -33,8 +31,6 @@ constexpr std::string_view h100 = R"({
   "totalGlobalMem": 85000000000, "l2CacheSize": 52428800,
   "smClockRateKHz": 1980000, "memClockRateKHz": 2619000})";
 
-/// The integers, addresses and descriptors that each descriptor was given.
-std::map<Descriptor, std::map<Name, Numbers>> given;
 Descriptor newest_graph = nullptr;
 std::map<Descriptor, Descriptor> graph_of_plan;
 /// The place of each engine's configuration in the list that proposed it.
@@ -58,23 +54,9 @@ cudnnStatus_t describe_card(Descriptor descriptor, Name name) {
   return really_set(descriptor, name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &card);
 }
 
-void* as_address(int64_t number) { return std::bit_cast<void*>(number); }
-const Numbers& numbers(Descriptor descriptor, Name name) { return given.at(descriptor).at(name); }
-Descriptor part(Descriptor descriptor, Name name) {
-  return as_address(numbers(descriptor, name).at(0));
-}
-
 DnnTensor tensor_of(Descriptor tensor) {
   return {numbers(tensor, CUDNN_ATTR_TENSOR_DIMENSIONS), numbers(tensor, CUDNN_ATTR_TENSOR_STRIDES),
           numbers(tensor, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT).at(0)};
-}
-
-DType dtype_of(Descriptor descriptor, Name name = CUDNN_ATTR_TENSOR_DATA_TYPE) {
-  static const std::map<int64_t, DType> dtypes{{CUDNN_DATA_HALF, DType::f16},
-                                               {CUDNN_DATA_BFLOAT16, DType::bf16},
-                                               {CUDNN_DATA_FLOAT, DType::f32},
-                                               {CUDNN_DATA_DOUBLE, DType::f64}};
-  return dtypes.at(numbers(descriptor, name).at(0));
 }
 
 bool uses_tensor_cores(Descriptor plan) {
@@ -94,6 +76,10 @@ bool uses_tensor_cores(Descriptor plan) {
 cudnnStatus_t execute(Descriptor plan, Descriptor pack) {
   const Numbers& operations = numbers(graph_of_plan.at(plan), CUDNN_ATTR_OPERATIONGRAPH_OPS);
   Descriptor forward = as_address(operations.at(0));
+  if (has(forward, CUDNN_ATTR_OPERATION_MATMUL_DESC)) {
+    interpret(operations, pack);
+    return CUDNN_STATUS_SUCCESS;
+  }
   Descriptor window = part(forward, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC);
   Descriptor x = part(forward, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X);
   Descriptor weight = part(forward, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W);
@@ -123,11 +109,8 @@ cudnnStatus_t execute(Descriptor plan, Descriptor pack) {
       numbers(window, CUDNN_ATTR_CONVOLUTION_CONV_MODE).at(0) != CUDNN_CROSS_CORRELATION)
     return CUDNN_STATUS_NOT_SUPPORTED;
 
-  const auto data = [&](Descriptor tensor) -> void* {
-    if (tensor == nullptr) return nullptr;
-    const Numbers& ids = numbers(pack, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
-    const auto found = std::ranges::find(ids, numbers(tensor, CUDNN_ATTR_TENSOR_UNIQUE_ID).at(0));
-    return as_address(numbers(pack, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS).at(found - ids.begin()));
+  const auto data = [&](Descriptor tensor) {
+    return tensor != nullptr ? address_in(pack, tensor) : nullptr;
   };
   int64_t bytes = 0;
   cudnnBackendGetAttribute(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1,
@@ -162,6 +145,31 @@ cudnnStatus_t cudnnSetStream(cudnnHandle_t, cudaStream_t stream) {
   return had_one && stream != nullptr ? CUDNN_STATUS_BAD_PARAM : CUDNN_STATUS_SUCCESS;
 }
 
+cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type, Descriptor* made) {
+  static const auto real = reinterpret_cast<decltype(&cudnnBackendCreateDescriptor)>(
+      dlsym(RTLD_NEXT, "cudnnBackendCreateDescriptor"));
+  const cudnnStatus_t status = real(type, made);
+  // It may have the address of one that was destroyed.
+  given.erase(*made);
+  return status;
+}
+
+/// A plan of attention compiles its kernel, and then fails to load it into the toolkit's stub of
+/// the driver. The stand-in does not need it loaded.
+cudnnStatus_t cudnnBackendFinalize(Descriptor descriptor) {
+  static const auto real =
+      reinterpret_cast<decltype(&cudnnBackendFinalize)>(dlsym(RTLD_NEXT, "cudnnBackendFinalize"));
+  const cudnnStatus_t status = real(descriptor);
+  if (status != CUDNN_STATUS_EXECUTION_FAILED_CUDA_DRIVER) return status;
+  given[descriptor][CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE] = {0};
+  return CUDNN_STATUS_SUCCESS;
+}
+
+size_t cudnnGetVersion() {
+  const char* pretended = std::getenv("STAND_IN_CUDNN_VERSION");
+  return pretended != nullptr ? std::strtoul(pretended, nullptr, 10) : CUDNN_VERSION;
+}
+
 cudnnStatus_t cudnnBackendSetAttribute(Descriptor descriptor, Name name,
                                        cudnnBackendAttributeType_t type, int64_t count,
                                        const void* values) {
@@ -170,8 +178,11 @@ cudnnStatus_t cudnnBackendSetAttribute(Descriptor descriptor, Name name,
       type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
     given[descriptor][name].resize(count);
     std::memcpy(given[descriptor][name].data(), values, count * sizeof(int64_t));
-  } else if (type == CUDNN_TYPE_DATA_TYPE || type == CUDNN_TYPE_CONVOLUTION_MODE) {
+  } else if (type == CUDNN_TYPE_DATA_TYPE || type == CUDNN_TYPE_CONVOLUTION_MODE ||
+             type == CUDNN_TYPE_POINTWISE_MODE || type == CUDNN_TYPE_REDUCTION_OPERATOR_TYPE) {
     given[descriptor][name] = {*static_cast<const int*>(values)};
+  } else if (type == CUDNN_TYPE_BOOLEAN) {
+    given[descriptor][name] = {*static_cast<const bool*>(values) ? 1 : 0};
   }
   if (name == CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH) {
     newest_graph = part(descriptor, name);
@@ -186,6 +197,11 @@ cudnnStatus_t cudnnBackendGetAttribute(Descriptor descriptor, Name name,
                                        int64_t* count, void* values) {
   static const auto real = reinterpret_cast<decltype(&cudnnBackendGetAttribute)>(
       dlsym(RTLD_NEXT, "cudnnBackendGetAttribute"));
+  if (name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE && has(descriptor, name)) {
+    *static_cast<int64_t*>(values) = numbers(descriptor, name).at(0);
+    *count = 1;
+    return CUDNN_STATUS_SUCCESS;
+  }
   for (int64_t rank = 0; name == CUDNN_ATTR_ENGINEHEUR_RESULTS && rank < most; ++rank)
     rank_of_engine[static_cast<Descriptor*>(values)[rank]] = rank;
   return real(descriptor, name, type, most, count, values);
