@@ -43,11 +43,15 @@ CASES = (
 )
 
 
-def attend(query: NDArray[Any], key: NDArray[Any], value: NDArray[Any]) -> NDArray[Any]:
-    """Causal attention of [heads, positions, size], whose queries are the last positions."""
+def attend(
+    query: NDArray[Any], key: NDArray[Any], value: NDArray[Any], is_causal: bool = True
+) -> NDArray[Any]:
+    """Attention of [heads, positions, size], whose queries are the last positions."""
     heads, queries, size = query.shape
     groups, keys, _ = key.shape
-    hidden = np.triu(np.full((queries, keys), -np.inf, np.float32), 1 + keys - queries)
+    hidden = np.triu(
+        np.full((queries, keys), -np.inf if is_causal else 0, np.float32), 1 + keys - queries
+    )
     result = np.empty_like(query)
     for head in range(heads):
         group = head * groups // heads

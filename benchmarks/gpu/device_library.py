@@ -91,11 +91,17 @@ class DeviceLibrary(Library):
     def synchronize(self) -> None:
         self.call("od_device_synchronize", self.device)
 
-    def log_routes(self, function: str, *arguments: object) -> None:
-        """Shows in the log which kernels ran, and why a library's fast path did not."""
+    def routes(self, function: str, *arguments: object) -> str:
+        """Which kernels run, and why a library's fast path does not."""
         explanation = self.make(function, *arguments)
-        print(self.api.od_explanation_text(explanation).decode(), flush=True)
+        text: str = self.api.od_explanation_text(explanation).decode()
         self.api.od_explanation_destroy(explanation)
+        return text
+
+    def explain(self, name: str, arguments: Sequence[Argument]) -> str:
+        operator = self.make("od_operator_find", name.encode())
+        values = (Value * len(arguments))(*map(box, arguments))
+        return self.routes("od_call_explain", operator, None, values, len(arguments), None, 1)
 
     def operator(self, name: str, arguments: Sequence[Argument]) -> Callable[[], Tensor]:
         """A function that queues the call, and gives its new result."""
@@ -103,7 +109,7 @@ class DeviceLibrary(Library):
         count = len(arguments)
         values = (Value * count)(*map(box, arguments))
         if name != "cast":
-            self.log_routes("od_call_explain", operator, None, values, count, None, 1)
+            print(self.explain(name, arguments), flush=True)
 
         def run(_kept_alive: object = arguments) -> Tensor:
             result = (c_void_p * 1)()
@@ -121,11 +127,13 @@ class DeviceLibrary(Library):
 
     def download(self, tensor: Tensor, shape: tuple[int, ...]) -> NDArray[np.float32]:
         array = np.empty(shape, np.float32)
-        wide = self.cast(tensor, "f32")
-        self.call(
-            "od_tensor_read", wide.handle, c_void_p(array.ctypes.data), c_uint64(array.nbytes)
-        )
+        self.read_into(array, self.cast(tensor, "f32"))
         return array
+
+    def read_into(self, array: NDArray[Any], tensor: Tensor) -> None:
+        self.call(
+            "od_tensor_read", tensor.handle, c_void_p(array.ctypes.data), c_uint64(array.nbytes)
+        )
 
     def open_model(self, file: Path) -> c_void_p:
         """It is never closed."""
@@ -147,7 +155,7 @@ class DeviceLibrary(Library):
         names = (c_char_p * count)(*(name.encode() for name in workload.inputs))
         inputs = (c_void_p * count)(*map(self.tensor, workload.inputs.values()))
         plan = self.make("od_model_prepare", model, names, inputs, count)
-        self.log_routes("od_plan_explain", plan)
+        print(self.routes("od_plan_explain", plan), flush=True)
         self.api.od_plan_release(plan)
 
         def run() -> Tensor:

@@ -12,12 +12,14 @@ from pathlib import Path
 from attention_rows import attention_jobs
 from bench import Bench
 from launch_rows import launch_jobs
+from library_rows import library_jobs
 from model_rows import model_jobs
 from operator_rows import bandwidth_jobs, matmul_jobs
 from rows import Job, Row
 from token_rows import token_jobs
 
 GROUPS: dict[str, Callable[[Bench], Iterator[Job]]] = {
+    "libraries": library_jobs,
     "launch": launch_jobs,
     "bandwidth": bandwidth_jobs,
     "matmul": matmul_jobs,

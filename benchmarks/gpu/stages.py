@@ -118,8 +118,18 @@ def fast_paths(stage: Stage) -> list[Row]:
         for name in ("matmul", "gemm", "conv", "fused_conv")
         for recipe in ("small", "layouts", "specials", "tiles")
     ]
+    cases += [
+        f"--case={name}_matmul/u8/kernel/{recipe}"
+        for name in ("int", "scaled", "quantized")
+        for recipe in ("small", "constants")
+    ]
     prefix = ["env", "OPDOCK_FAST_PATHS=always"]
-    return [run_kit(stage, "fast paths on small calls", "libraries.json", prefix, cases)]
+    # These come first, since the kit may use up the stage's time.
+    options = ["libraries", "--small"] if stage.rehearsal else ["libraries"]
+    problem, output, rows = stage.measure(options, prefix)
+    if problem:
+        rows.append(Row("libraries", "FAILED", f"{problem}; {last_line(output)}"))
+    return [run_kit(stage, "fast paths on small calls", "libraries.json", prefix, cases), *rows]
 
 
 def conformance(stage: Stage) -> list[Row]:

@@ -119,7 +119,24 @@ def test_the_first_steps_and_the_fast_paths_pass(unpacked, tmp_path):
         ("one kernel", "passed"),
         ("the demo", "passed"),
         ("fast paths on small calls", "passed"),
+        ("fast path of causal attention, f16 150x150x64", "passed"),
+        ("fast path of causal attention, bf16 70x201x128", "passed"),
+        ("fast path of attention, bf16 77x130x40", "passed"),
+        ("fast path of int_matmul, int8 17x100x30", "passed"),
+        ("fast path of int_matmul, uint8 130x4099x70", "passed"),
     ]
+
+
+def test_a_fast_path_that_declines_has_not_passed(unpacked, tmp_path):
+    root = altered(
+        unpacked, tmp_path, "library_rows.py", "(2, 17, 100), (2, 100,", "(2, 17, 0), (2, 0,"
+    )
+    rows = tmp_path / "rows"
+    options = ["libraries", "--small", "--device", "gpusim", "--rows", rows]
+    environment = {"OPDOCK_FAST_PATHS": "always", "LD_LIBRARY_PATH": str(root / "lib")}
+    subprocess.run([sys.executable, root / "measure.py", *options], env=environment, check=True)
+    row = json.loads(rows.read_text().splitlines()[3])
+    assert row["verdict"] == "skipped" and "inner size is 0" in row["note"]
 
 
 def test_the_kit_keeps_what_it_found_in_its_time(unpacked, tmp_path):
