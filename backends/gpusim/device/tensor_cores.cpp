@@ -1,5 +1,6 @@
-// The lanes put their parts of a matrix together, meet, and each take what is theirs. A warp runs
-// until it meets another, so all can use the same matrices. See Note [Scheduling].
+// The lanes put their parts of a matrix together, and the last to come computes the result. They
+// meet, and each take what is theirs. A warp runs until it meets another, so all can use the same
+// matrices. See Note [Scheduling].
 #include <fmt/format.h>
 
 #include <cstring>
@@ -11,20 +12,25 @@
 namespace gpusim {
 namespace {
 
+constexpr LaneMask all_32_lanes = 0xffffffff;
+
+/// The others have then all taken their parts of the previous result.
+bool is_last_lane() { return (block.warp->waiting | LaneMask{1} << block.lane) == all_32_lanes; }
+
 void meet_all_32_lanes(const Site& site) {
-  constexpr LaneMask all = 0xffffffff;
-  if (block.warp->lanes != all || warpSize != 32) {
+  if (block.warp->lanes != all_32_lanes || warpSize != 32) {
     record_fault(cudaErrorIllegalInstruction,
                  fmt::format("the tensor-core instruction at {}:{} needs a full warp of 32 lanes",
                              site.file, site.line));
     abandon_grid();
   }
-  __syncwarp(all, site);
+  __syncwarp(all_32_lanes, site);
 }
 
 }  // namespace
 
 void ldmatrix_x4(unsigned (&matrices)[4], const void* row, bool transposes, Site site) {
+  static uint16_t given[64][8];
   static uint16_t rows[64][8];
   if (reinterpret_cast<uintptr_t>(row) % sizeof(rows[0]) != 0) {
     record_fault(cudaErrorMisalignedAddress,
@@ -33,7 +39,8 @@ void ldmatrix_x4(unsigned (&matrices)[4], const void* row, bool transposes, Site
     abandon_grid();
   }
   const unsigned lane = block.lane;
-  std::memcpy(rows[lane], row, sizeof(rows[0]));
+  std::memcpy(given[lane], row, sizeof(given[0]));
+  if (is_last_lane()) std::memcpy(rows, given, sizeof(rows));
   meet_all_32_lanes(site);
   for (unsigned matrix = 0; matrix < 4; ++matrix) {
     const auto element = [&](unsigned column) -> unsigned {
@@ -41,24 +48,30 @@ void ldmatrix_x4(unsigned (&matrices)[4], const void* row, bool transposes, Site
     };
     matrices[matrix] = element(lane % 4 * 2) | element(lane % 4 * 2 + 1) << 16;
   }
-  meet_all_32_lanes(site);
 }
 
 void multiply_fragments(float* top, float* bottom, const Factors& own, const Site& site) {
   static float a[16][16];
-  static float b_transposed[8][16];
+  static float b[16][8];
+  static std::array<float, 8> product[16];
   const unsigned group = block.lane / 4 % 8;
   const unsigned first = block.lane % 4 * 2;
   for (unsigned i = 0; i < 8; ++i) a[group + i / 2 % 2 * 8][first + i % 2 + i / 4 * 8] = own.a[i];
-  for (unsigned i = 0; i < 4; ++i) b_transposed[group][first + i % 2 + i / 2 * 8] = own.b[i];
-  meet_all_32_lanes(site);
-  for (unsigned i = 0; i < 4; ++i) {
-    float sum = 0;
-    for (unsigned k = 0; k < 16; ++k)
-      sum += a[group + i / 2 * 8][k] * b_transposed[first + i % 2][k];
-    (i < 2 ? top : bottom)[i % 2] += sum;
+  for (unsigned i = 0; i < 4; ++i) b[first + i % 2 + i / 2 * 8][group] = own.b[i];
+  if (is_last_lane()) {
+    for (unsigned row = 0; row < 16; ++row) {
+      std::array<float, 8> sums{};
+      for (unsigned k = 0; k < 16; ++k) {
+        for (unsigned column = 0; column < 8; ++column) sums[column] += a[row][k] * b[k][column];
+      }
+      product[row] = sums;
+    }
   }
   meet_all_32_lanes(site);
+  for (unsigned i = 0; i < 2; ++i) {
+    top[i] += product[group][first + i];
+    bottom[i] += product[group + 8][first + i];
+  }
 }
 
 }  // namespace gpusim
