@@ -51,6 +51,9 @@ set(OPDOCK_GPU_SOURCES
   product/product.hpp
   product/reformatted.cpp
   product/reformatted.hpp
+  product/split_sums.cuh
+  product/tensor_product.cuh
+  product/tensor_slabs.cuh
   product/thin.cu
   product/tiled.cu
   reduction/argmax.cu

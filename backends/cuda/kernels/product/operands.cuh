@@ -1,7 +1,7 @@
 // What the product kernels share: their operands, their dtypes, and the last step of an output.
 #pragma once
 
-#include "kernels/device/element.cuh"
+#include "kernels/device/pack.cuh"
 #include "kernels/product/activation.cuh"
 
 namespace opdock::gpu {
@@ -19,8 +19,8 @@ struct ProductOperands {
         scale(affine_part(call, epilogue, 1)),
         shift(affine_part(call, epilogue, 2)) {}
 
-  static const std::byte* affine_part(const sdk::Invocation& call, const Epilogue& epilogue,
-                                      uint32_t part) {
+  static std::byte* affine_part(const sdk::Invocation& call, const Epilogue& epilogue,
+                                uint32_t part) {
     if (epilogue.affine_argument == 0) return nullptr;
     const sdk::Operand values = call.operand(epilogue.affine_argument + part);
     return values ? values.data() : nullptr;
@@ -29,28 +29,55 @@ struct ProductOperands {
   template <class T>
   __device__ __forceinline__ void finish(Computed<T> sum, const Offsets<4>& at,
                                          const Epilogue& epilogue) const {
+    Computed<T> sums[] = {sum};
+    finish_pack<T>(sums, at, {}, epilogue);
+  }
+
+  /// For outputs from `at` on, which are `strides` apart.
+  template <class T, int width>
+  __device__ __forceinline__ void finish_pack(Computed<T> (&sums)[width], const Offsets<4>& at,
+                                              const Offsets<4>& strides,
+                                              const Epilogue& epilogue) const {
+    using Number = Computed<T>;
+    const auto strand = [&](std::byte* first, int operand) {
+      return Strand{first + at[operand], strides[operand], width, {}};
+    };
     if constexpr (is_real<T>) {
-      sum *= static_cast<Computed<T>>(epilogue.alpha);
-      if (epilogue.has_addend) {
-        sum += static_cast<Computed<T>>(epilogue.beta) * read<T>(addend + at[Layout::addend]);
+      const auto apply = [&](std::byte* first, int operand, auto step) {
+        if (first == nullptr) return;
+        const auto values = Pack<T, width>::load(strand(first, operand));
+#pragma unroll
+        for (int i = 0; i < width; ++i) sums[i] = step(sums[i], values[i]);
+      };
+      const auto plus = [](Number sum, Number value) { return sum + value; };
+      const auto beta = static_cast<Number>(epilogue.beta);
+#pragma unroll
+      for (Number& sum : sums) sum *= static_cast<Number>(epilogue.alpha);
+      apply(addend, Layout::addend, [&](Number sum, Number value) { return sum + beta * value; });
+      apply(offset, Layout::addend, plus);
+      apply(scale, Layout::addend, [](Number sum, Number value) { return sum * value; });
+      apply(shift, Layout::addend, plus);
+      apply(residual, Layout::out, plus);
+      if (epilogue.activation != Activation::none) {
+#pragma unroll
+        for (Number& sum : sums) sum = activated(sum, epilogue.activation);
       }
-      if (offset != nullptr) sum += read<T>(offset + at[Layout::addend]);
-      if (scale != nullptr) sum *= read<T>(scale + at[Layout::addend]);
-      if (shift != nullptr) sum += read<T>(shift + at[Layout::addend]);
-      if (epilogue.has_residual) sum += read<T>(residual + at[Layout::out]);
-      if (epilogue.activation != Activation::none) sum = activated(sum, epilogue.activation);
     }
-    write<T>(out + at[Layout::out], sum);
+    Pack<T, width> results;
+#pragma unroll
+    for (int i = 0; i < width; ++i) results.set(i, sums[i]);
+    results.store(strand(out, Layout::out));
   }
 
   std::byte* out;
   const std::byte* a;
   const std::byte* b;
-  const std::byte* addend;
-  const std::byte* residual;
-  const std::byte* offset;
-  const std::byte* scale;
-  const std::byte* shift;
+  // The parts of the epilogue are null if they are absent.
+  std::byte* addend;
+  std::byte* residual;
+  std::byte* offset;
+  std::byte* scale;
+  std::byte* shift;
 };
 
 /// `find(T{})` for the type that multiplies `dtype`. Signed integers wrap as unsigned ones do.

@@ -1,5 +1,12 @@
 // The kernels of a sum of products: out = alpha * a * b + beta * addend. A matrix product is one,
 // and so is a convolution, whose matrix a is never written out.
+//
+// Note [Split-K]
+// Where there are too few outputs to fill the device, the terms are split over the grid's y axis.
+// Each block leaves its sums in the workspace. The one that finishes last adds them up in the order
+// of the splits, and applies the epilogue. So it takes one launch, and the result does not depend
+// on which block that is. The blocks count their arrivals in Queue::counters, which belong to the
+// stream and end at 0, so a graph can be replayed and two streams do not meet.
 #pragma once
 
 #include <opdock/generated/choices.hpp>
@@ -38,10 +45,26 @@ struct Padding {
   uint32_t before[axes] = {};
   uint32_t extents[axes] = {1, 1, 1};
   int64_t origin = 0;  ///< The offset at which the padded image would start.
+  bool exists = false;
+  int64_t terms_per_tap = 1;  ///< So many terms in a row have one position.
+};
+
+/// Whether each factor can be moved in chunks: eight halves that lie side by side, start at a
+/// multiple of 16 bytes, and are all padding or none.
+struct Chunked {
+  bool a = false;
+  bool b = false;
 };
 
 struct TiledProductPlan {
   static constexpr int edge = 64;
+  static constexpr int outputs = edge * edge;
+  static constexpr int large_edge = 2 * edge;
+  static constexpr int chunk = 8;
+  /// A split starts at a multiple of this many terms.
+  static constexpr int split_step = 128;
+
+  dim3 blocks() const { return {grid.blocks, splits}; }
 
   Walk<3, 3> tiles;
   Walk<4> batches;
@@ -56,6 +79,17 @@ struct TiledProductPlan {
   bool b_along_depth = false;
   bool out_along_rows = false;
   Grid grid;
+  unsigned splits = 1;
+  int64_t split_terms = 0;  ///< The last split may have fewer.
+
+  // For tensor cores. The strides are those of the innermost axes.
+  Offsets<4> row_strides;
+  Offsets<4> term_strides;
+  Chunked chunked;  ///< As far as the strides tell.
+  bool stores_packs = false;
+  Offsets<4> pack_strides;  ///< From one output of a pack to the next.
+  bool suits_large_tiles = false;
+  Walk<3, 3> large_tiles;
 };
 
 /// For matrices that would leave tiles mostly empty: a team computes each output.
@@ -72,7 +106,9 @@ Launcher<ThinProductPlan> thin_product_launcher(DType dtype);
 
 bool fills_tiles(const sdk::ProductLayout& layout);
 
-std::unique_ptr<sdk::Prepared> prepare_tiled_product(const sdk::ProductLayout& layout, DType dtype,
+std::unique_ptr<sdk::Prepared> prepare_tiled_product(const sdk::ProductLayout& layout,
+                                                     const sdk::Invocation& call,
+                                                     sdk::Preparation& preparation,
                                                      const Epilogue& epilogue,
                                                      const Padding& padding = {});
 

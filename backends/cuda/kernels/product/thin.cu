@@ -1,7 +1,8 @@
-// Products with few rows or columns, straight from memory. See Note [Teams].
+// Products with few rows or columns, straight from memory. See Note [Teams] and Note [Split-K].
 #include "kernels/device/sum.cuh"
 #include "kernels/device/threads.cuh"
 #include "kernels/product/operands.cuh"
+#include "kernels/product/split_sums.cuh"
 
 namespace opdock::gpu {
 namespace {
@@ -14,7 +15,8 @@ struct Factors {
 
 template <class T>
 __global__ void __launch_bounds__(large_block_threads)
-    multiply_thin(const ThinProductPlan plan, const ProductOperands operands) {
+    multiply_thin(const ThinProductPlan plan, const ProductOperands operands,
+                  const SplitSums splits) {
   using Layout = sdk::ProductLayout;
   using Number = Computed<T>;
   const Team<large_block_threads> team(plan.teams);
@@ -30,15 +32,17 @@ __global__ void __launch_bounds__(large_block_threads)
       sum.add(convert<Number>(factors.a) * convert<Number>(factors.b));
     };
     team.for_each_step<short_share>(is_idle ? 0 : plan.terms, load, add, [&] { sum.settle(); });
-    const Number total = team.combine(sum.value(), [](Number a, Number b) { return a + b; });
-    if (!is_idle && team.member() == 0) operands.finish<T>(total, start, plan.epilogue);
+    Number total[] = {team.combine(sum.value(), [](Number a, Number b) { return a + b; })};
+    const bool writes = !is_idle && team.member() == 0;
+    if (splits.merge(total, unit, plan.outputs.size(), !writes) && writes)
+      operands.finish<T>(total[0], start, plan.epilogue);
   });
 }
 
 template <class T>
 void launch(const ThinProductPlan& plan, const sdk::Invocation& call) {
   multiply_thin<T><<<plan.teams.blocks(), plan.teams.grid.threads, 0, stream_of(call)>>>(
-      plan, ProductOperands(call, plan.epilogue));
+      plan, ProductOperands(call, plan.epilogue), SplitSums(call, plan.teams.splits));
   check_launch();
 }
 

@@ -1,7 +1,11 @@
+// Tiled products in plain arithmetic, for all that tensor cores do not take.
+//
 // A block computes a tile of 64 by 64 outputs, and each thread 4 by 4 of those. Slabs of 16 terms
 // pass through shared memory; the next one is on its way while this one is multiplied.
 #include "kernels/device/sum.cuh"
 #include "kernels/product/operands.cuh"
+#include "kernels/product/split_sums.cuh"
+#include "kernels/product/tensor_product.cuh"
 
 namespace opdock::gpu {
 namespace {
@@ -16,6 +20,7 @@ constexpr int lines_per_thread = 4;
 constexpr int threads_per_edge = Plan::edge / lines_per_thread;
 static_assert(threads_per_edge * threads_per_edge == block_threads &&
               threads_per_edge == slab_terms);
+static_assert(Plan::split_step % (slab_terms * slabs_between_settling) == 0);
 
 /// A thread's two coordinates in its block. Neighbouring threads differ in the first if it is fast.
 struct Seat {
@@ -160,9 +165,17 @@ class Patch {
     for (Sum<Number>& sum : sums_) sum.settle();
   }
 
+  /// Of the blocks that share tile number `tile`, only the last stores anything.
   __device__ __forceinline__ void store(const Plan& plan, const ProductOperands& operands,
+                                        const SplitSums& splits, int64_t tile,
                                         const Offsets<4>& batch, int64_t first_row,
                                         int64_t first_column) const {
+    Number totals[outputs];
+#pragma unroll
+    for (int i = 0; i < outputs; ++i) totals[i] = sums_[i].value();
+    if (!splits.merge<block_threads>(totals, tile * Plan::outputs + threadIdx.x,
+                                     plan.tiles.size() * Plan::outputs))
+      return;
 #pragma unroll
     for (int i = 0; i < lines_per_thread; ++i) {
       const int64_t row = first_row + seat_.first * lines_per_thread + i;
@@ -175,7 +188,7 @@ class Patch {
         if (column >= plan.columns) continue;
         Offsets<4> at = start;
         at.advance(plan.column_strides, column);
-        operands.finish<T>(sums_[i * lines_per_thread + j].value(), at, plan.epilogue);
+        operands.finish<T>(totals[i * lines_per_thread + j], at, plan.epilogue);
       }
     }
   }
@@ -189,9 +202,10 @@ class Patch {
 
 template <class T>
 __global__ void __launch_bounds__(block_threads)
-    multiply_tiles(const Plan plan, const ProductOperands operands) {
+    multiply_tiles(const Plan plan, const ProductOperands operands, const SplitSums splits) {
   __shared__ Slab<Computed<T>> a_slab;
   __shared__ Slab<Computed<T>> b_slab;
+  const TermRange terms(plan);
   for (int64_t tile = blockIdx.x; tile < plan.tiles.size(); tile += gridDim.x) {
     const Offsets<3> corner = plan.tiles.at(tile);
     const Offsets<4> batch = plan.batches.at(corner[0]);
@@ -202,10 +216,10 @@ __global__ void __launch_bounds__(block_threads)
     // Each round loads the slab at `next`, and multiplies the one that the round before loaded.
 #pragma unroll 1
     for (int64_t next = 0;; next += slab_terms) {
-      const bool has_next = next < plan.depth.size();
+      const bool has_next = next < terms.end - terms.first;
       if (has_next) {
-        a.load(plan, operands.a, next);
-        b.load(plan, operands.b, next);
+        a.load(plan, operands.a, terms.first + next);
+        b.load(plan, operands.b, terms.first + next);
       }
       if (next != 0) {
         patch.add(a_slab, b_slab);
@@ -217,14 +231,19 @@ __global__ void __launch_bounds__(block_threads)
       b.stage(b_slab);
       __syncthreads();
     }
-    patch.store(plan, operands, batch, corner[1], corner[2]);
+    patch.store(plan, operands, splits, tile, batch, corner[1], corner[2]);
   }
 }
 
 template <class T>
 void launch(const Plan& plan, const sdk::Invocation& call) {
-  multiply_tiles<T><<<plan.grid.blocks, plan.grid.threads, 0, stream_of(call)>>>(
-      plan, ProductOperands(call, plan.epilogue));
+#ifndef __HIP_PLATFORM_AMD__
+  if constexpr (Half<T>) {
+    if (tensor_product::try_launch<T>(plan, call)) return check_launch();
+  }
+#endif
+  multiply_tiles<T><<<plan.blocks(), plan.grid.threads, 0, stream_of(call)>>>(
+      plan, ProductOperands(call, plan.epilogue), SplitSums(call, plan.splits));
   check_launch();
 }
 

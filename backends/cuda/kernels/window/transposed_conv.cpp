@@ -62,9 +62,12 @@ class Phase {
       number /= phases;
     }
     as_conv(args, [&](const sdk::ConvArgs& conv) {
-      kernel_ = prepare_strided_conv(conv, channels * sdk::byte_stride(args.weight(), 0));
+      kernel_ = prepare_strided_conv(conv, channels * sdk::byte_stride(args.weight(), 0),
+                                     workspace_bytes_);
     });
   }
+
+  uint64_t workspace_bytes() const { return workspace_bytes_; }
 
   void run(const sdk::ConvTransposeArgs& args) const {
     as_conv(args, [&](const sdk::ConvArgs& conv) { kernel_->run(conv); });
@@ -122,6 +125,7 @@ class Phase {
   std::vector<int64_t> pads_;
   std::vector<int64_t> dilations_;
   std::unique_ptr<sdk::Prepared> kernel_;
+  uint64_t workspace_bytes_ = 0;
 };
 
 struct TransposedConvolution final : sdk::Prepared {
@@ -159,8 +163,13 @@ std::unique_ptr<sdk::Prepared> kernels::conv_transpose(const sdk::ConvTransposeA
   }
   auto convolution = std::make_unique<TransposedConvolution>();
   convolution->phases.reserve(count);
-  for (int64_t number = 0; number < count; ++number)
-    convolution->phases.emplace_back(args, window, strides, number);
+  // The phases run one after another, so they share a workspace.
+  uint64_t workspace_bytes = 0;
+  for (int64_t number = 0; number < count; ++number) {
+    const Phase& phase = convolution->phases.emplace_back(args, window, strides, number);
+    workspace_bytes = std::max(workspace_bytes, phase.workspace_bytes());
+  }
+  preparation.request_workspace(workspace_bytes);
   preparation.add_state_bytes(count * sizeof(TiledProductPlan));
   return convolution;
 }

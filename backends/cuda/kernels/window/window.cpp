@@ -101,6 +101,12 @@ struct Geometry {
 
 Padding padding_of(const Geometry& geometry) {
   Padding padding;
+  padding.exists = std::ranges::any_of(geometry.taps, [](const WindowPlan::Taps& taps) {
+    return taps.pad_before != 0 || taps.pad_after != 0;
+  });
+  if (!padding.exists) return padding;
+  const sdk::Axis terms = sdk::LoopNest(positions_of(geometry.terms)).take_innermost();
+  if (terms.strides == sdk::Offsets{}) padding.terms_per_tap = terms.extent;
   padding.row_positions = decltype(padding.row_positions)(positions_of(geometry.pixels));
   padding.term_positions = decltype(padding.term_positions)(positions_of(geometry.terms));
   for (int axis = 0; axis < Padding::axes; ++axis) {
@@ -138,7 +144,7 @@ std::unique_ptr<sdk::Prepared> prepare_conv(const Args& args, sdk::Preparation& 
   sort_by_stride(geometry.pixels, Layout::out);
   const Layout layout{{groups}, offsets_of(geometry.pixels), offsets_of(geometry.terms), filters};
   if (fills_tiles(layout) && geometry.longest < Padding::limit) {
-    return prepare_tiled_product(layout, dtype, epilogue, padding_of(geometry));
+    return prepare_tiled_product(layout, args, preparation, epilogue, padding_of(geometry));
   }
 
   WindowPlan plan = geometry.direct_plan({groups, filters}, dtype);
@@ -160,11 +166,14 @@ Epilogue conv_epilogue(const Args& args, sdk::Preparation& preparation) {
 }  // namespace
 
 std::unique_ptr<sdk::Prepared> prepare_strided_conv(const sdk::ConvArgs& args,
-                                                    int64_t weight_group_stride) {
-  od_preparation nothing_to_choose{};
-  sdk::Preparation preparation(&nothing_to_choose);
-  return prepare_conv(args, preparation, {.has_addend = static_cast<bool>(args.bias())},
-                      weight_group_stride);
+                                                    int64_t weight_group_stride,
+                                                    uint64_t& workspace_bytes) {
+  od_preparation answer{};
+  sdk::Preparation preparation(&answer);
+  auto kernel = prepare_conv(args, preparation, {.has_addend = static_cast<bool>(args.bias())},
+                             weight_group_stride);
+  workspace_bytes = answer.workspace_bytes;
+  return kernel;
 }
 
 namespace kernels {

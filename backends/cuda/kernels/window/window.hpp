@@ -35,9 +35,10 @@ struct WindowPlan {
 };
 
 /// The portable kernel of conv, for a weight whose groups lie so many bytes apart. Its strides may
-/// be negative. The output is not free.
+/// be negative. The output is not free. It sets `workspace_bytes` to what the kernel needs.
 std::unique_ptr<sdk::Prepared> prepare_strided_conv(const sdk::ConvArgs& args,
-                                                    int64_t weight_group_stride);
+                                                    int64_t weight_group_stride,
+                                                    uint64_t& workspace_bytes);
 
 Launcher<WindowPlan> direct_conv_launcher(DType dtype);
 Launcher<WindowPlan> max_pool_launcher(DType dtype);
