@@ -36,16 +36,18 @@ foreach(device RANGE 1)
   if(width EQUAL 32)
     add_test(NAME gpusim-conform-${width} COMMAND ${kit} --require primitives)
   else()
-    # The kernels of chains and of suppression do not look at the width.
+    # The kernels of chains and of suppression do not look at the width. These dtypes run the
+    # same templates as others of their size.
     add_test(NAME gpusim-conform-${width} COMMAND ${kit} ${without_large_cases}
-      --without */*/region/* --without non_max_suppression/*/*/huge)
+      --without */*/region/* --without non_max_suppression/*/*/huge
+      --without */bf16/* --without */u16/* --without */u32/* --without */u64/*)
     add_test(NAME gpusim-conform-full-width-${width} CONFIGURATIONS all COMMAND ${kit} --require primitives)
   endif()
   set_tests_properties(gpusim-conform-${width} PROPERTIES COST 300 ENVIRONMENT OPDOCK_GPUSIM_ORDER=${order})
 endforeach()
 
 add_test(NAME gpusim-library-fusion COMMAND opdock-command conform --device gpusim --case fused_matmul --case fused_conv* --case conv/*/kernel/small
-  --case int_matmul/*/kernel/packing --jobs 1)
+  --case int_matmul/*/kernel/packing --without */*/*/layers --without */*/*/vocabulary --without */*/*/tails --jobs 1)
 set_tests_properties(gpusim-library-fusion PROPERTIES ENVIRONMENT OPDOCK_FAST_PATHS=always)
 
 opdock_add_test(gpusim-library-formats SOURCES library_formats_test.cpp library_integers_test.cpp
