@@ -41,6 +41,11 @@ def without_warnings(command: Command) -> Command:
     return command | {"command": command["command"] + " -w"}
 
 
+def without_gcc_passes(command: Command) -> Command:
+    """clang refuses the switches for g++'s optimisation passes."""
+    return command | {"command": re.sub(r" -fno-(tree|schedule)-\S+", "", command["command"])}
+
+
 def main() -> None:
     build = Path(sys.argv[1])
     commands = json.loads((build / "compile_commands.json").read_text("utf-8"))
@@ -52,7 +57,7 @@ def main() -> None:
     chosen = []
     for command in for_host:
         if sources := sources_of(command) & unseen:
-            chosen.append(without_warnings(command))
+            chosen.append(without_warnings(without_gcc_passes(command)))
             unseen -= sources
     for source in sorted(unseen):
         print(f"clang-tidy skips {source}: no host compiler builds it here", file=sys.stderr)
