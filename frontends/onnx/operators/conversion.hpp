@@ -44,6 +44,13 @@ inline Tensor widened_if_half(const Tensor& x) {
   return is_half(x.dtype()) ? cast(x, DType::f32) : x;
 }
 
+/// `x` less `centre`, which is its mean over `axes`. The rounding of a large mean can be as large
+/// as the deviations, so a second pass removes what is left of it.
+inline Tensor deviation_from(const Tensor& centre, const Tensor& x, Ints axes) {
+  const Tensor rough = x - centre;
+  return rough - mean(rough, axes, true);
+}
+
 /// `x` with extents of 1 appended, so that it broadcasts from the left.
 inline Tensor padded_to_rank(const Tensor& x, int64_t rank) {
   if (x.rank() >= rank) return x;

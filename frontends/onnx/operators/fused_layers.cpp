@@ -129,7 +129,8 @@ Results fused_group_norm(const NodeCall& call) {
   };
   Tensor x = image(call.input(0));
   if (const Tensor& skip = call.input(3))
-    x = x + expand(skip.rank() == 2 ? padded_to_rank(skip, x.rank()) : image(skip), x.shape());
+    x = widened_if_half(x) +
+        expand(skip.rank() == 2 ? padded_to_rank(skip, x.rank()) : image(skip), x.shape());
   if (const Tensor& bias = call.input(4))
     x = x + expand(padded_to_rank(bias, x.rank() - 1), x.shape());
   Tensor y = group_norm(x, call.integer("groups"), call.input(1), call.input(2),

@@ -50,7 +50,7 @@ Tensor early_mean_variance_formula(const Tensor& x, const NodeCall& call) {
   std::vector<int64_t> axes = spatial_axes(x);
   axes.push_back(0);
   if (call.flag("across_channels")) axes.push_back(1);
-  const Tensor deviation = x - mean(x, axes, true);
+  const Tensor deviation = deviation_from(mean(x, axes, true), x, axes);
   if (!call.flag("normalize_variance", true)) return deviation;
   return deviation / (sqrt(mean(deviation * deviation, axes, true)) + 1e-9);
 }

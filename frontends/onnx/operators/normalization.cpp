@@ -22,7 +22,7 @@ struct Moments {
   Moments(const Tensor& x, Ints axes) {
     const Tensor wide = widened_if_half(x);
     centre = mean(wide, axes, true);
-    deviation = wide - centre;
+    deviation = deviation_from(centre, wide, axes);
     variance = mean(deviation * deviation, axes, true);
   }
 

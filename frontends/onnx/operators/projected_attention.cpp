@@ -52,16 +52,18 @@ class ProjectedAttention {
 
   Results results(const Tensor& mask, Tensor bias) const {
     const DType dtype = queries_.dtype();
+    const double filter = call_.real("mask_filter_value", -10000.0F);
+    // Optimisers often write the lowest f32 here, which f16 cannot hold.
+    const DType wide = mask && dtype == DType::f16 && filter < -65504 ? DType::f32 : dtype;
+    if (bias) bias = as_dtype(bias, wide);
     if (const Tensor is_seen = mask ? seen_keys(mask) : Tensor()) {
-      // Optimisers often write the lowest f32 here, which f16 cannot hold.
-      double filter = call_.real("mask_filter_value", -10000.0F);
-      if (dtype == DType::f16) filter = std::max(filter, -65504.0);
-      const Tensor penalty = where(is_seen, call_.scalar(0, dtype), call_.scalar(filter, dtype));
+      const Tensor penalty = where(is_seen, call_.scalar(0, wide), call_.scalar(filter, wide));
       bias = bias ? bias + penalty : penalty;
     }
     const Tensor y =
-        attention(queries_, keys_, values_, {}, bias, call_.real("scale", 0.0F), 0,
-                  call_.flag("unidirectional"), keys_.shape()[2] - queries_.shape()[2]);
+        attention(as_dtype(queries_, wide), as_dtype(keys_, wide), as_dtype(values_, wide), {},
+                  bias, call_.real("scale", 0.0F), 0, call_.flag("unidirectional"),
+                  keys_.shape()[2] - queries_.shape()[2]);
     return {with_heads_joined(y, dtype), present_};
   }
 

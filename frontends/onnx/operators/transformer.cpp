@@ -6,7 +6,13 @@
 namespace opdock::onnx {
 namespace {
 
-Tensor plus_optional(const Tensor& x, const Tensor& term) { return term ? x + term : x; }
+/// Halves are added in f32, since a fused node rounds only its result.
+Tensor plus_optional(const Tensor& x, const Tensor& term) {
+  return term ? widened_if_half(x) + widened_if_half(term) : x;
+}
+
+/// In the dtype of the node's first input.
+Tensor rounded(const NodeCall& call, const Tensor& y) { return as_dtype(y, call.input(0).dtype()); }
 
 Tensor inverse_root_mean_square(const Tensor& x, Ints axes, double epsilon) {
   const Tensor wide = widened_if_half(x);
@@ -26,27 +32,29 @@ Results simplified_layer_norm(const NodeCall& call) {
 Results skip_norm(const NodeCall& call) {
   const bool is_centred = call.node().type == "SkipLayerNormalization";
   const double epsilon = call.real("epsilon", 1e-12F);
-  // In this order, both sums can be the epilogue of the product that gives input 0.
-  const Tensor x = plus_optional(call.input(0), call.input(is_centred ? 4 : 3)) + call.input(1);
-  Results results{is_centred ? layer_norm(x, call.input(2), call.input(3), -1, epsilon)
-                             : rms_norm(x, call.input(2), -1, epsilon),
-                  {},
-                  {},
-                  x};
+  const Tensor x =
+      plus_optional(plus_optional(call.input(0), call.input(1)), call.input(is_centred ? 4 : 3));
+  const Tensor weight = widened_if_half(call.input(2));
+  const Tensor shift = is_centred && call.input(3) ? widened_if_half(call.input(3)) : Tensor();
+  const Tensor y =
+      is_centred ? layer_norm(x, weight, shift, -1, epsilon) : rms_norm(x, weight, -1, epsilon);
+  Results results{rounded(call, y), {}, {}, rounded(call, x)};
   if (call.node().needs_output(1) || call.node().needs_output(2)) {
-    const Tensor centre = mean(widened_if_half(x), {-1}, true);
+    const Tensor centre = mean(x, {-1}, true);
     results[1] = is_centred ? centre : expand(call.scalar(0, centre.dtype()), centre.shape());
-    results[2] = inverse_root_mean_square(is_centred ? x - centre : x, {-1}, epsilon);
+    results[2] =
+        inverse_root_mean_square(is_centred ? deviation_from(centre, x, {-1}) : x, {-1}, epsilon);
   }
   return results;
 }
 
 Results gelu_with_bias(const NodeCall& call) {
-  return {gelu(plus_optional(call.input(0), call.input(1)))};
+  return {rounded(call, gelu(plus_optional(call.input(0), call.input(1))))};
 }
 
 Results fast_gelu(const NodeCall& call) {
-  return {gelu(plus_optional(call.input(0), call.input(1)), GeluApproximation::tanh)};
+  return {
+      rounded(call, gelu(plus_optional(call.input(0), call.input(1)), GeluApproximation::tanh))};
 }
 
 Results quick_gelu(const NodeCall& call) {
@@ -66,18 +74,22 @@ Results fused_matmul_node(const NodeCall& call) {
     }
     return call.flag(of_matrix) && x.rank() >= 2 ? transpose(x) : x;
   };
-  const Tensor product =
-      matmul(factor(0, "transBatchA", "transA"), factor(1, "transBatchB", "transB"));
+  const Tensor a = factor(0, "transBatchA", "transA");
+  const Tensor b = factor(1, "transBatchB", "transB");
   const double alpha = call.real("alpha", 1.0F);
-  return {alpha == 1 ? product : product * alpha};
+  if (alpha == 1) return {matmul(a, b)};
+  // A product of halves may fit only once it is scaled.
+  return {rounded(call, matmul(widened_if_half(a), widened_if_half(b)) * alpha)};
 }
 
 Results gemm_fast_gelu(const NodeCall& call) {
   const Tensor product = matmul(call.input(0), call.input(1));
-  return {gelu(plus_optional(product, call.input(2)), GeluApproximation::tanh)};
+  return {rounded(call, gelu(plus_optional(product, call.input(2)), GeluApproximation::tanh))};
 }
 
-Results bias_add(const NodeCall& call) { return {call.input(0) + call.input(1) + call.input(2)}; }
+Results bias_add(const NodeCall& call) {
+  return {rounded(call, plus_optional(plus_optional(call.input(0), call.input(1)), call.input(2)))};
+}
 
 std::array<Tensor, 2> halves_of_last_axis(const Tensor& x) {
   if (x.rank() == 0 || x.shape().back() % 2 != 0)
@@ -87,8 +99,8 @@ std::array<Tensor, 2> halves_of_last_axis(const Tensor& x) {
 }
 
 Results bias_split_gelu(const NodeCall& call) {
-  const auto [values, gates] = halves_of_last_axis(call.input(0) + call.input(1));
-  return {values * gelu(gates)};
+  const auto [values, gates] = halves_of_last_axis(plus_optional(call.input(0), call.input(1)));
+  return {rounded(call, values * gelu(gates))};
 }
 
 Results clamped_swiglu(const NodeCall& call) {
@@ -121,9 +133,9 @@ Results bias_softmax(const NodeCall& call) {
     reject(fmt::format("a bias of {} does not broadcast to {} as axis and is_inner_broadcast say",
                        to_string(bias.shape()), to_string(x.shape())));
   }
-  const Tensor scores = x + reshape(bias, shape);
-  if (axis + 1 == shape.size()) return {softmax(scores, -1)};
-  return {reshape(softmax(flattened(scores, axis), -1), x.shape())};
+  const Tensor scores = plus_optional(x, reshape(bias, shape));
+  if (axis + 1 == shape.size()) return {rounded(call, softmax(scores, -1))};
+  return {rounded(call, reshape(softmax(flattened(scores, axis), -1), x.shape()))};
 }
 
 }  // namespace

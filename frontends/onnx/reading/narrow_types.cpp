@@ -42,6 +42,8 @@ constexpr Rule rules[] = {
     {"Identity", Source::first_input},
     {"IsInf"},
     {"IsNaN"},
+    {"MemcpyFromHost", Source::first_input},
+    {"MemcpyToHost", Source::first_input},
     {"Optional", Source::first_input},
     {"OptionalGetElement", Source::first_input},
     {"OptionalHasElement"},

@@ -6,6 +6,7 @@ import math
 import numpy as np
 import onnx_models
 import pytest
+from graph_writer import GraphWriter
 from onnx_models import assert_same, known, onnxruntime_results
 from test_onnx_microsoft import case, check, floats, i8, i32, one_node, scales, u8
 
@@ -132,6 +133,85 @@ def test_attention_in_halves_takes_the_lowest_f32_as_its_filter(run, any_device)
         return results_of(run, node, any_device)
 
     assert_same(in_dtype("f2"), [in_dtype("f4")[0].astype("f2")], (5e-3, 5e-3))
+
+
+def halves(*values):
+    return np.array(values, "f2")
+
+
+ONES = np.ones(4, "f2")
+STANDARDIZED = np.array([-3, -1, 1, 3]) / math.sqrt(5)
+
+
+@pytest.mark.parametrize(
+    ("node", "wanted"),
+    [
+        (
+            [
+                case(
+                    "FusedMatMul",
+                    np.full((1, 64), 40, "f2"),
+                    np.full((64, 1), 40, "f2"),
+                    alpha=0.125,
+                )
+            ],
+            [12800],
+        ),
+        ([case("BiasGelu", halves(-60000), halves(-60000))], [0]),
+        (
+            [case("SkipSimplifiedLayerNormalization", *[halves([[40000, 0, 0, 0]])] * 2, ONES)],
+            [2, 0, 0, 0],
+        ),
+        (
+            [
+                case(
+                    "SkipLayerNormalization",
+                    1000 * ONES[None, None],
+                    halves([[0, 1, 2, 3]]) / 16,
+                    ONES,
+                )
+            ],
+            STANDARDIZED,
+        ),
+        (
+            [
+                case(
+                    "SkipLayerNormalization",
+                    *(np.full((1, 1, 4), x, "f4") for x in (1e8, -1e8)),
+                    np.ones(4, "f4"),
+                    None,
+                    np.arange(4, dtype="f4"),
+                )
+            ],
+            STANDARDIZED,
+        ),
+        (
+            [
+                case(
+                    "Attention",
+                    halves([[300], [-300]]),
+                    halves([1, 1, 1]),
+                    halves(0, 0, 0),
+                    i32([0, 1]),
+                    num_heads=1,
+                    mask_filter_value=-3e38,
+                )
+            ],
+            [-300, -300],
+        ),
+    ],
+)
+def test_a_fused_node_loses_nothing_between_its_steps(run, any_device, node, wanted):
+    [found] = results_of(run, *node, any_device)
+    np.testing.assert_allclose(found.ravel(), wanted, rtol=1e-3)
+
+
+def test_moments_hold_at_a_large_mean(run, any_device):
+    g = GraphWriter()
+    x = (np.arange(4, dtype="f4") + 1e7).reshape(1, 1, 2, 2)
+    y = g.MeanVarianceNormalization(g.input("x", x.dtype, x.shape))
+    [found] = run(g.model({"y": y}, dtype=None), {"x": x}, any_device)
+    np.testing.assert_allclose(found.ravel(), STANDARDIZED, rtol=1e-5)
 
 
 def test_a_bnb4_weight_need_not_be_transposed(run):
