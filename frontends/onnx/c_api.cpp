@@ -3,6 +3,7 @@
 
 #include "decoding/decoder.hpp"
 #include "error_context.hpp"
+#include "reading/element_type.hpp"
 
 using namespace opdock;
 
@@ -189,6 +190,17 @@ od_status* od_onnx_read_tensor(const char* path, od_device* device, od_tensor** 
       const Tensor loaded = loader.load_plain({image.bytes()});
       loader.check_unchanged();
       return loaded.to(Device(device)).detach();
+    });
+  });
+}
+
+od_status* od_onnx_read_code_type(const char* path, const char** code_type) {
+  return catch_as_status(od_status_create, [&] {
+    required(code_type, "code_type");
+    *code_type = onnx::in_context(required(path, "path"), [&] {
+      const onnx::MessageImage image{onnx::InputFile(onnx::path_from_utf8(path)),
+                                     onnx::MessageType::tensor};
+      return onnx::code_type_of(onnx::element_type_of({image.bytes()}));
     });
   });
 }

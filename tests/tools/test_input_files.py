@@ -162,6 +162,20 @@ def test_numbers_are_not_converted_to_the_codes_of_a_narrow_float(failure, saved
     assert "float8e5m2 in u8" in failure("run", model, "--input", f"x={numbers}", *REFERENCE)
 
 
+@pytest.mark.parametrize("port", ["FLOAT", "FLOAT8E4M3FN", "FLOAT8E5M2"])
+def test_codes_go_only_to_a_port_of_their_type(opdock, failure, saved_model, tmp_path, port):
+    cast = onnx.helper.make_node("Cast", ["x"], ["y"], to=onnx.TensorProto.FLOAT)
+    model = saved_model([cast], {"x": (getattr(onnx.TensorProto, port), None)})
+    codes = onnx.helper.make_tensor("", onnx.TensorProto.FLOAT8E5M2, [2], [1, 2])
+    onnx.save_tensor(codes, tmp_path / "x.pb")
+    run = ("run", model, "--input", f"x={tmp_path / 'x.pb'}", "--out", tmp_path, *REFERENCE)
+    if port == "FLOAT8E5M2":
+        opdock(*run)
+        assert_array_equal(np.load(tmp_path / "0.npy"), [1, 2])
+    else:
+        assert "it holds float8e5m2, which 'x' does not take" in failure(*run)
+
+
 def test_f64_is_rounded_to_f32_with_a_note(opdock, arguments_for, tmp_path):
     array = np.asfortranarray([[0.1, 0.5], [1e-300, np.inf]])
     note = opdock(*arguments_for(array, "f4"), "--out", tmp_path).stderr

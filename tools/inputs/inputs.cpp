@@ -31,6 +31,13 @@ size_t find_equals(const Model& model, const std::string& assignment) {
   return first;
 }
 
+std::string_view code_type_for(const Model& model, const std::string& name) {
+  for (const od_model_port* port : model.inputs()) {
+    if (name == port->name) return port->code_type;
+  }
+  return "";
+}
+
 }  // namespace
 
 NamedTensors read_inputs(const Model& model, const std::vector<std::string>& assignments,
@@ -47,13 +54,14 @@ NamedTensors read_inputs(const Model& model, const std::vector<std::string>& ass
       for (const std::string& name : archive.names()) add(name, archive.read(name, model.device()));
     } else {
       const std::string name = assignment.substr(0, equals);
-      add(name, read_tensor_file(assignment.substr(equals + 1), name, model.device()));
+      add(name, read_tensor_file(assignment.substr(equals + 1), name, model.device(),
+                                 code_type_for(model, name)));
     }
   }
   for (const od_model_port* port : model.inputs()) {
     const auto input = inputs.find(port->name);
     // A number that was converted to a byte would be read as the code of another number.
-    if (input != inputs.end() && port->dtype != 0 && port->holds_codes == 0)
+    if (input != inputs.end() && port->dtype != 0 && *port->code_type == '\0')
       input->second =
           convert_input(input->second, static_cast<DType>(port->dtype), port->name, log);
   }

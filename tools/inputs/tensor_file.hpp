@@ -10,7 +10,9 @@ namespace opdock::tools {
 bool is_npz(const Path& path);
 
 /// The suffix decides: .npz, .pb for ONNX's TensorProto, and otherwise .npy, as for a pipe. Of an
-/// archive it reads the array called `name`, or the only one.
-Tensor read_tensor_file(const Path& path, const std::string& name, Device device);
+/// archive it reads the array called `name`, or the only one. A .pb file of a narrow float is
+/// refused, unless that is `code_type` (see od_model_port).
+Tensor read_tensor_file(const Path& path, const std::string& name, Device device,
+                        std::string_view code_type = "");
 
 }  // namespace opdock::tools

@@ -57,6 +57,12 @@ constexpr NarrowType narrow_types[] = {
 
 std::string_view NarrowType::name() const { return names[element_type]; }
 
+const char* code_type_of(int64_t element_type) {
+  const NarrowType* type = narrow_type_of(element_type);
+  // Each name is a whole literal, and so ends in a zero.
+  return type != nullptr && type->is_float() ? &type->name().front() : "";
+}
+
 const NarrowType* narrow_type_of(int64_t element_type) {
   const NarrowType* type = std::ranges::find(narrow_types, element_type, &NarrowType::element_type);
   return type != std::end(narrow_types) ? type : nullptr;

@@ -46,6 +46,9 @@ struct NarrowType {
 /// Null for any other TensorProto.DataType. Each type has one address.
 const NarrowType* narrow_type_of(int64_t element_type);
 
+/// The name of a narrow float, whose bytes are codes; "" for any other TensorProto.DataType.
+const char* code_type_of(int64_t element_type);
+
 /// dtype_of_element_type, or the dtype that holds a narrow type.
 DType storage_dtype_of(int64_t element_type);
 

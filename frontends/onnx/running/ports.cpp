@@ -87,7 +87,7 @@ Ports::Ports(std::string_view role, const std::vector<Declaration>& declarations
                 .shape = port.shape.data(),
                 .text = port.text.c_str(),
                 .dimension_names = port.dimension_pointers.data(),
-                .holds_codes = port.narrow != nullptr && port.narrow->is_float() ? 1U : 0U};
+                .code_type = code_type_of(declaration.element_type)};
     pointers_.push_back(&port.raw);
     indices_.emplace(port.name, index);
   }

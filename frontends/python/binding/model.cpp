@@ -20,7 +20,7 @@ nb::list describe_ports(std::span<const od_model_port* const> ports) {
     nb::list names;
     for (int32_t axis = 0; axis < port->rank; ++axis) names.append(port->dimension_names[axis]);
     list.append(nb::make_tuple(port->name, dtype, shape, port->has_default != 0, port->text, names,
-                               port->holds_codes != 0));
+                               port->code_type));
   }
   return list;
 }

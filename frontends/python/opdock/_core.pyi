@@ -102,7 +102,7 @@ class Operator:
     def run(self, args: tuple[object, ...], out: object, device: DeviceLike) -> Any: ...
     def explain(self, args: tuple[object, ...], out: object, device: DeviceLike) -> str: ...
 
-_Port = tuple[str, DType | None, tuple[int, ...] | None, bool, str, list[str], bool]
+_Port = tuple[str, DType | None, tuple[int, ...] | None, bool, str, list[str], str]
 
 class Model:
     def __init__(

@@ -37,8 +37,8 @@ class Port:
     text: str = field(repr=False)
     # For each axis, the name of a free extent, or None.
     dimension_names: tuple[str | None, ...] | None = None
-    # Whether its bytes are the codes of a float of 8 bits or fewer.
-    holds_codes: bool = field(default=False, repr=False)
+    # The narrow float whose codes its bytes are, such as "float8e5m2"; else empty.
+    code_type: str = field(default="", repr=False)
 
     def __str__(self) -> str:
         return self.text
@@ -51,13 +51,13 @@ def _port(
     has_default: bool,
     text: str,
     dimension_names: list[str],
-    holds_codes: bool,
+    code_type: str,
 ) -> Port:
     if shape is None:
-        return Port(name, dtype, None, has_default, text, None, holds_codes)
+        return Port(name, dtype, None, has_default, text, None, code_type)
     extents = tuple(None if size < 0 else size for size in shape)
     names = tuple(each or None for each in dimension_names)
-    return Port(name, dtype, extents, has_default, text, names, holds_codes)
+    return Port(name, dtype, extents, has_default, text, names, code_type)
 
 
 @dataclass(frozen=True)
@@ -172,7 +172,7 @@ class Model:
             return value
         has_no_dtype = isinstance(value, PYTHON_DATA) and not isinstance(value, np.generic)
         port = self._ports.get(name) if has_no_dtype else None
-        if port is not None and port.holds_codes:
+        if port is not None and port.code_type:
             raise TypeError(f"input {port} takes codes, not numbers; pass an array of uint8")
         dtype = None if port is None else port.dtype
         if dtype is not None and dtype not in FLOATS and has_fractions(value):

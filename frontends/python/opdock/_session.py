@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -48,7 +49,9 @@ class NodeArg:
 def _node_arg(port: Port) -> NodeArg:
     axes = zip(port.shape or (), port.dimension_names or (), strict=True)
     shape = [name if extent is None else extent for extent, name in axes]
-    return NodeArg(port.name, _type_text(port.dtype), shape)
+    return NodeArg(
+        port.name, f"tensor({port.code_type})" if port.code_type else _type_text(port.dtype), shape
+    )
 
 
 @dataclass(frozen=True)
@@ -125,6 +128,22 @@ class InferenceSession:
         self._load(path_or_bytes, device)
 
     def _load(self, source: PathLike | ModelBytes, device: Device) -> None:
+        if isinstance(self._options, SessionOptions):
+            self._load_from(source, device, None if self._path else self._settings.data_folder)
+            return
+        # ONNX Runtime's own options may hide replacements for external data, so none may be read.
+        with tempfile.TemporaryDirectory() as empty:
+            try:
+                self._load_from(source, device, empty)
+            except LookupError as error:
+                if "external data '" not in str(error):
+                    raise
+                raise TypeError(
+                    "this model has external data, and onnxruntime.SessionOptions hide whether "
+                    "they replace it; use opdock.SessionOptions"
+                ) from None
+
+    def _load_from(self, source: PathLike | ModelBytes, device: Device, folder: str | None) -> None:
         settings = self._settings
         self.model = load(
             source,
@@ -133,7 +152,7 @@ class InferenceSession:
             fallback=settings.fallback,
             rewrites=settings.rewrites,
             weights=settings.weights,
-            data_folder=settings.data_folder if self._path is None else None,
+            data_folder=folder,
         )
 
     def run(

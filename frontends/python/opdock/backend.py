@@ -25,6 +25,7 @@ _NARROW = re.compile(r"float[468]_\w+|u?int[24]")
 class PreparedModel(base.BackendRep):
     def __init__(self, model: onnx.ModelProto, device: str) -> None:
         self.model = load(model.SerializeToString(), device)
+        self._input_types = {i.name: i.type.tensor_type.elem_type for i in model.graph.input}
         self._output_types = {o.name: o.type.tensor_type.elem_type for o in model.graph.output}
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
@@ -35,7 +36,12 @@ class PreparedModel(base.BackendRep):
             if len(values) != len(names):
                 raise ValueError(f"the model takes the inputs {names}, but got {len(values)}")
             inputs = dict(zip(names, values, strict=True))
-        results = self.model.run({name: _as_codes(_as_array(x)) for name, x in inputs.items()})
+        results = self.model.run(
+            {
+                name: _as_codes(name, _as_array(x), self._input_types.get(name))
+                for name, x in inputs.items()
+            }
+        )
         names = [port.name for port in self.model.outputs]
         outputs: tuple[Any, ...] = base.namedtupledict("Outputs", names)(
             *(
@@ -52,11 +58,13 @@ def _as_array(value: Any) -> Any:
     return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
 
 
-def _as_codes(value: Any) -> Any:
+def _as_codes(name: str, value: Any, declared: int | None) -> Any:
     """An array of a narrow type as the bytes that a model takes. Anything else stays."""
     if not isinstance(value, np.ndarray | np.generic) or not _NARROW.fullmatch(value.dtype.name):
         return value
     array = np.asarray(value)
+    if declared is not None and declared != onnx.helper.np_dtype_to_tensor_dtype(array.dtype):
+        raise TypeError(f"input {name!r} does not take {array.dtype}; convert the array first")
     return array.astype(np.int8) if array.dtype.name.startswith("int") else array.view(np.uint8)
 
 

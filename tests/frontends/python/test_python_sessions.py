@@ -1,5 +1,6 @@
 """InferenceSession, held against the installed ONNX Runtime's."""
 
+import importlib
 import threading
 
 import numpy as np
@@ -248,10 +249,14 @@ def test_weights_come_from_the_options(od, maker, tmp_path):
     options = maker.SessionOptions()
     key = "session.model_external_initializers_file_folder_path"
     options.add_session_config_entry(key, str(tmp_path))
-    session = od.InferenceSession(model.SerializeToString(), options)
-    feed = {"x": maker.OrtValue.ortvalue_from_numpy(X)}
-    assert_array_equal(session.run(None, feed), [2 * X])
+    if maker is ort:
+        with pytest.raises(TypeError, match="this model has external data"):
+            od.InferenceSession(model.SerializeToString(), options)
+    else:
+        session = od.InferenceSession(model.SerializeToString(), options)
+        assert_array_equal(session.run(None, {"x": X}), [2 * X])
 
+    feed = {"x": maker.OrtValue.ortvalue_from_numpy(X)}
     options, w = od.SessionOptions(), 2 * X
     options.add_external_initializers(["w"], [maker.OrtValue.ortvalue_from_numpy(w)])
     assert_array_equal(
@@ -273,6 +278,10 @@ def test_numbers_are_not_taken_for_the_codes_of_a_narrow_float(od):
     assert_array_equal(session.run(None, {"x": np.array([0x3C, 0x40], np.uint8)}), [[1, 2]])
     with pytest.raises(TypeError, match="takes codes, not numbers"):
         session.run(None, {"x": [1, 2]})
+    assert session.get_inputs()[0].type == "tensor(float8e5m2)"
+    other = helper.make_tensor("x", onnx.TensorProto.FLOAT8E4M3FN, [2], [1, 2])
+    with pytest.raises(TypeError, match="does not take float8_e4m3fn"):
+        importlib.import_module("opdock.backend").prepare(model).run([other])
 
 
 def test_providers_choose_the_device(od, content, tmp_path):

@@ -24,8 +24,9 @@ typedef struct od_model_port {
   const char* text;     /* "input_ids: i64[batch, length]" */
   /* Since ABI 1.1. For each axis, the name of a free extent, such as "batch"; else "". */
   const char* const* dimension_names;
-  /* Since ABI 1.1. 1 if its bytes are the codes of a float of 8 bits or fewer, and not numbers. */
-  uint32_t holds_codes;
+  /* Since ABI 1.1. If its bytes are the codes of a narrow float, that type's name, such as
+   * "float8e5m2"; else "". */
+  const char* code_type;
 } od_model_port;
 
 /* Since ABI 1.1. What the file says about itself. Valid while its model is. A text that is absent
@@ -154,5 +155,7 @@ OD_ONNX_API const char* od_onnx_supported_operator(uint32_t index, int64_t* sinc
 
 /* Copies a file that holds one TensorProto, as ONNX's test data does, into a new tensor. */
 OD_ONNX_API od_status* od_onnx_read_tensor(const char* path, od_device* device, od_tensor** tensor);
+/* Since ABI 1.1. What od_model_port.code_type says, for such a file. The text is static. */
+OD_ONNX_API od_status* od_onnx_read_code_type(const char* path, const char** code_type);
 
 #endif
