@@ -36,11 +36,6 @@ std::vector<double> dequantized_row(const Args& args, Index index) {
   return row;
 }
 
-/// The row that holds `index`, along the last axis.
-Line<double> row_of(Operand operand, const Index& index) {
-  return {operand, with_entry(index, index.size() - 1, 0), index.size() - 1};
-}
-
 /// An element of the result is the sum of the products of `inputs(index)` and `weights(column)`.
 template <class Args, class Inputs, class Weights>
 void multiply_rows(const Args& args, int64_t terms, Inputs inputs, Weights weights) {
@@ -113,7 +108,7 @@ void dequantize_blocks(const sdk::DequantizeBlocksArgs& args) {
 
 void block_matmul(const sdk::BlockMatmulArgs& args) {
   multiply_by_blocks(args, args.x().extent(-1),
-                     [&](const Index& index) { return row_of(args.x(), index); });
+                     [&](const Index& index) { return row_of<double>(args.x(), index); });
 }
 
 void quantize_blocks(const sdk::QuantizeBlocksArgs& args) {
@@ -142,7 +137,7 @@ void block_matmul_int8(const sdk::BlockMatmulInt8Args& args) {
       index.back() = block;
       const double scale = load<double>(args.x_scales(), index);
       index.push_back(0);
-      const Line<double> values = row_of(args.x(), index);
+      const Line<double> values = row_of<double>(args.x(), index);
       index.pop_back();
       for (int64_t k = 0; k < size; ++k) row.push_back(values[k] * scale);
     }
@@ -157,7 +152,8 @@ void fused_block_matmul(const sdk::FusedBlockMatmulArgs& args) {
 
 void widening_matmul(const sdk::WideningMatmulArgs& args) {
   multiply_rows(
-      args, args.x().extent(-1), [&](const Index& index) { return row_of(args.x(), index); },
+      args, args.x().extent(-1),
+      [&](const Index& index) { return row_of<double>(args.x(), index); },
       [&](int64_t column) { return Line<double>(args.weight(), {0, column}, 0); });
 }
 

@@ -45,6 +45,16 @@ class Line {
   T (*read_)(const std::byte*);
 };
 
+/// The row and the column that hold `index`: along the last axis, and the one before.
+template <class T>
+Line<T> row_of(Operand operand, const Index& index) {
+  return {operand, with_entry(index, index.size() - 1, 0), index.size() - 1};
+}
+template <class T>
+Line<T> column_of(Operand operand, const Index& index) {
+  return {operand, with_entry(index, index.size() - 2, 0), index.size() - 2};
+}
+
 /// Calls `body` with a zero of the type that holds every value of `dtype`.
 template <class Body>
 void with_exact_type(DType dtype, Body body) {

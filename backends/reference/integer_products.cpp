@@ -17,9 +17,8 @@ template <class Args>
 int32_t matmul_sum(const Args& args, const Index& index) {
   const int64_t a_zero = integer_at(args.a_zero(), {});
   const int64_t b_zero = integer_at(args.b_zero(), {index.back()}, args.unsigned_b());
-  const size_t last = index.size() - 1;
-  const Line<int64_t> row(args.a(), with_entry(index, last, 0), last);
-  const Line<int64_t> column(args.b(), with_entry(index, last - 1, 0), last - 1);
+  const Line<int64_t> row = row_of<int64_t>(args.a(), index);
+  const Line<int64_t> column = column_of<int64_t>(args.b(), index);
   Sum<int64_t> sum;
   for (int64_t k = 0, terms = args.a().extent(-1); k < terms; ++k)
     sum.add(row[k] - a_zero, as_stated(column[k], args.unsigned_b()) - b_zero);

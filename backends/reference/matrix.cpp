@@ -8,9 +8,8 @@ namespace {
 /// One element of the product.
 template <class T>
 auto row_by_column(Operand a, Operand b, const Index& index) {
-  const size_t last = index.size() - 1;
-  const Line<T> row(a, with_entry(index, last, 0), last);
-  const Line<T> column(b, with_entry(index, last - 1, 0), last - 1);
+  const Line<T> row = row_of<T>(a, index);
+  const Line<T> column = column_of<T>(b, index);
   Sum<T> sum;
   for (int64_t k = 0, terms = a.extent(-1); k < terms; ++k) sum.add(row[k], column[k]);
   return sum.value();
