@@ -6,7 +6,8 @@ GraphLowering::GraphLowering(const Graph& its_graph, Lowering& its_lowering,
                              uint64_t input_alignment)
     : graph(its_graph), lowering(its_lowering), values_(graph.size()) {
   const auto add_given = [&](const Node& node) {
-    values_[node.id()] = lowering.add_given(node.layout(), input_alignment);
+    values_[node.id()] = lowering.add_given(
+        node.layout(), std::max<uint64_t>(input_alignment, size_of(node.dtype())));
   };
   for (const Graph::Input& input : graph.inputs) add_given(*input.node);
   for (const Graph::State& state : graph.states) add_given(*state.before);

@@ -10,7 +10,8 @@ namespace opdock::core {
 
 class GraphLowering {
  public:
-  /// The program's first buffers are the inputs, and then the states.
+  /// The program's first buffers are the inputs, and then the states. They are aligned to
+  /// `input_alignment`, or to the size of their elements if that is more.
   GraphLowering(const Graph& graph, Lowering& lowering, uint64_t input_alignment);
 
   /// `regions` may be null. Each call gets one decision of depth 0, in the order of the calls.

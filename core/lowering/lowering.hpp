@@ -60,6 +60,9 @@ class Lowering final : public CallSink {
   bool is_given(const Value& value) const {
     return program_.buffers[value.buffer].kind == Buffer::Kind::given;
   }
+  /// Whether a kernel has declined a call that reads a given buffer of less than the device's
+  /// alignment, for which that may be the reason.
+  bool may_need_aligned_inputs() const { return may_need_aligned_inputs_; }
   Program take() && { return std::move(program_); }
 
  private:
@@ -83,6 +86,8 @@ class Lowering final : public CallSink {
   bool attempt(Call& call, size_t decision, od_route route,
                const std::function<std::string()>& body);
 
+  /// Offers the call to a kernel of the current device.
+  PreparedRef ask(const od_kernel& kernel, Call& call);
   std::string by_kernel(Call& call, const od_kernel& kernel, size_t decision);
   std::string by_adapted_kernel(Call& call, const od_kernel& kernel, size_t decision);
   bool widen(Call& call, const od_kernel& kernel);
@@ -130,6 +135,7 @@ class Lowering final : public CallSink {
   uint32_t depth_ = 0;
   bool may_use_host_ = true;
   bool has_partial_fallback_ = false;
+  bool may_need_aligned_inputs_ = false;
   std::optional<OpenLoop> loop_;
   Dispatcher* folder_ = nullptr;
   uint64_t bytes_moved_ = 0;

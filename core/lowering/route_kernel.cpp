@@ -25,6 +25,18 @@ bool free_outputs(Call& call) {
 
 }  // namespace
 
+PreparedRef Lowering::ask(const od_kernel& kernel, Call& call) {
+  PreparedRef prepared = offer(*device_, kernel, call, program_.threads);
+  const auto is_poorly_aligned = [&](const Call::Input& input) {
+    return !input.value.is_free() && is_given(input.value) &&
+           input.value.buffer_alignment < device_->info().alignment;
+  };
+  may_need_aligned_inputs_ |= !prepared->refusal.empty() && prepared->wishes.empty() &&
+                              std::ranges::any_of(call.inputs, is_poorly_aligned) &&
+                              refusal_by_table(kernel, call).empty();
+  return prepared;
+}
+
 void Lowering::add_kernel_step(Call& call, PreparedRef prepared, size_t decision) {
   for (Value& output : call.outputs) {
     if (output.is_free()) output = add_temporary(output.layout, *device_);
@@ -53,7 +65,7 @@ std::string Lowering::by_kernel(Call& call, const od_kernel& kernel, size_t deci
     aligned = call.inputs[0].value;
     read_in_place(call.inputs[0].value);
   }
-  PreparedRef prepared = offer(*device_, kernel, call, program_.threads);
+  PreparedRef prepared = ask(kernel, call);
   if (!prepared->refusal.empty()) {
     if (aligned) call.inputs[0].value = *aligned;
     return prepared->refusal;
@@ -66,7 +78,7 @@ bool Lowering::update_in_place(Call& call, size_t decision) {
   const Value& first = call.inputs[0].value;
   if (call.narrowed_result || !first.walks_like(call.outputs[0])) return false;
   for (const od_kernel& kernel : device_->kernels(call.op->name)) {
-    PreparedRef prepared = offer(*device_, kernel, call, program_.threads);
+    PreparedRef prepared = ask(kernel, call);
     if (!prepared->refusal.empty() || !prepared->updates_in_place) continue;
     add_kernel_step(call, std::move(prepared), decision);
     program_.decisions[decision].route = OD_ROUTE_KERNEL;
@@ -129,7 +141,7 @@ std::string Lowering::by_adapted_kernel(Call& call, const od_kernel& kernel, siz
   const bool is_strided = (kernel.flags & OD_KERNEL_STRIDED) != 0;
   bool tried_row_major = false;
   for (int round = 0;; ++round) {
-    PreparedRef prepared = offer(*device_, kernel, adapted, program_.threads);
+    PreparedRef prepared = ask(kernel, adapted);
     if (prepared->refusal.empty()) {
       add_kernel_step(adapted, std::move(prepared), decision);
       break;

@@ -31,7 +31,7 @@ void Lowering::show_constants(Call& call) {
 std::string Lowering::add_region_step(Call& call, size_t decision, bool may_copy) {
   show_constants(call);
   const od_kernel& kernel = device_->compiler()->kernel();
-  PreparedRef prepared = offer(*device_, kernel, call, program_.threads);
+  PreparedRef prepared = ask(kernel, call);
   if (prepared->refusal.empty()) {
     add_kernel_step(call, std::move(prepared), decision);
     return {};

@@ -36,13 +36,17 @@ uint64_t bytes_of(const Graph& graph, uint64_t first_own_weight) {
 
 DevicePlan::DevicePlan(std::shared_ptr<Graph> its_graph, Device& its_device,
                        const PlanSettings& settings, Dump& dump)
-    : Plan(std::move(its_graph), its_device), settings_(settings) {
+    : Plan(std::move(its_graph), its_device),
+      settings_(settings),
+      // Another library's array is seldom as aligned as ours, and that should not cost a copy.
+      input_alignment_(its_device.is_host() ? 1 : its_device.info().alignment) {
   const std::unique_ptr<Partition> regions =
       find_regions(graph(), {device(), settings.threads, settings.rewrites}, dump);
   program_ = std::make_shared<Program>(lower(regions.get()));
   concat_in_place(*program_);
   updates_ = plan_in_place_updates(*program_);
   plan_memory(*program_);
+  is_used_ = program_->used_buffers();
   if (dump.is_on()) dump.write("lower", od_explanation(decisions()).text);
   // Only the plugin had a use for these.
   for (uint32_t id = 0; id < graph().size(); ++id) graph().node(id).claimable.reset();
@@ -62,7 +66,7 @@ Program DevicePlan::lower(const Partition* regions) {
   Lowering lowering(device(), settings_.threads);
   lowering.fold_constants(dispatch, settings_.constancy);
   if (settings_.has_partial_fallback) lowering.allow_partial_fallback();
-  GraphLowering values(graph(), lowering, device().info().alignment);
+  GraphLowering values(graph(), lowering, input_alignment_);
   values.lower_calls(regions);
 
   output_labels_.reserve(graph().states.size() + graph().outputs.size());
@@ -81,6 +85,11 @@ Program DevicePlan::lower(const Partition* regions) {
     if (output->layout().is_dynamic() && !open_sizes.insert(output).second)
       refuse("output {} has a size that depends on the data, and is listed twice; list it once", i);
     add_result(*output, "output " + std::to_string(i));
+  }
+  if (lowering.may_need_aligned_inputs() && input_alignment_ < device().info().alignment) {
+    input_alignment_ = device().info().alignment;
+    output_labels_.clear();
+    return lower(regions);
   }
   Program program = std::move(lowering).take();
   std::ranges::rotate(program.results, program.results.begin() + written_states);

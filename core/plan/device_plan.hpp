@@ -79,6 +79,10 @@ class DevicePlan final : public Plan {
 
   PlanSettings settings_;
   std::vector<std::string> output_labels_;
+  /// What the kernels were told of the inputs, beyond the size of their elements.
+  uint64_t input_alignment_;
+  /// By buffer.
+  std::vector<bool> is_used_;
   std::vector<InPlaceUpdate> updates_;
   std::shared_ptr<Program> program_;
   /// Each concurrent run takes one.

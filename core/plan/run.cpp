@@ -50,7 +50,8 @@ TensorRef DevicePlan::copy(Tensor& source, Tensor* target) const {
 }
 
 TensorRef DevicePlan::bindable(Tensor& input) const {
-  if (can_bind(input, program_->device->info().alignment)) return share(input);
+  if (can_bind(input, std::max<uint64_t>(input_alignment_, size_of(input.layout().dtype()))))
+    return share(input);
   if (!input.has_memory()) return bindable(*with_memory(input));
   return &input.device() == program_->device ? copy(input, nullptr)
                                              : move_to(input, *program_->device);
@@ -131,7 +132,8 @@ void DevicePlan::bind_inputs(Context& context, std::span<od_tensor* const> input
     context.updates.push_back(update);
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (bound[i].get() == nullptr) bound[i] = bindable(*static_cast<Tensor*>(inputs[i]));
+    if (is_used_[i] && bound[i].get() == nullptr)
+      bound[i] = bindable(*static_cast<Tensor*>(inputs[i]));
   }
   if (std::ranges::count(outputs, nullptr) != std::ssize(outputs)) context.find_overlaps(outputs);
   // A third tensor in the same memory must not see an update, so then all are computed aside.
@@ -141,7 +143,9 @@ void DevicePlan::bind_inputs(Context& context, std::span<od_tensor* const> input
     context.find_overlaps(outputs);
   }
   context.frame.begin();
-  for (uint32_t i = 0; i < inputs.size(); ++i) context.frame.bind(i, *bound[i], Access::read);
+  for (uint32_t i = 0; i < inputs.size(); ++i) {
+    if (bound[i].get() != nullptr) context.frame.bind(i, *bound[i], Access::read);
+  }
 
   context.resident.clear();
   for (auto i = static_cast<uint32_t>(graph().inputs.size()); i < inputs.size(); ++i) {

@@ -113,6 +113,32 @@ TEST_CASE("scatter writes over its own input without a copy, eagerly and in a pl
   CHECK_VALUES(sum(cache), 7);
 }
 
+TEST_CASE("a plan copies a poorly aligned input only if a kernel needs that") {
+  const auto odd_on = [](const char* device) {
+    return reshape(slice(full({17}, 2, DType::f32, open(device)), 0, 1), {2, 8});
+  };
+  Recorder recorder;
+  const Tensor x = recorder.input("x", {2, 8});
+  const Tensor odd = odd_on("cpu");
+  const Plan plan = recorder.prepare({sum(x)}, {odd.device()});
+  CHECK(launches_of([&] { CHECK_VALUES(plan.run({odd})[0], 32); }).starts_with("sum"));
+
+  const Tensor on_acme = odd_on("acme");
+  const Plan picky = recorder.prepare({sum(call("acme::weigh", {x, x}))}, {on_acme.device()});
+  CHECK(picky.explain()[0].route == OD_ROUTE_ADAPTED);
+  CHECK_VALUES(picky.run({on_acme})[0], 64);
+}
+
+TEST_CASE("an input that no step reads is not moved to the device") {
+  const Device device = open("queued");
+  Recorder recorder;
+  recorder.input("unread", {1000});
+  const Plan plan = recorder.prepare({neg(recorder.input("x", {1}))}, {device});
+  const Tensor unread = zeros({1000}, DType::f32, open("cpu"));
+  const Tensor one = full({1}, 1, DType::f32, device);
+  CHECK(launches_of([&] { plan.run({unread, one}); }) == "neg");
+}
+
 TEST_CASE("an update is computed aside if anything still needs the old elements") {
   const Device device = open("cpu");
   const Tensor zero = position(0, device);

@@ -86,6 +86,8 @@ std::unique_ptr<sdk::Prepared> kernels::acme_weigh(const WeighArgs& args,
                                                    sdk::Preparation& preparation) {
   sdk::host->log(OD_LOG_DEBUG, "prepare");
   if (args.x().rank() != 2) sdk::decline("it wants a matrix");
+  if (args.x().extent(1) == 8 && args.x().raw()->alignment < 32)
+    sdk::decline("it loads eight columns as one aligned vector");
   const std::vector<int64_t> columns{1, args.x().extent(0)};
   bool fits = true;
   for (const sdk::Operand operand : {args.x(), args.weight(), args.out()}) {
