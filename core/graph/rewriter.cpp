@@ -40,6 +40,13 @@ std::vector<double> Rewriter::distinct_elements(const Node& constant) {
   return read_numbers(Tensor(tensor.layout().unbroadcast(), tensor.storage(), tensor.offset()));
 }
 
+bool Rewriter::holds_only(const Node& node, const std::function<bool(double)>& test) {
+  const Tensor* tensor = node.stored();
+  return tensor != nullptr &&
+         all_numbers(Tensor(tensor->layout().unbroadcast(), tensor->storage(), tensor->offset()),
+                     test);
+}
+
 bool Rewriter::enter(Node& node) {
   if (node.is_dropped_) return false;
   if (has_substitutes_) {

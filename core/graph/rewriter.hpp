@@ -29,6 +29,8 @@ class Rewriter {
   bool has_costly_launches() const;
   /// The elements of a stored constant, without those that a broadcast repeats.
   static std::vector<double> distinct_elements(const Node& constant);
+  /// Whether `node` is a stored constant all of whose elements pass `test`.
+  static bool holds_only(const Node& node, const std::function<bool(double)>& test);
 
   /// Both show `rule` each call that is still needed of these operators, which have one result.
   void visit(Operators operators, Rule* rule);

@@ -66,6 +66,22 @@ std::vector<double> read_numbers(const Tensor& tensor) {
   return numbers;
 }
 
+bool all_numbers(const Tensor& tensor, const std::function<bool(double)>& test) {
+  const Layout& layout = tensor.layout();
+  const DType dtype = layout.dtype();
+  // The first row alone decides for most large masks, and spares reading them.
+  if (layout.rank() > 1 && layout.element_count() > 4096 && tensor.has_memory()) {
+    const Layout row(dtype, layout.shape().last(1), &layout.strides().back());
+    if (!all_numbers(Tensor(row, tensor.storage(), tensor.offset()), test)) return false;
+  }
+  std::vector<std::byte> bytes(layout.byte_count());
+  read_tensor(tensor, bytes.data());
+  for (size_t place = 0; place < bytes.size(); place += size_of(dtype)) {
+    if (!test(number_at(&bytes[place], dtype))) return false;
+  }
+  return true;
+}
+
 TensorRef tensor_of_values(Device& device, const Layout& layout, const od_value& values) {
   const bool is_list = values.kind == OD_VALUE_INTS || values.kind == OD_VALUE_FLOATS;
   if (!is_list && !is_number(values))

@@ -4,6 +4,7 @@
 #include <opdock/abi/value.h>
 
 #include <cstddef>
+#include <functional>
 #include <vector>
 
 #include "tensor/tensor.hpp"
@@ -34,6 +35,8 @@ inline void normalize_bools(std::span<std::byte> bytes) {
 
 /// In row-major order.
 std::vector<double> read_numbers(const Tensor& tensor);
+/// Whether every element passes `test`.
+bool all_numbers(const Tensor& tensor, const std::function<bool(double)>& test);
 /// See od_tensor_from_values. `layout` is row-major.
 TensorRef tensor_of_values(Device& device, const Layout& layout, const od_value& values);
 

@@ -122,11 +122,6 @@ bool fit_together(const Node& result, const Scores& scores, const Node* value) {
          with_heads(value)[0] == key[0] && with_heads(value)[1] == key[1];
 }
 
-/// Whether `node` is a constant all of whose elements pass `test`.
-bool holds_only(const Node* node, bool (*test)(double)) {
-  return node->stored() != nullptr && std::ranges::all_of(Rewriter::distinct_elements(*node), test);
-}
-
 /// Whether `attention` means the same as the recorded steps without a guard. It has rules of its
 /// own for hidden keys, so none may be hidden. Its kernels may scale the query instead of the
 /// scores, so the factor must not enlarge it.
@@ -134,7 +129,7 @@ bool is_plain_attention(const Scores& scores) {
   const double factor = std::abs(scores.scale / scores.divisor);
   return scores.mask == nullptr && factor <= 1 && factor >= 0x1p-20 &&
          (scores.bias == nullptr ||
-          holds_only(scores.bias, [](double x) { return std::isfinite(x); }));
+          Rewriter::holds_only(*scores.bias, [](double x) { return std::isfinite(x); }));
 }
 
 /// The transpose of `columns`, in `shape`. A factor on transposed keys is applied to the keys
@@ -184,7 +179,8 @@ void recognise_attention(Rewriter& graph, Node& node) {
   Node* query = reshaped(graph, scores.query, with_heads(scores.query));
   value = reshaped(graph, value, with_heads(value));
   Node* bias = scores.bias;
-  if (bias != nullptr && holds_only(bias, [](double x) { return x == 0; })) bias = nullptr;
+  if (bias != nullptr && Rewriter::holds_only(*bias, [](double x) { return x == 0; }))
+    bias = nullptr;
   if (keeps_steps) {
     redefine_in_shape(graph, node, ops().fused_attention,
                       {query, key, value, mask, bias, od_box_float(scores.scale),

@@ -15,9 +15,7 @@ bool is_byte(DType dtype) { return dtype == DType::i8 || dtype == DType::u8; }
 
 /// Whether it is a stored constant whose magnitudes are all below `bound`.
 bool is_bounded(const Node* node, double bound) {
-  return node->stored() != nullptr &&
-         std::ranges::all_of(Rewriter::distinct_elements(*node),
-                             [&](double value) { return std::abs(value) < bound; });
+  return Rewriter::holds_only(*node, [&](double value) { return std::abs(value) < bound; });
 }
 
 /// The last arguments of `quantize` or `dequantize`, for a whole tensor of bytes.
