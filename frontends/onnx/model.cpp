@@ -116,6 +116,7 @@ std::vector<Tensor> od_model::match(std::span<const char* const> names,
 }
 
 Plan od_model::prepare(const std::vector<Tensor>& inputs) const {
+  inputs_.require_unchecked(inputs);
   return only_plan(procedure_, {options_, stages_, {}}, inputs);
 }
 

@@ -96,10 +96,11 @@ void analyze_uses(Procedure& procedure) {
     procedure.lifetimes[value] = procedure.instructions.size() + 1;
   for (size_t index = procedure.instructions.size(); index-- > 0;) {
     Instruction& instruction = procedure.instructions[index];
-    const bool feeds_a_shape = !instruction.is_for_each_run() &&
-                               std::ranges::any_of(instruction.outputs, [&](ValueId value) {
-                                 return value != no_value && uses[value] != none;
-                               });
+    Procedure::ShapeUse of_outputs = none;
+    for (const ValueId value : instruction.outputs) {
+      if (value != no_value && !instruction.is_for_each_run())
+        of_outputs = std::max(of_outputs, uses[value]);
+    }
     for (size_t input = 0; input < instruction.inputs.size(); ++input) {
       const ValueId value = instruction.inputs[input];
       if (value == no_value) continue;
@@ -108,10 +109,13 @@ void analyze_uses(Procedure& procedure) {
         if (input < Instruction::flagged_inputs)
           instruction.last_uses |= static_cast<uint16_t>(1U << input);
       }
-      if (instruction.must_know(input)) {
+      const bool is_bound = instruction.translation->is_slice && (input == 1 || input == 2);
+      if (is_bound && of_outputs == none) {
+        uses[value] = std::max(uses[value], position);
+      } else if (instruction.must_know(input)) {
         uses[value] = direct;
-      } else if (feeds_a_shape && instruction.translation->use_of(input) != Use::layout) {
-        uses[value] = std::max(uses[value], indirect);
+      } else if (instruction.translation->use_of(input) != Use::layout) {
+        uses[value] = std::max(uses[value], std::min(of_outputs, indirect));
       }
     }
   }

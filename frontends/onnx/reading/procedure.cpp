@@ -90,8 +90,8 @@ Results Instruction::translate(List<const NodeValue*> values, Device host) const
 // Anything larger than a list of extents is data, which the device should work on.
 bool Procedure::builds_in(ValueId input, const Tensor& tensor) const {
   return shape_uses[input] == ShapeUse::direct ||
-         (shape_uses[input] == ShapeUse::indirect && !is_float(tensor.dtype()) &&
-          tensor.rank() <= 1 && tensor.element_count() <= HostInts::capacity);
+         (shape_uses[input] != ShapeUse::none && !is_float(tensor.dtype()) && tensor.rank() <= 1 &&
+          tensor.element_count() <= HostInts::capacity);
 }
 
 Procedure make_procedure(const GraphProto& graph, Support& support) {

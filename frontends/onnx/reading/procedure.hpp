@@ -97,8 +97,9 @@ struct Instruction {
 
 struct Procedure {
   enum class Role : uint8_t { model, branch, loop_body };
-  /// How a value's elements bear on an argument that must be known, such as a shape.
-  enum class ShapeUse : uint8_t { none, indirect, direct };
+  /// How a value's elements bear on an argument that must be known, such as a shape. With
+  /// `position`, they bear only on the bounds of slices, whose lengths alone a plan must know.
+  enum class ShapeUse : uint8_t { none, position, indirect, direct };
 
   struct Initializer {
     std::string name;

@@ -11,9 +11,6 @@
 namespace opdock::onnx {
 namespace {
 
-/// The element types after bfloat16 have no dtype: they are floats of 8 bits, or narrower still.
-constexpr int64_t last_plain_element_type = 16;
-
 [[noreturn]] void refuse_weight(const Tensor& weight, const std::string& wanted) {
   throw Error(OD_INVALID_ARGUMENT,
               fmt::format("is {}{}, but the model wants {}", name_of(weight.dtype()),
@@ -37,7 +34,7 @@ StoredTensor in_place_of(const StoredTensor& stored, const Tensor& weight) {
     if (field.number() == dims) field.append_integers(shape);
     if (field.number() == data_type) element_type = field.integer();
   }
-  if (element_type <= last_plain_element_type) {
+  if (narrow_type_of(element_type) == nullptr) {
     check_layout(weight, dtype_of_element_type(element_type), shape);
     return {.message = {}, .supplied = &weight};
   }
@@ -48,6 +45,12 @@ StoredTensor in_place_of(const StoredTensor& stored, const Tensor& weight) {
 
 StoredTensor in_place_of(const Declaration& input, const Tensor& weight) {
   if (!input.is_tensor) refuse_weight(weight, "a value that is no tensor");
+  if (const NarrowType* narrow = narrow_type_of(input.element_type)) {
+    throw Error(OD_UNSUPPORTED,
+                fmt::format("an input of {} can be supplied only if the file has an initializer "
+                            "for it; pass it in each run",
+                            narrow->name()));
+  }
   std::vector<int64_t> shape = weight.shape().to_vector();
   if (input.shape) {
     shape.clear();

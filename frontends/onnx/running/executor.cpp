@@ -308,11 +308,22 @@ class Executor final : public LoopBody {
   std::vector<od_tensor*> plan_outputs_;
 };
 
+/// Puts the inputs that only place slices on the host, so that one plan serves every position.
+void read_positions(const Procedure& procedure, std::vector<NodeValue>& inputs) {
+  for (ValueId value = 0; value < inputs.size(); ++value) {
+    const Tensor& tensor = inputs[value].tensor();
+    if (procedure.shape_uses[value] == Procedure::ShapeUse::position && tensor &&
+        HostInts::can_hold(tensor.layout()))
+      inputs[value].set(HostInts::of(tensor));
+  }
+}
+
 }  // namespace
 
 void run_model(const Procedure& procedure, const RunContext& context, std::vector<NodeValue> inputs,
                std::span<od_tensor*> outputs) {
   Executor executor(procedure, context);
+  read_positions(procedure, inputs);
   executor.start_model(std::move(inputs));
   executor.finish_model(outputs);
 }

@@ -140,6 +140,17 @@ std::vector<Tensor> Ports::match(std::span<const char* const> names,
   return matched;
 }
 
+void Ports::require_unchecked(const std::vector<Tensor>& tensors) const {
+  for (size_t index = 0; index < ports_.size(); ++index) {
+    const NarrowType* narrow = ports_[index].narrow;
+    if (!tensors[index] || narrow == nullptr || narrow->bits == 8) continue;
+    throw Error(OD_UNSUPPORTED,
+                fmt::format("a plan cannot check that each byte of input '{}' is one {}; run the "
+                            "model instead",
+                            ports_[index].name, narrow->name()));
+  }
+}
+
 void Ports::refuse(const std::string& problem) const {
   // Old exporters list every weight as an input, which would bury those that matter.
   constexpr size_t most_optional = 8;

@@ -37,6 +37,9 @@ class Ports {
   /// The same, but any may be absent.
   std::vector<Tensor> match_some(std::span<const char* const> names,
                                  std::span<od_tensor* const> tensors) const;
+  /// Throws if only `match` stands between one of these tensors and a wrong result, so that no
+  /// bare plan may take it.
+  void require_unchecked(const std::vector<Tensor>& tensors) const;
 
  private:
   struct Port {

@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <atomic>
+#include <numeric>
 #include <opdock/cpp/factories.hpp>
 #include <opdock/onnx.hpp>
 #include <thread>
@@ -160,6 +161,43 @@ TEST_CASE("an input whose values decide a shape is built into the plan") {
   const int64_t swapped[] = {3, 2};
   extents.write(std::as_bytes(std::span(swapped)));
   CHECK(model.run(inputs)[0].shape() == Ints{3, 2});
+}
+
+TEST_CASE("one plan serves every position of a slice") {
+  ModelWriter writer;
+  writer.input("x", ModelWriter::f32, {1000});
+  writer.input("start", ModelWriter::i64, {1}).input("count", ModelWriter::i64, {1});
+  writer.node("Add", {"start", "count"}, "end").node("Slice", {"x", "start", "end"}, "part");
+  const ScratchFile file(writer.node("Neg", {"part"}, "y").bytes());
+  const Model model = open_model(file);
+  std::vector<float> numbers(1000);
+  std::iota(numbers.begin(), numbers.end(), 0.F);
+  const auto inputs = [&](int64_t start, int64_t count) {
+    return NamedTensors{{"x", tensor(numbers, reference())},
+                        {"start", tensor<int64_t>({start}, reference())},
+                        {"count", tensor<int64_t>({count}, reference())}};
+  };
+  // A short slice is gathered, and a long one is a view.
+  for (const int64_t count : {2, 300}) {
+    std::vector<Plan> plans;
+    for (const int64_t start : {0, 7, 700, -400}) {
+      const std::vector<float> result = model.run(inputs(start, count))[0].values<float>();
+      REQUIRE(std::ssize(result) == count);
+      CHECK(result.back() == -numbers[(start + 1000) % 1000 + count - 1]);
+      plans.push_back(model.stages(inputs(start, count)).at(0).plan);
+    }
+    CHECK(plans.front().raw() == plans.back().raw());
+  }
+  CHECK(model.run(inputs(999, 300))[0].shape() == Ints{1});
+  CHECK(model.prepare(inputs(7, 2)).info().input_count == 1);
+}
+
+TEST_CASE("no bare plan takes an input whose bytes must be checked") {
+  const ScratchFile file(
+      ModelWriter().input("x", ModelWriter::int4, {1}).node("Shape", {"x"}, "y").bytes());
+  const NamedTensors inputs{{"x", zeros({1}, DType::i8, reference())}};
+  CHECK(open_model(file).run(inputs)[0].values<int64_t>()[0] == 1);
+  CHECK_THROWS_WITH(open_model(file).prepare(inputs), doctest::Contains("run the model instead"));
 }
 
 TEST_CASE("calls are labelled with their nodes") {
