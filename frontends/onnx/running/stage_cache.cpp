@@ -39,12 +39,14 @@ StageRef StageCache::find(Place place, const StageQuery& query) {
 
 std::vector<StageCache::Entry>* StageCache::place_to_trim() {
   uint64_t allowed = allowance_;
+  const bool have_shapes_returned = allowance_ > first_allowance;
   uint64_t held = 0;
   std::vector<Entry>* oldest = nullptr;
   for (auto& [place, entries] : places_) {
     if (entries.size() > capacity) return &entries;
     if (entries.empty()) continue;
-    allowed = std::max(allowed, spare_stages * entries.front().bytes);
+    const uint64_t spare = spare_stages * entries.front().bytes;
+    allowed = std::max(allowed, have_shapes_returned ? spare : std::min(spare, largest_allowance));
     for (size_t i = 1; i < entries.size(); ++i) held += entries[i].bytes;
     if (entries.size() > 1 &&
         (oldest == nullptr || entries.back().last_use < oldest->back().last_use))

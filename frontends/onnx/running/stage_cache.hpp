@@ -33,7 +33,8 @@ class StageCache {
   /// Besides the latest stage of each place, which the next run may well need, older ones are kept
   /// within an allowance, or within `spare_stages` times the largest of those latest. The allowance
   /// starts small, which suits shapes that never return, and grows by each stage that is traced
-  /// again soon after its eviction.
+  /// again soon after its eviction. Until one is, the spare stages too are held to the largest
+  /// allowance, since each may hold a mask that is quadratic in its length.
   static constexpr uint64_t first_allowance = uint64_t{4} << 20;
   static constexpr uint64_t largest_allowance = uint64_t{32} << 20;
   static constexpr uint64_t spare_stages = 3;
