@@ -40,6 +40,7 @@ set(OPDOCK_GPU_SOURCES
   planning/grid.cpp
   planning/grid.hpp
   planning/lanes.hpp
+  planning/library_kernel.hpp
   planning/planned.hpp
   planning/walk.hpp
   product/activation.cuh

@@ -4,6 +4,7 @@
 
 #include "kernels/matrix.hpp"
 #include "kernels/planning/formats.hpp"
+#include "kernels/planning/library_kernel.hpp"
 #include "kernels/product/reformatted.hpp"
 #include "kernels/window.hpp"
 
@@ -84,8 +85,9 @@ bool prefers_channels_last(const sdk::ConvArgs& args, const od_preparation& answ
 /// adds a bias and keeps NaN, and a pass over its result then adds that.
 class LibraryConvolution final : public sdk::Prepared {
  public:
-  LibraryConvolution(const od_invocation& signature, od_preparation& answer)
-      : library_(*static_cast<const od_kernel*>(answer.state)) {
+  LibraryConvolution(const od_kernel& library, const od_invocation& signature,
+                     od_preparation& answer)
+      : library_(library) {
     const sdk::ConvArgs args(&signature);
     if (prefers_channels_last(args, answer)) x_ = Reformatted::channels_last(args.x());
     od_status* refusal = offer(args, answer);
@@ -159,8 +161,9 @@ class LibraryConvolution final : public sdk::Prepared {
 /// A library's product, and a pass for the part of the epilogue that the library leaves.
 class LibraryFusion final : public sdk::Prepared {
  public:
-  LibraryFusion(const od_invocation& signature, od_preparation& answer, bool is_affine)
-      : library_(*static_cast<const od_kernel*>(answer.state)),
+  LibraryFusion(const od_kernel& library, const od_invocation& signature, od_preparation& answer,
+                bool is_affine)
+      : library_(library),
         is_conv_(std::string_view(library_.operator_name) == "conv"),
         is_affine_(is_affine),
         activation_(signature
@@ -237,25 +240,6 @@ class LibraryFusion final : public sdk::Prepared {
   const void* state_ = nullptr;
 };
 
-template <bool is_affine>
-od_kernel library_fusion(const od_kernel& library, const char* operator_name) {
-  od_kernel fused = library;
-  fused.operator_name = operator_name;
-  fused.data = &library;
-  fused.prepare = [](const od_invocation* signature, od_preparation* answer) {
-    return sdk::guard([&] {
-      std::unique_ptr<sdk::Prepared> prepared =
-          std::make_unique<LibraryFusion>(*signature, *answer, is_affine);
-      answer->state = prepared.release();
-    });
-  };
-  fused.run = sdk::adapters::run_prepared;
-  fused.release = sdk::adapters::release;
-  fused.pack = sdk::adapters::pack;
-  fused.unpack = sdk::adapters::unpack;
-  return fused;
-}
-
 }  // namespace
 
 Epilogue fused_epilogue(const sdk::Invocation& call, sdk::Preparation& preparation,
@@ -274,23 +258,16 @@ Epilogue fused_epilogue(const sdk::Invocation& call, sdk::Preparation& preparati
 
 od_kernel completed(const od_kernel& library) {
   const std::string_view name = library.operator_name;
-  if (name == "fused_matmul") return library_fusion<false>(library, "fused_matmul");
-  if (name != "conv") return library;
-  od_kernel whole = library_fusion<false>(library, "conv");
-  whole.prepare = [](const od_invocation* signature, od_preparation* answer) {
-    return sdk::guard([&] {
-      std::unique_ptr<sdk::Prepared> prepared =
-          std::make_unique<LibraryConvolution>(*signature, *answer);
-      answer->state = prepared.release();
-    });
-  };
-  return whole;
+  if (name == "fused_matmul")
+    return kernel_around<construct<LibraryFusion, false>>(library, "fused_matmul");
+  if (name == "conv") return kernel_around<construct<LibraryConvolution>>(library, "conv");
+  return library;
 }
 
 std::vector<od_kernel> fused_through(const od_kernel& library) {
   if (std::string_view(library.operator_name) != "conv") return {};
-  return {library_fusion<false>(library, "fused_conv"),
-          library_fusion<true>(library, "fused_conv_affine")};
+  return {kernel_around<construct<LibraryFusion, false>>(library, "fused_conv"),
+          kernel_around<construct<LibraryFusion, true>>(library, "fused_conv_affine")};
 }
 
 }  // namespace opdock::gpu

@@ -1,5 +1,7 @@
 #include "kernels/quantized/library_product.hpp"
 
+#include "kernels/planning/library_kernel.hpp"
+
 namespace opdock::gpu {
 namespace {
 
@@ -35,9 +37,9 @@ DenseFactorPlan plan_dense_factor(const sdk::ProductLayout& layout, size_t place
 /// The copy of a constant b is packed once. All else is made in the workspace, in each run.
 class LibraryIntegerProduct final : public sdk::Prepared {
  public:
-  LibraryIntegerProduct(const IntegerProductPlan& plan, const sdk::Invocation& call,
-                        od_preparation& answer)
-      : library_(*static_cast<const od_kernel*>(answer.state)), plan_(plan) {
+  LibraryIntegerProduct(const od_kernel& library, const IntegerProductPlan& plan,
+                        const sdk::Invocation& call, od_preparation& answer)
+      : library_(library), plan_(plan) {
     const sdk::Operand b = call.operand(1);
     const sdk::ProductLayout layout = sdk::matmul_layout(call.output(), call.operand(0), b, {});
     a_ = plan_dense_factor(layout, sdk::ProductLayout::a, plan.is_a_unsigned, device_of(call));
@@ -148,26 +150,20 @@ class LibraryIntegerProduct final : public sdk::Prepared {
 };
 
 template <class Args>
+std::unique_ptr<sdk::Prepared> prepare_integer_product(const od_kernel& library,
+                                                       const od_invocation& signature,
+                                                       od_preparation& answer) {
+  const Args args(&signature);
+  if (args.a().extent(-1) == 0) sdk::decline("a library gets no product whose inner size is 0");
+  return std::make_unique<LibraryIntegerProduct>(library, plan_integer_product(args), args, answer);
+}
+
+template <class Args>
 od_kernel integer_product_through(const od_kernel& library, const char* operator_name) {
   static constexpr od_dtype dtypes[] = {OD_I8, OD_U8};
-  od_kernel kernel = library;
-  kernel.operator_name = operator_name;
+  od_kernel kernel = kernel_around<prepare_integer_product<Args>>(library, operator_name);
   kernel.dtype_count = std::size(dtypes);
   kernel.dtypes = dtypes;
-  kernel.data = &library;
-  kernel.prepare = [](const od_invocation* signature, od_preparation* answer) {
-    return sdk::guard([&] {
-      const Args args(signature);
-      if (args.a().extent(-1) == 0) sdk::decline("a library gets no product whose inner size is 0");
-      std::unique_ptr<sdk::Prepared> prepared =
-          std::make_unique<LibraryIntegerProduct>(plan_integer_product(args), args, *answer);
-      answer->state = prepared.release();
-    });
-  };
-  kernel.run = sdk::adapters::run_prepared;
-  kernel.release = sdk::adapters::release;
-  kernel.pack = sdk::adapters::pack;
-  kernel.unpack = sdk::adapters::unpack;
   return kernel;
 }
 
