@@ -28,6 +28,7 @@ add_library(opdock_translator OBJECT
   to_hip.cpp
   to_sim.cpp
   tokens.cpp
+  variable_arrays.cpp
   warp_width.cpp)
 target_include_directories(opdock_translator INTERFACE .)
 target_include_directories(opdock_translator SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -5,6 +5,7 @@
 
 #include "launches.hpp"
 #include "overloads.hpp"
+#include "variable_arrays.hpp"
 #include "warp_width.hpp"
 
 namespace opdock::hipify {
@@ -41,6 +42,11 @@ class HipTranslation {
     for (const Launch& launch : find_device_launches(source_, launches))
       report(Severity::error, launch.open,
              "HIP cannot launch a kernel from device code; launch it from the host");
+    for (const int name : find_initialized_variable_arrays(source_, is_compiled_))
+      report(Severity::error, name,
+             "hipcc cannot initialize " + source_[name].text +
+                 ", whose length is not a constant; fill it after its declaration, or use "
+                 "std::vector");
     for (int at = 0; at < source_.size(); ++at) {
       if (source_[at].kind == Token::Kind::header) translate_header(at);
       if (source_.is_name(at) && !is_in_directive(at, {"error", "warning"})) translate_name(at);
