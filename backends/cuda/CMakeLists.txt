@@ -75,7 +75,7 @@ if(OPDOCK_CUDNN_INCLUDE_DIR)
   file(STRINGS ${OPDOCK_CUDNN_INCLUDE_DIR}/cudnn_graph.h has_kernel_cache REGEX CUDNN_ATTR_KERNEL_CACHE_OPERATION_GRAPH)
   if(has_kernel_cache)
     target_sources(opdock-cuda PRIVATE libraries/attention_mapping.cpp libraries/attention_plan.cpp
-      libraries/attention_trial.cpp libraries/dnn_attention.cpp libraries/nan_rows.cu)
+      libraries/attention_trial.cpp libraries/dnn_attention.cpp)
     set_property(SOURCE nvidia/platform.cpp APPEND PROPERTY COMPILE_DEFINITIONS OPDOCK_HAS_CUDNN_ATTENTION)
   endif()
 endif()

@@ -81,6 +81,9 @@ set(OPDOCK_GPU_SOURCES
   attention/attention.cpp
   attention/attention.cu
   attention/attention.hpp
+  attention/library_attention.cpp
+  attention/library_attention.cuh
+  attention/library_attention.hpp
   attention/plain_tiles.cuh
   attention/rotary.cpp
   attention/rotary.cuh

@@ -2,8 +2,11 @@
 
 #include <cstdlib>
 #include <string_view>
+#include <vector>
 
 #include "kernel_table.hpp"
+#include "kernels/attention.hpp"
+#include "kernels/attention/library_attention.hpp"
 #include "kernels/planning/formats.hpp"
 #include "kernels/quantized/library_product.hpp"
 #include "kernels/window.hpp"
@@ -47,6 +50,29 @@ const od_kernel& choosy_integer_product(const od_kernel& portable) {
   return choosy;
 }
 
+/// Like cuDNN, it takes plain prompts in halves. It is wrong for huge scores, as cuDNN may be: it
+/// caps them at 2^20, which changes no ordinary result.
+const od_kernel& capped_attention(const od_kernel& portable) {
+  static const auto prepare = portable.prepare;
+  static od_kernel capped = portable;
+  capped.prepare = [](const od_invocation* signature, od_preparation* answer) {
+    const sdk::AttentionArgs args(signature);
+    const auto is_prompt = [](sdk::Operand heads) {
+      return heads.extent(2) >= 16 && heads.extent(3) % 8 == 0 && heads.stride(3) == 1 &&
+             element_count(heads.shape()) > 0;
+    };
+    if (!is_half(args.out().dtype()) || !is_prompt(args.query()) || !is_prompt(args.key()) ||
+        args.mask() || args.bias() || args.key_counts() || args.softcap() != 0)
+      return sdk::host->make_status(OD_DECLINED, "the stand-in for a library takes plain prompts");
+    std::vector<od_value> values(signature->args, signature->args + signature->arg_count);
+    values[sdk::AttentionArgs::softcap_index] = od_box_float(0x1p20);
+    od_invocation with_cap = *signature;
+    with_cap.args = values.data();
+    return prepare(&with_cap, answer);
+  };
+  return capped;
+}
+
 }  // namespace
 
 Identity identity() {
@@ -64,7 +90,7 @@ std::string driver_version() { return "gpusim " OPDOCK_GPUSIM_VERSION; }
 
 std::string missing_code(const cudaDeviceProp& /*card*/) { return {}; }
 
-// On request the portable products stand in for the libraries, so that what is built on those runs.
+// On request the portable kernels stand in for the libraries, so that what is built on those runs.
 std::vector<const od_kernel*> library_kernels() {
   const char* setting = std::getenv("OPDOCK_FAST_PATHS");
   std::vector<const od_kernel*> kernels;
@@ -73,6 +99,10 @@ std::vector<const od_kernel*> library_kernels() {
     const std::string_view name = kernel->operator_name;
     if (name == "gemm" || name == "fused_matmul") kernels.push_back(kernel);
     if (name == "conv") kernels.push_back(choosy_convolution(*kernel));
+    if (name == "attention") {
+      static const od_kernel attention = attention_through(capped_attention(*kernel));
+      kernels.push_back(&attention);
+    }
     if (name != "int_matmul") continue;
     static const auto integer_products = integer_products_through(choosy_integer_product(*kernel));
     for (const od_kernel& product : integer_products) kernels.push_back(&product);

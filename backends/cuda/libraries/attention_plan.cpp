@@ -210,7 +210,6 @@ DnnPlan first_attention_engine(const AttentionMapping& mapping, const Device& de
 
 DnnAttentionPlan::DnnAttentionPlan(const AttentionMapping& mapping, const Device& device)
     : plan_(first_attention_engine(mapping, device)),
-      nan_rows_(mapping),
       scale_(mapping.scale),
       causal_offset_(mapping.causal_offset) {}
 
@@ -224,7 +223,6 @@ void DnnAttentionPlan::execute(const Addresses& addresses, cudaStream_t stream) 
   if (causal_offset_) tensors.push_back(&hidden_score);
   if (offset != 0) tensors.push_back(&offset);
   plan_.execute(tensors, addresses.workspace, stream);
-  nan_rows_.launch(addresses.query, addresses.out, stream);
 }
 
 }  // namespace opdock::gpu

@@ -1,8 +1,8 @@
 // Describes attention to cuDNN, and has it compile a fused kernel.
 #pragma once
 
+#include "libraries/attention_mapping.hpp"
 #include "libraries/dnn_plan.hpp"
-#include "libraries/nan_rows.hpp"
 
 namespace opdock::gpu {
 
@@ -24,7 +24,6 @@ class DnnAttentionPlan {
 
  private:
   DnnPlan plan_;
-  NanRows nan_rows_;
   float scale_;
   std::optional<int32_t> causal_offset_;
 };

@@ -4,9 +4,10 @@
 #include "libraries/attention_trial.hpp"
 
 #include <cmath>
-#include <limits>
 #include <numeric>
 #include <random>
+
+#include "kernels/attention/library_attention.hpp"
 
 namespace opdock::gpu {
 namespace {
@@ -92,15 +93,27 @@ class TrialHead {
         query.set(row, i, unit * (key.get(last, i) + hidden + key.get(earlier, i)));
       }
     }
-    query.set(nan_row, key.size - 1, std::numeric_limits<float>::quiet_NaN());
-    query.set(infinite_row, 0, -std::numeric_limits<float>::infinity());
+  }
+
+  /// Makes the scores as large as the library is trusted with; see Note [Huge scores]. f32 cannot
+  /// weigh such scores against each other, so a query is a multiple of its last key alone. Its dot
+  /// products are then exact, and the keys that tie for the largest get all the weight.
+  void enlarge_scores() {
+    const float limit = largest_trusted_element(key.size, mapping_.scale);
+    for (int64_t row = 0; row < key.count; ++row) {
+      for (int64_t i = 0; i < key.size; ++i) key.set(row, i, key.get(row, i) * limit);
+    }
+    for (int64_t row = 0; row < query.count; ++row) {
+      const float factor = 1 - static_cast<float>(row % 32) / 64;
+      for (int64_t i = 0; i < key.size; ++i)
+        query.set(row, i, factor * key.get(keys_seen_by(row) - 1, i));
+    }
   }
 
   /// Every row must have the values' first column, which is the same for all keys. Some are
   /// computed whole, from the first to the last.
   void check_out() const {
-    for (int64_t row = 0; row < out.count; ++row)
-      expect(row, 0, is_spoilt(row) ? std::numeric_limits<double>::quiet_NaN() : first_value);
+    for (int64_t row = 0; row < out.count; ++row) expect(row, 0, first_value);
     constexpr int64_t steps = 11;
     for (int64_t step = 0; step <= steps; ++step) {
       const int64_t row = step * (out.count - 1) / steps;
@@ -117,10 +130,6 @@ class TrialHead {
 
  private:
   static constexpr float first_value = 0.75F;
-  static constexpr int64_t nan_row = 3;
-  static constexpr int64_t infinite_row = 6;
-
-  static bool is_spoilt(int64_t row) { return row == nan_row || row == infinite_row; }
 
   int64_t keys_seen_by(int64_t row) const {
     return std::min<int64_t>(row + mapping_.causal_offset.value_or(key.count) + 1, key.count);
@@ -145,7 +154,7 @@ class TrialHead {
   void expect(int64_t row, int64_t column, double wanted) const {
     const double epsilon = mapping_.dtype == DType::f16 ? 0x1p-10 : 0x1p-7;
     const double found = out.get(row, column);
-    if (std::isnan(wanted) ? std::isnan(found) : std::abs(found - wanted) <= epsilon) return;
+    if (std::abs(found - wanted) <= epsilon) return;
     throw Error(OD_DEVICE_ERROR, name_ + ", query " + std::to_string(row) + " got " +
                                      std::to_string(found) + ", not " + std::to_string(wanted));
   }
@@ -175,17 +184,22 @@ void AttentionTrial::run() const {
   // Unlike the first and the last, head 1 changes its group if the groups take turns.
   TrialHead heads[] = {{mapping_, 0, std::min<int64_t>(1, last_head)},
                        {mapping_, mapping_.query.shape[0] - 1, last_head}};
-  for (const TrialHead& head : heads) {
-    head.query.upload(query_);
-    head.key.upload(key_);
-    head.value.upload(value_);
-  }
-  plan_.execute({query_.get(), key_.get(), value_.get(), out_.get(), workspace_.get()},
-                cudaStreamPerThread);
-  for (TrialHead& head : heads) {
-    head.out.download(out_);
-    head.check_out();
-  }
+  const auto run_and_check = [&] {
+    for (const TrialHead& head : heads) {
+      head.query.upload(query_);
+      head.key.upload(key_);
+      head.value.upload(value_);
+    }
+    plan_.execute({query_.get(), key_.get(), value_.get(), out_.get(), workspace_.get()},
+                  cudaStreamPerThread);
+    for (TrialHead& head : heads) {
+      head.out.download(out_);
+      head.check_out();
+    }
+  };
+  run_and_check();
+  for (TrialHead& head : heads) head.enlarge_scores();
+  run_and_check();
 }
 
 }  // namespace opdock::gpu

@@ -1,4 +1,4 @@
-// Runs a plan of cuDNN's attention once, on scratch memory, and holds it to the host's results. It
+// Runs a plan of cuDNN's attention on scratch memory, and holds it to the host's results. It
 // allocates and waits for the device, which is current.
 #pragma once
 

@@ -1,5 +1,6 @@
 #include "runtime/platform.hpp"
 
+#include "kernels/attention/library_attention.hpp"
 #include "kernels/quantized/library_product.hpp"
 #include "libraries/blas_lt.hpp"
 #include "libraries/dnn.hpp"
@@ -60,14 +61,14 @@ std::vector<const od_kernel*> library_kernels() {
   kernels.push_back(&conv);
 #endif
 #ifdef OPDOCK_HAS_CUDNN_ATTENTION
-  kernels.push_back(dnn_attention_kernel());
+  static const od_kernel attention = attention_through(*dnn_attention_kernel());
 #else
   static const od_kernel attention = with_dtypes(
       missing_fast_path("attention",
                         "cuDNN: this plugin was built without the headers of cuDNN 9.5 or later"),
       half_dtypes);
-  kernels.push_back(&attention);
 #endif
+  kernels.push_back(&attention);
   return kernels;
 }
 

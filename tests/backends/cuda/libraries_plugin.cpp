@@ -3,13 +3,7 @@
 #include "libraries/blas.hpp"
 #include "libraries/blas_lt.hpp"
 #include "libraries/dnn.hpp"
-#include "libraries/nan_rows.hpp"
 #include "runtime/launch.hpp"
-
-/// The work of each thread is the product's own.
-void opdock::gpu::NanRows::launch(const void* query, void* out, cudaStream_t /*stream*/) const {
-  for (int64_t item = 0; item < items(); ++item) mark(item, query, out);
-}
 
 std::vector<const od_kernel*> opdock::test::hosted_fast_paths() {
   static gpu::Device device{};

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <cmath>
-#include <cstring>
 #include <filesystem>
 #include <set>
 #include <utility>
@@ -152,15 +151,6 @@ TEST_CASE_FIXTURE(WithDriver, "with a driver, cuDNN compiles attention with each
   CHECK(declined("attention", prompt(DType::bf16, 17, 23, 6)) == "");
   CHECK(declined("attention", prompt(DType::bf16, 23, 17, {})) == "");
 
-  // The first query sees one key, with a score of -inf.
-  std::vector<Argument> args = prompt(DType::f16, 19, 19, 0);
-  for (const auto& [index, number] : {std::pair(0, -INFINITY), std::pair(1, 1.0F)}) {
-    Array& array = std::get<Array>(args[index]);
-    const Float16 half(number);
-    std::memcpy(&array.bytes[array.places()[0]], &half, sizeof(half));
-  }
-  CHECK(declined("attention", args) == "");
-
   const ScopedVariable version("STAND_IN_CUDNN_VERSION", "91001");
   CHECK(declined("attention", prompt(DType::f16, 20, 20, 0)) == Contains("needs 9.10.2"));
 }
@@ -172,7 +162,7 @@ TEST_CASE_FIXTURE(WithDriver, "with a driver, attention that fails its trial is 
     return Operator("attention").explain(values_on(hosted("nvidia"), args))[0].reasons;
   };
   REQUIRE(reason(16) == "");
-  for (const char* fault : {"mask", "groups", "padding", "scale"}) {
+  for (const char* fault : {"mask", "groups", "padding", "scale", "huge scores"}) {
     // The verdict lasts as long as its process.
     const pid_t child = fork();
     if (child == 0) {

@@ -46,13 +46,16 @@ foreach(device RANGE 1)
   set_tests_properties(gpusim-conform-${width} PROPERTIES COST 300 ENVIRONMENT OPDOCK_GPUSIM_ORDER=${order})
 endforeach()
 
-add_test(NAME gpusim-library-fusion COMMAND opdock-command conform --device gpusim --case fused_matmul --case fused_conv* --case conv/*/kernel/small
-  --case int_matmul/*/kernel/packing --without */*/*/layers --without */*/*/vocabulary --without */*/*/tails --jobs 1)
-set_tests_properties(gpusim-library-fusion PROPERTIES ENVIRONMENT OPDOCK_FAST_PATHS=always)
+set(kit opdock-command conform --device gpusim --jobs 1 --case fused_matmul --case fused_conv* --case conv/*/kernel/small
+  --case int_matmul/*/kernel/packing)
+add_test(NAME gpusim-library-fusion COMMAND ${kit} --without */*/*/layers --without */*/*/vocabulary --without */*/*/tails)
+add_test(NAME gpusim-conform-full-library-fusion CONFIGURATIONS all COMMAND ${kit})
+set_tests_properties(gpusim-library-fusion gpusim-conform-full-library-fusion PROPERTIES ENVIRONMENT OPDOCK_FAST_PATHS=always)
 
 opdock_add_test(gpusim-library-formats SOURCES library_formats_test.cpp library_integers_test.cpp
   LIBRARIES opdock_test_arrays PLUGINS opdock-gpusim)
-set_tests_properties(gpusim-library-formats PROPERTIES ENVIRONMENT OPDOCK_FAST_PATHS=always)
+opdock_add_test(gpusim-library-attention SOURCES library_attention_test.cpp LIBRARIES opdock_test_arrays PLUGINS opdock-gpusim)
+set_tests_properties(gpusim-library-formats gpusim-library-attention PROPERTIES ENVIRONMENT OPDOCK_FAST_PATHS=always)
 
 opdock_add_pytest(gpusim-plugin test_gpusim_plugin.py)
 # A library built with a sanitizer does not load into a plain Python.

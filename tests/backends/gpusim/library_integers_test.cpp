@@ -2,8 +2,7 @@
 // without zero points. This needs OPDOCK_FAST_PATHS=always.
 #include <opdock/opdock.hpp>
 
-#include "support/checks.hpp"
-#include "support/difference.hpp"
+#include "library_check.hpp"
 #include "support/weights.hpp"
 
 namespace opdock::test {
@@ -11,14 +10,6 @@ namespace {
 
 Array bytes(const Shape& shape, DType dtype = DType::i8, Layout layout = Layout::dense) {
   return Array::random(dtype, shape, layout, dtype == DType::i8 ? Range{-128, 127} : Range{0, 255});
-}
-
-/// The reasons of the kernels that declined. The library's comes first in the table.
-std::string checked_on(const char* name, const std::string& op, const std::vector<Argument>& args) {
-  const std::vector<Value> values = values_on(Device(name), args);
-  const Tensor expected = call(op, values_on(reference(), args), reference());
-  CHECK(first_difference(op, args, expected, Operator(op)(values)[0]) == "");
-  return Operator(op).explain(values)[0].reasons;
 }
 
 }  // namespace

@@ -39,9 +39,9 @@ float weight_scale_for(DType dtype, int keys) {
 }
 
 template <class Args>
-AttentionPlan plan_attention(const Args& args, sdk::Preparation& preparation) {
+AttentionPlan plan_heads(const Args& args) {
   AttentionPlan plan;
-  plan.out = output_strides(args.out(), args.query(), preparation);
+  plan.out = head_strides(args.out());
   plan.query = head_strides(args.query());
   plan.key = head_strides(args.key());
   plan.value = head_strides(args.value());
@@ -59,6 +59,27 @@ AttentionPlan plan_attention(const Args& args, sdk::Preparation& preparation) {
   return plan;
 }
 
+AttentionPlan plan_attention(const sdk::AttentionArgs& args) {
+  AttentionPlan plan = plan_heads(args);
+  plan.softcap = static_cast<float>(args.softcap());
+  plan.is_causal = args.causal();
+  plan.offset = static_cast<int>(args.offset());
+  plan.has_counts = static_cast<bool>(args.key_counts());
+  if (plan.has_counts) plan.count_stride = sdk::byte_stride(args.key_counts(), 0);
+  return plan;
+}
+
+void plan_units(AttentionPlan& plan, sdk::Operand key, bool is_tiled) {
+  using Plan = AttentionPlan;
+  const int64_t unit_rows = is_tiled ? Plan::tile_rows : Plan::split_rows;
+  const int64_t slices = is_tiled ? sdk::ceil_div(plan.value_size, Plan::tile_columns) : 1;
+  plan.units = Walk<4, 4>(sdk::Axes{{key.extent(0), {1, 0, 0, 0}},
+                                    {key.extent(1), {0, 1, 0, 0}},
+                                    {sdk::ceil_div(plan.rows, unit_rows), {0, 0, unit_rows, 0}},
+                                    {slices, {0, 0, 0, Plan::tile_columns}}});
+  plan.grid = one_block_each(plan.units.size());
+}
+
 /// Splits the keys until the device has a few blocks for each multiprocessor.
 unsigned count_splits(const AttentionPlan& plan, const Device& device) {
   // One block merges them all, which must stay short.
@@ -69,24 +90,19 @@ unsigned count_splits(const AttentionPlan& plan, const Device& device) {
   return static_cast<unsigned>(std::clamp<int64_t>(useful, 1, most_splits));
 }
 
-std::unique_ptr<sdk::Prepared> choose_attention_kernel(AttentionPlan& plan, sdk::Operand key,
-                                                       const Device& device,
+template <class Args>
+std::unique_ptr<sdk::Prepared> choose_attention_kernel(AttentionPlan plan, const Args& args,
                                                        sdk::Preparation& preparation) {
   using Plan = AttentionPlan;
+  plan.out = output_strides(args.out(), args.query(), preparation);
   const int widest = std::max(plan.size, plan.value_size);
   const bool fills_tiles = plan.queries > 4 && plan.rows > Plan::tile_rows / 4;
   const bool is_tiled = fills_tiles || widest > Plan::largest_split_size;
-  const int64_t unit_rows = is_tiled ? Plan::tile_rows : Plan::split_rows;
-  const int64_t slices = is_tiled ? sdk::ceil_div(plan.value_size, Plan::tile_columns) : 1;
-  plan.units = Walk<4, 4>(sdk::Axes{{key.extent(0), {1, 0, 0, 0}},
-                                    {key.extent(1), {0, 1, 0, 0}},
-                                    {sdk::ceil_div(plan.rows, unit_rows), {0, 0, unit_rows, 0}},
-                                    {slices, {0, 0, 0, Plan::tile_columns}}});
-  plan.grid = one_block_each(plan.units.size());
+  plan_units(plan, args.key(), is_tiled);
   if (is_tiled) return planned(plan, launch_tiled_attention);
 
   while (Plan::split_pack << plan.team_bits < widest) ++plan.team_bits;
-  plan.splits = count_splits(plan, device);
+  plan.splits = count_splits(plan, device_of(args));
   if (plan.splits > 1) {
     preparation.request_workspace(plan.units.size() * plan.splits * Plan::split_rows *
                                   plan.value_size * Plan::partial_floats * sizeof(float));
@@ -96,26 +112,26 @@ std::unique_ptr<sdk::Prepared> choose_attention_kernel(AttentionPlan& plan, sdk:
 
 }  // namespace
 
+AttentionPlan plan_tiled_attention(const sdk::AttentionArgs& args) {
+  AttentionPlan plan = plan_attention(args);
+  plan_units(plan, args.key(), /*is_tiled=*/true);
+  return plan;
+}
+
 namespace kernels {
 
 std::unique_ptr<sdk::Prepared> attention(const sdk::AttentionArgs& args,
                                          sdk::Preparation& preparation) {
-  AttentionPlan plan = plan_attention(args, preparation);
-  plan.softcap = static_cast<float>(args.softcap());
-  plan.is_causal = args.causal();
-  plan.offset = static_cast<int>(args.offset());
-  plan.has_counts = static_cast<bool>(args.key_counts());
-  if (plan.has_counts) plan.count_stride = sdk::byte_stride(args.key_counts(), 0);
-  return choose_attention_kernel(plan, args.key(), device_of(args), preparation);
+  return choose_attention_kernel(plan_attention(args), args, preparation);
 }
 
 std::unique_ptr<sdk::Prepared> fused_attention(const sdk::FusedAttentionArgs& args,
                                                sdk::Preparation& preparation) {
-  AttentionPlan plan = plan_attention(args, preparation);
+  AttentionPlan plan = plan_heads(args);
   plan.divisor = static_cast<float>(args.divisor());
   plan.keeps_special_values = true;
   plan.is_guarded = args.guarded();
-  return choose_attention_kernel(plan, args.key(), device_of(args), preparation);
+  return choose_attention_kernel(plan, args, preparation);
 }
 
 }  // namespace kernels

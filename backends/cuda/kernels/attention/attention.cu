@@ -1,4 +1,5 @@
 // The launchers of attention and rotary. They share a file because each costs nvcc its headers.
+#include "kernels/attention/library_attention.cuh"
 #include "kernels/attention/plain_tiles.cuh"
 #include "kernels/attention/rotary.cuh"
 #include "kernels/attention/split_keys.cuh"
@@ -38,6 +39,18 @@ void launch_split_attention(const AttentionPlan& plan, const sdk::Invocation& ca
   launch_for(plan.dtype, [&]<class T>(T /*type*/) {
     split_keys::attend_to_split_keys<T><<<blocks, split_keys::threads, 0, stream_of(call)>>>(
         plan, plan.units, operands, workspace, counters_of(call));
+  });
+}
+
+void launch_magnitude_check(const MagnitudeCheck& check, const sdk::Invocation& call,
+                            unsigned* flag) {
+  const sdk::AttentionArgs args(call.raw());
+  const Grid grid = one_thread_each(std::max(check.query_packs.size(), check.key_packs.size()));
+  launch_for(args.query().dtype(), [&]<class T>(T /*type*/) {
+    if constexpr (sizeof(T) == 2) {
+      check_magnitudes<T><<<grid.blocks, grid.threads, 0, stream_of(call)>>>(
+          check, args.query().data(), args.key().data(), flag);
+    }
   });
 }
 

@@ -6,6 +6,8 @@
 // some neighbouring rows of one sample and group, and a block takes a unit at a time.
 #pragma once
 
+#include <opdock/generated/args/attention.hpp>
+
 #include "kernels/planning/grid.hpp"
 #include "kernels/planning/planned.hpp"
 #include "kernels/planning/walk.hpp"
@@ -64,7 +66,13 @@ struct AttentionPlan {
   Grid grid;
   unsigned splits = 1;
   int team_bits = 0;
+
+  /// If this is not null, the kernels do nothing while the device's word there is 0.
+  const unsigned* only_if = nullptr;
 };
+
+/// For `launch_tiled_attention`, with the strides that the output has now.
+AttentionPlan plan_tiled_attention(const sdk::AttentionArgs& args);
 
 void launch_tiled_attention(const AttentionPlan& plan, const sdk::Invocation& call);
 void launch_split_attention(const AttentionPlan& plan, const sdk::Invocation& call);

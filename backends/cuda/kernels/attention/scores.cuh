@@ -1,8 +1,6 @@
 // What the attention kernels share: where a row lies, which keys it sees, and its online softmax.
 #pragma once
 
-#include <opdock/generated/args/attention.hpp>
-
 #include "kernels/attention/attention.hpp"
 #include "kernels/device/element.cuh"
 #include "kernels/device/threads.cuh"
@@ -99,6 +97,7 @@ class AttentionUnit {
 template <class Body>
 __device__ __forceinline__ void for_each_unit(const AttentionPlan& plan, const Walk<4, 4>& units,
                                               const AttentionOperands& operands, Body body) {
+  if (plan.only_if != nullptr && *plan.only_if == 0) return;
   for (int64_t number = blockIdx.x; number < units.size(); number += gridDim.x) {
     body(AttentionUnit(plan, operands, units.at(units.size() - 1 - number)), number);
   }

@@ -59,9 +59,9 @@ class Interpreter {
         case CUDNN_POINTWISE_MUL: return x * b * (fault_ == "scale" ? 1.1 : 1);
         case CUDNN_POINTWISE_EXP: return std::exp(x);
         case CUDNN_POINTWISE_LOG: return std::log(x);
-        // With these two, scores that are all -inf give zeros, as they may in a fused kernel.
-        case CUDNN_POINTWISE_SUB: return b == -INFINITY ? x : x - b;
-        case CUDNN_POINTWISE_DIV: return b == 0 ? 0 : x / b;
+        // An error in the largest score cancels in the division, until the weights overflow.
+        case CUDNN_POINTWISE_SUB: return x - b * (fault_ == "huge scores" ? 1 - 0x1p-12 : 1);
+        case CUDNN_POINTWISE_DIV: return x / b;
         case CUDNN_POINTWISE_CMP_GE: return x + (fault_ == "mask" ? 1 : 0) >= b ? 1 : 0;
         case CUDNN_POINTWISE_BINARY_SELECT: return third.get(at) != 0 ? x : b;
         case CUDNN_POINTWISE_GEN_INDEX:
