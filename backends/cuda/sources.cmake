@@ -5,6 +5,8 @@ set(OPDOCK_GPU_SOURCES
   chains/chain.hpp
   chains/claims.cpp
   chains/claims.hpp
+  chains/norms.cpp
+  chains/norms.hpp
   device/element.cuh
   device/pack.cuh
   device/sum.cuh

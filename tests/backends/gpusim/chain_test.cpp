@@ -60,6 +60,58 @@ TEST_CASE("a chain with many live values takes smaller blocks, and a long one is
         }) == 2);
 }
 
+/// A chain adds a norm's squares otherwise than the kernel, so its results may differ by a
+/// rounding.
+uint64_t steps_with_norm(const char* device, const Tensors& inputs, const Chain& chain) {
+  Recorder recorder;
+  Tensors placeholders;
+  for (const Tensor& input : inputs)
+    placeholders.push_back(recorder.input("", input.shape(), input.dtype()));
+  const Tensors outputs = chain(placeholders);
+  const Plan plan = recorder.prepare(outputs, {Device(device), 1, Fallback::error});
+  const Tensors actual = plan.run(inputs);
+  const Tensors expected =
+      recorder.prepare(outputs, {.device = Device("reference"), .rewrites = false}).run(inputs);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const double tolerance = outputs[i].dtype() == DType::f16 ? 0x1p-9 : 0x1p-21;
+    CHECK(Numbers(actual[i]).is_within(tolerance, Numbers(expected[i])));
+  }
+  return plan.info().step_count;
+}
+
+TEST_CASE("a chain takes in a norm of short rows, with its residual, casts and gain") {
+  const Chain widened = [](const Tensors& in) -> Tensors {
+    const Tensor sum = in[0] + cast(in[1], DType::f32);
+    return {in[2] * cast(rms_norm(sum), DType::f16), sum};
+  };
+  for (const char* device : {"gpusim:0", "gpusim:1"}) {
+    for (const int64_t length : {8, 24, 576, 2048, 12, 2056}) {
+      INFO(device, " ", length);
+      const Tensors inputs{chain_input({3, length}), chain_input({3, length}, DType::f16),
+                           chain_input({length}, DType::f16)};
+      Tensors finite;
+      for (const Tensor& input : inputs) finite.push_back(where(less(abs(input), 9), input, 1));
+      const uint64_t steps = length % 8 == 0 && length <= 2048 ? 1 : 3;
+      CHECK(steps_with_norm(device, finite, widened) == steps);
+      CHECK(steps_with_norm(device, inputs, widened) == steps);
+    }
+  }
+}
+
+TEST_CASE("a norm in a chain takes a weight, any layout, and squares beyond the range of f32") {
+  const Tensor sizes = tensor({1e30F, 1.0F, 1e-30F}, {3, 1, 1}, chain_device());
+  const Tensor x = chain_input({3, 16, 50}) * sizes;
+  for (const Tensor& weight : {chain_input({16}), chain_input({1})}) {
+    CHECK(steps_with_norm("gpusim:0", {x, weight}, [](const Tensors& in) {
+            return Tensors{transpose(abs(rms_norm(transpose(in[0], 1, 2), in[1], -1, 0)), 1, 2)};
+          }) == 1);
+  }
+  // Over two axes it keeps its kernel.
+  CHECK(steps_with_norm("gpusim:0", {chain_input({2, 3, 8})}, [](const Tensors& in) {
+          return Tensors{abs(rms_norm(in[0], {}, 1))};
+        }) == 2);
+}
+
 TEST_CASE("batch_norm with constant statistics is one launch") {
   const Tensor ones = full({6}, 1.5, DType::f16, chain_device());
   Recorder recorder;

@@ -1,7 +1,11 @@
 // Turns a chain into the program of its kernel. See Note [Chains].
 #include "kernels/chains/chain.hpp"
 
+#include <bit>
 #include <opdock/functors/binding.hpp>
+#include <opdock/generated/args/normalization.hpp>
+
+#include "kernels/chains/norms.hpp"
 
 namespace opdock::gpu {
 namespace {
@@ -49,6 +53,13 @@ class ChainAssembler {
     return static_cast<uint8_t>(plan_.instruction_count++);
   }
 
+  uint8_t add_attributes(const ChainPlan::Attributes& attributes) {
+    if (attribute_count_ == ChainPlan::max_attributes)
+      sdk::decline("too many of its calls have attributes");
+    plan_.attributes[attribute_count_] = attributes;
+    return attribute_count_++;
+  }
+
   /// Of a value that is an input of the chain.
   uint8_t operand_of(uint32_t value) const {
     return static_cast<uint8_t>(plan_.output_count + value - chain_.nodes.size());
@@ -82,12 +93,12 @@ class ChainAssembler {
       const bool is_on_bools = functors::operator_dtype(call, flow.input_count) == DType::boolean;
       instruction.kind = is_on_bools ? Instruction::Kind::on_bools : Instruction::Kind::on_floats;
       instruction.functor = static_cast<uint8_t>(functor->id);
-      if (functor->attributes_of != nullptr) {
-        if (attribute_count_ == ChainPlan::max_attributes)
-          sdk::decline("too many of its calls have attributes");
-        plan_.attributes[attribute_count_] = functor->attributes_of(node.call);
-        instruction.attributes = attribute_count_++;
-      }
+      if (functor->attributes_of != nullptr)
+        instruction.attributes = add_attributes(functor->attributes_of(node.call));
+    } else if (is_norm(node)) {
+      instruction.kind = Instruction::Kind::rms_norm;
+      instruction.attributes =
+          add_attributes({{std::bit_cast<uint64_t>(sdk::RmsNormArgs(node.call).epsilon())}});
     }
     makers_[number] = append(instruction);
   }
@@ -113,27 +124,51 @@ void list_operands(const sdk::Chain& chain, const sdk::StridePatterns& patterns,
   std::ranges::for_each(chain.inputs, add);
 }
 
+/// What a block may have on every device without asking for more, less what its teams add up in.
+constexpr unsigned most_slot_bytes = (48 << 10) - block_threads * sizeof(double);
+
+Teams thread_for_each_pack(int64_t packs, unsigned bytes_per_thread) {
+  unsigned threads = block_threads;
+  while (threads * bytes_per_thread > most_slot_bytes) threads /= 2;
+  Teams teams;
+  teams.units = packs;
+  teams.grid = {one_block_each(sdk::ceil_div(packs, threads)).blocks,
+                static_cast<unsigned>(std::min<int64_t>(packs, threads))};
+  return teams;
+}
+
+/// Teams stop growing at a short share for each member, and here that must be one pack.
+Teams team_for_each_row(int64_t rows, int64_t packs_per_row, const Device& device) {
+  return {{.units = rows, .steps = packs_per_row * short_share, .wants_short_shares = true},
+          device};
+}
+
 }  // namespace
 
 std::unique_ptr<sdk::Prepared> compile_chain(sdk::Subgraph region, const sdk::Invocation& signature,
                                              sdk::Preparation& preparation) {
-  const sdk::Chain chain(region, signature, preparation);
+  const sdk::Chain chain(BroadcastRegion(region).view(), signature, preparation);
   const sdk::StridePatterns patterns(chain);
   sdk::Axes axes = patterns.axes(signature.output().shape());
-  sdk::sort_by_stride(axes, 0);
+  bool has_norm = false;
+  for (uint32_t i = 0; i < region.node_count(); ++i) has_norm = has_norm || is_norm(region.node(i));
+  // A norm's axis has to stay the innermost.
+  if (!has_norm) sdk::sort_by_stride(axes, 0);
 
   ChainPlan plan;
   plan.packs = {axes, ChainPlan::width};
   list_operands(chain, patterns, plan);
   const unsigned bytes_per_thread =
       ChainAssembler(region, chain, plan).assign_slots() * sizeof(float[ChainPlan::width]);
-  // What a block may have on every device, without asking for more.
-  constexpr unsigned most_shared_bytes = 48 << 10;
-  unsigned threads = block_threads;
-  while (threads * bytes_per_thread > most_shared_bytes) threads /= 2;
-  plan.grid = {one_block_each(sdk::ceil_div(plan.packs.size(), threads)).blocks,
-               static_cast<unsigned>(std::min<int64_t>(plan.packs.size(), threads))};
-  plan.shared_bytes = plan.grid.threads * bytes_per_thread;
+  if (has_norm) {
+    plan.packs_per_unit = static_cast<int>(axes.back().extent / ChainPlan::width);
+    plan.teams = team_for_each_row(plan.packs.size() / plan.packs_per_unit, plan.packs_per_unit,
+                                   device_of(signature));
+  } else {
+    plan.teams = thread_for_each_pack(plan.packs.size(), bytes_per_thread);
+  }
+  plan.shared_bytes = plan.teams.grid.threads * bytes_per_thread;
+  if (plan.shared_bytes > most_slot_bytes) sdk::decline("too many values wait for later calls");
   return planned(plan, launch_chain);
 }
 

@@ -172,10 +172,34 @@ __device__ __forceinline__ void round_to(DType dtype, Values& values) {
   });
 }
 
+/// A thread without a pack repeats another's work, so that its team stays together. It stores
+/// nothing.
+struct Member {
+  Team<block_threads> team;
+  bool has_pack;
+};
+
+/// In f64, where no square overflows or underflows. The second source is the weight.
+__device__ __forceinline__ void normalize(const Plan& plan, const Instruction& instruction,
+                                          const Member& member, Registers& registers) {
+  double squares = 0;
+#pragma unroll
+  for (const double x : registers[0].of) squares += x * x;
+  squares =
+      member.team.combine(member.has_pack ? squares : 0, [](double a, double b) { return a + b; });
+  const auto epsilon = __builtin_bit_cast(double, plan.attributes[instruction.attributes].words[0]);
+  const double inverse_root = rsqrt(squares / (plan.packs_per_unit * width) + epsilon);
+#pragma unroll
+  for (int i = 0; i < width; ++i) {
+    const float weight = instruction.source_count > 1 ? registers[1].of[i] : 1;
+    registers[0].of[i] = static_cast<float>(registers[0].of[i] * inverse_root) * weight;
+  }
+}
+
 /// Replaces the last result by that of the instruction.
 __device__ __forceinline__ void compute(const Plan& plan, const Addresses& addresses,
                                         const Slots& slots, const Instruction& instruction,
-                                        Values& result) {
+                                        const Member& member, Values& result) {
   using Kind = Instruction::Source::Kind;
   Registers registers = {};
 #pragma unroll
@@ -196,6 +220,8 @@ __device__ __forceinline__ void compute(const Plan& plan, const Addresses& addre
     apply_functor<float>(plan, instruction, registers);
   } else if (instruction.kind == Instruction::Kind::on_bools) {
     apply_functor<bool>(plan, instruction, registers);
+  } else if (instruction.kind == Instruction::Kind::rms_norm) {
+    normalize(plan, instruction, member, registers);
   }
   result = registers[0];
   round_to(instruction.dtype, result);
@@ -205,8 +231,11 @@ __global__ void __launch_bounds__(block_threads)
     interpret_chain(const Plan plan, const Addresses addresses) {
   extern __shared__ Quad slot_memory[];
   const Slots slots(slot_memory);
-  for_each_item(plan.packs.size(), [&](int64_t item) {
-    const Step step = plan.packs.at(item);
+  const Team<block_threads> team(plan.teams);
+  team.for_each_unit([&](int64_t unit, bool is_idle) {
+    const Member member{team, !is_idle && team.member() < plan.packs_per_unit};
+    const Step step =
+        plan.packs.at(unit * plan.packs_per_unit + (member.has_pack ? team.member() : 0));
     Values result{};
 #pragma unroll 1
     for (int i = 0; i < plan.instruction_count; ++i) {
@@ -214,8 +243,8 @@ __global__ void __launch_bounds__(block_threads)
       if (instruction.kind == Instruction::Kind::load) {
         load(strand_of(plan, addresses, step, instruction.operand), result);
       } else {
-        compute(plan, addresses, slots, instruction, result);
-        if (instruction.operand != Instruction::none)
+        compute(plan, addresses, slots, instruction, member, result);
+        if (instruction.operand != Instruction::none && member.has_pack)
           store(strand_of(plan, addresses, step, instruction.operand), result);
       }
       if (instruction.slot != Instruction::none) slots.write(instruction.slot, result);
@@ -233,8 +262,9 @@ void launch_chain(const ChainPlan& plan, const sdk::Invocation& call) {
     addresses.of[i] =
         (i < plan.output_count ? call.output(argument) : sdk::Operand(inputs[argument])).data();
   }
-  interpret_chain<<<plan.grid.blocks, plan.grid.threads, plan.shared_bytes, stream_of(call)>>>(
-      plan, addresses);
+  const Grid grid = plan.teams.grid;
+  interpret_chain<<<grid.blocks, grid.threads, plan.shared_bytes, stream_of(call)>>>(plan,
+                                                                                     addresses);
   check_launch();
 }
 

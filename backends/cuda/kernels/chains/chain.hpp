@@ -7,6 +7,12 @@
 // rounded to its dtype after each instruction, as storing it would. The result of the last
 // instruction stays in registers. Those cannot be indexed at run time, so a value that is needed
 // later waits in a slot of shared memory that belongs to its thread alone.
+//
+// Note [Norms in chains]
+// Language models in halves put casts, a residual and a gain around each rms_norm, and those would
+// cost a launch before it and another after. So a norm may be an instruction too. The packs of a
+// row then go to the members of one team, which add up their squares. In other chains a team is a
+// single thread.
 #pragma once
 
 #include <opdock/sdk/chain.hpp>
@@ -24,7 +30,7 @@ struct ChainInstruction {
   static constexpr int max_sources = 3;
   static constexpr uint8_t none = UINT8_MAX;
 
-  enum class Kind : uint8_t { load, cast, on_floats, on_bools };
+  enum class Kind : uint8_t { load, cast, on_floats, on_bools, rms_norm };
 
   struct Source {
     enum class Kind : uint8_t {
@@ -41,7 +47,7 @@ struct ChainInstruction {
   DType dtype = DType::f32;  ///< Of the result.
   Kind kind = Kind::load;
   uint8_t functor = 0;     ///< A FunctorId.
-  uint8_t attributes = 0;  ///< Their place in the plan, if the functor has any.
+  uint8_t attributes = 0;  ///< Their place in the plan, if it has any.
   /// The operand that a load reads, or that any other result is stored to.
   uint8_t operand = none;
   uint8_t slot = none;
@@ -63,7 +69,7 @@ struct ChainPlan {
     uint8_t step = 0;
   };
 
-  /// The bytes of a functor.
+  /// The bytes of a functor, or of a norm's epsilon.
   struct Attributes {
     uint64_t words[2] = {};
   };
@@ -75,11 +81,13 @@ struct ChainPlan {
   ChainInstruction instructions[max_nodes + max_operands];
   Operand operands[max_operands];  ///< The outputs come first.
   Attributes attributes[max_attributes];
-  Grid grid;
+  /// A unit is so many packs, of which each member of its team has at most one.
+  int packs_per_unit = 1;
+  Teams teams;
   unsigned shared_bytes = 0;
 };
 
-/// What the `data` of a node points to, unless that is a cast and has none.
+/// What the `data` of a node points to, unless that is a cast or a norm and has none.
 struct ChainFunctor {
   FunctorId id;
   /// Null for a functor without attributes.

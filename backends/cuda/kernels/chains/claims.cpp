@@ -8,6 +8,7 @@
 
 #include "kernel_table.hpp"
 #include "kernels/chains/chain.hpp"
+#include "kernels/chains/norms.hpp"
 #include "runtime/cards.hpp"
 #include "runtime/profiler_range.hpp"
 
@@ -46,22 +47,26 @@ std::vector<od_claimable> list_claimables(std::deque<std::vector<od_dtype>>& dty
     const std::string_view name = kernel->operator_name;
     const auto* found = std::ranges::find(named_functors, name, &NamedFunctor::name);
     const bool is_cast = name == "cast";
-    if (!is_cast && found == std::end(named_functors)) continue;
+    const bool has_functor = found != std::end(named_functors);
+    if (!has_functor && !is_cast && name != "rms_norm") continue;
     auto& taken = dtypes.emplace_back(kernel->dtypes, kernel->dtypes + kernel->dtype_count);
     std::erase_if(taken, [&](od_dtype dtype) {
       return is_cast ? dtype == OD_F64 : !is_chainable(static_cast<DType>(dtype));
     });
     all.push_back({sizeof(od_claimable), kernel->schema_version,
                    static_cast<uint32_t>(taken.size()), taken.data(), kernel->operator_name,
-                   is_cast ? nullptr : &found->functor});
+                   has_functor ? &found->functor : nullptr});
   }
   return all;
 }
 
 void claim_float_chains(sdk::Subgraph plan, std::span<uint32_t> regions) {
   for (uint32_t i = 0; i < plan.node_count(); ++i) {
-    const od_invocation* call = plan.node(i).call;
-    regions[i] = call != nullptr && is_chainable(sdk::Invocation(call).output().dtype()) ? 1 : 0;
+    const od_node& node = plan.node(i);
+    const bool is_wanted = node.call != nullptr &&
+                           is_chainable(sdk::Invocation(node.call).output().dtype()) &&
+                           (!is_norm(node) || fits_a_chain(*node.call));
+    regions[i] = is_wanted ? 1 : 0;
   }
   sdk::claim_chains(plan, regions, ChainPlan::max_nodes);
 }
