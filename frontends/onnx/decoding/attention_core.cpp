@@ -46,7 +46,10 @@ class CoreFinder {
 
   bool find_value_cache(ValueId value) {
     const Step* step = editor_.producer(value);
-    while (step != nullptr && only_moves(*step)) step = editor_.producer(step->input(0));
+    for (; step != nullptr && only_moves(*step); step = editor_.producer(step->input(0))) {
+      if (step->is("Cast") && !core_.result_type)
+        core_.result_type = step->attributes().integer("to");
+    }
     return step != nullptr && read_concat(*step, core_.values);
   }
 
@@ -150,8 +153,9 @@ ValueId AttentionCore::attend(ProcedureEditor& editor, ValueId key_cache, ValueI
   ValueId scaled = query;
   for (const Factor& factor : factors)
     scaled = editor.add(factor.divides ? "Div" : "Mul", {scaled, factor.value});
-  return editor.add(decoding_steps::attend_to_cache, {scaled, key_cache, value_cache, length},
-                    attributes);
+  const ValueId attended = editor.add(decoding_steps::attend_to_cache,
+                                      {scaled, key_cache, value_cache, length}, attributes);
+  return result_type ? editor.add("Cast", {attended}, {{"to", *result_type}}) : attended;
 }
 
 std::optional<AttentionCore> find_attention_core(const ProcedureEditor& editor, ValueId past) {

@@ -32,6 +32,8 @@ struct AttentionCore {
   ValueId result = no_value;
   std::vector<Factor> factors{};
   std::vector<Mask> masks{};
+  /// ONNX's number for the type that the values are cast to, which the result then has too.
+  std::optional<int64_t> result_type{};
   /// For decoding_steps::attend_to_cache.
   AttributeMap attributes{};
 

@@ -21,6 +21,10 @@ bool passes(const Test& test) {
 
 double largest_magnitude(const Tensor& x) { return max(abs(cast(x, DType::f64))).item<double>(); }
 
+double tolerance_for(DType dtype) {
+  return dtype == DType::bf16 ? 0.05 : is_half(dtype) ? 0.01 : 1e-4;
+}
+
 }  // namespace
 
 std::vector<Tensor> Probes::run(ProcedureEditor& editor, List<ValueId> outputs,
@@ -68,21 +72,21 @@ bool Probes::are_causal(List<AttentionCore> cores, int64_t count) const {
     editor.substitute(value, noise);
     return noise;
   };
-  std::vector<ValueId> differences;
+  std::vector<ValueId> outputs;
   for (AttentionCore core : cores) {
     replace_by_noise(core.keys.fresh);
     replace_by_noise(core.values.fresh);
     core.query = replace_by_noise(core.query);
     const ValueId ours = core.attend(editor, core.keys.present, core.values.present, total);
-    differences.insert(differences.end(), {core.result, ours});
+    outputs.insert(outputs.end(), {core.result, ours, core.query});
   }
   return passes([&] {
-    const std::vector<Tensor> results = run(editor, differences, examples_(length, count), true);
-    for (size_t i = 0; i < results.size(); i += 2) {
+    const std::vector<Tensor> results = run(editor, outputs, examples_(length, count), true);
+    for (size_t i = 0; i < results.size(); i += 3) {
       const Tensor& theirs = results[i];
-      const double tolerance = theirs.dtype() == DType::bf16 ? 0.05
-                               : is_half(theirs.dtype())     ? 0.01
-                                                             : 1e-4;
+      // A result in f32 may come from scores in halves.
+      const double tolerance =
+          std::max(tolerance_for(theirs.dtype()), tolerance_for(results[i + 2].dtype()));
       if (theirs.shape() != results[i + 1].shape() || theirs.dtype() != results[i + 1].dtype() ||
           !(largest_magnitude(theirs - results[i + 1]) <= tolerance))
         return false;
