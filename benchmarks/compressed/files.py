@@ -138,10 +138,19 @@ def smollm_int4(folder: Path) -> Path:
         return exported(folder / "smollm2-int4", builder + options)
 
 
+def smollm_from_optimum(home: Path, *options: str) -> Path:
+    # The module optimum.exporters.onnx accepts --dtype too, but ignores it.
+    command = ["optimum.commands.optimum_cli", "export", "onnx", "-m", SMOLLM, *options]
+    command += ["--task", "text-generation-with-past"]
+    return exported(home, command, None if home.exists() else optimum_folder(home.parent))
+
+
 def smollm_f32(folder: Path) -> Path:
-    home = folder / "smollm2-optimum"
-    command = ["optimum.exporters.onnx", "-m", SMOLLM, "--task", "text-generation-with-past"]
-    return exported(home, command, None if home.exists() else optimum_folder(folder))
+    return smollm_from_optimum(folder / "smollm2-optimum")
+
+
+def smollm_f16(folder: Path) -> Path:
+    return smollm_from_optimum(folder / "smollm2-optimum-f16", "--dtype", "fp16")
 
 
 def write_gguf(target: Path) -> None:

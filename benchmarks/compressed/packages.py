@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 # Its dependencies are NumPy and a package for telemetry, which is left out.
 OPENVINO = "openvino==2026.5.1"
 # optimum needs an older transformers than the other exports, so they get a folder of their own.
@@ -17,6 +18,7 @@ OPTIMUM = [
     "requests",
     "urllib3",
     "charset_normalizer",
+    "certifi",
 ]
 
 
@@ -27,9 +29,15 @@ def install(*arguments: str | Path) -> None:
 def install_peers() -> None:
     """llama.cpp is compiled for this processor, which takes some minutes."""
     if not all(map(importlib.util.find_spec, ("gguf", "llama_cpp", "onnxruntime_genai"))):
-        install("-r", Path(__file__).with_name("requirements.txt"))
+        install("-r", REQUIREMENTS)
     if not importlib.util.find_spec("openvino"):
         install("--no-deps", OPENVINO)
+
+
+def install_builder() -> None:
+    """The one of the peers that also makes the int4 files."""
+    if not importlib.util.find_spec("onnxruntime_genai"):
+        install("-c", REQUIREMENTS, "onnxruntime-genai")
 
 
 def optimum_folder(models: Path) -> Path:

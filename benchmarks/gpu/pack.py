@@ -68,7 +68,8 @@ def gather(built: Path, root: Path) -> None:
     for name, binary in binaries.items():
         shutil.copy(binary, root / name)
 
-    scripts = [path for path in HERE.glob("*.py") if path.name not in ("pack.py", STARTER.name)]
+    not_packed = ("pack.py", "launch_counts.py", STARTER.name)
+    scripts = [path for path in HERE.glob("*.py") if path.name not in not_packed]
     scripts += [HERE.parent / "opdock_library.py", HERE.parent / "pretrained.py"]
     scripts += [SOURCE / "tools" / "demo" / name for name in ("digits.onnx", "images.npy")]
     for path in [*scripts, HERE / "launch_loop.hpp", HERE / "libtorch_launch.cc"]:

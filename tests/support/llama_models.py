@@ -73,8 +73,9 @@ def int4_model(layers):
     return g.model({"logits": product(normed, VOCABULARY)} | outputs)
 
 
-def f16_model(layers):
-    """As optimum exports transformers' Llama in halves, for `text-generation-with-past`."""
+def f16_model(layers, has_wide_mask=False):
+    """As optimum exports transformers' Llama in halves, for `text-generation-with-past`. With
+    PyTorch 2.16 the mask is in f32, which spreads to the attention's result and the residuals."""
     g = GraphWriter()
     pasts = declare_inputs(g, layers, "f2")
     g.input("position_ids", "i8", ["batch", "length"])
@@ -118,7 +119,11 @@ def f16_model(layers):
         g.LessOrEqual(g.Range(0, total, 1), g.Unsqueeze(g.Range(before, total, 1), [1])),
         g.Cast(g.Unsqueeze("attention_mask", [1, 2]), to=TensorProto.BOOL),
     )
-    mask = g.Where(is_seen, np.float16(0), np.finfo(np.float16).min)
+    if has_wide_mask:
+        mask = g.Where(is_seen, np.float32(0), np.float32(-np.inf))
+    else:
+        mask = g.Where(is_seen, np.float16(0), np.finfo(np.float16).min)
+    promoted = wide if has_wide_mask else lambda x: x
     root_of_scale = np.float16(SIZE**-0.25)
 
     x = g.Gather(weight(VOCABULARY, WIDTH), "input_ids")
@@ -131,11 +136,12 @@ def f16_model(layers):
         outputs.update(zip(present_names(layer), (keys, values), strict=True))
         columns = g.Transpose(repeat(keys), perm=[0, 1, 3, 2])
         scores = g.MatMul(g.Mul(query, root_of_scale), g.Mul(columns, root_of_scale))
-        attended = g.MatMul(g.Softmax(g.Add(scores, mask)), repeat(values))
+        attended = g.MatMul(g.Softmax(g.Add(promoted(scores), mask)), promoted(repeat(values)))
         joined = g.Reshape(g.Transpose(attended, perm=[0, 2, 1, 3]), [0, 0, WIDTH])
-        x = g.Add(x, g.MatMul(joined, weight(WIDTH, WIDTH)))
+        mixing = weight(WIDTH, WIDTH).astype("f4" if has_wide_mask else "f2")
+        x = g.Add(promoted(x), g.MatMul(joined, mixing))
         normed = norm(x)
         gate = g.MatMul(normed, weight(WIDTH, INNER))
         gated = g.Mul(g.Mul(gate, g.Sigmoid(gate)), g.MatMul(normed, weight(WIDTH, INNER)))
-        x = g.Add(x, g.MatMul(gated, weight(INNER, WIDTH)))
+        x = g.Add(x, promoted(g.MatMul(gated, weight(INNER, WIDTH))))
     return g.model({"logits": g.MatMul(norm(x), weight(WIDTH, VOCABULARY))} | outputs, dtype="f2")

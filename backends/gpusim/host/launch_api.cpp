@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <cstdlib>
 #include <cstring>
 
 #include "device/grid.hpp"
@@ -68,6 +69,15 @@ void run(Grid grid, const std::vector<ArgumentWords>& arguments) {
   if (first) throw Fault(*first);
 }
 
+/// Counting the launches of a real model would otherwise take minutes of simulation.
+bool skips_kernels() {
+  const char* variable = std::getenv("OPDOCK_GPUSIM_KERNELS");
+  const std::string_view setting = variable != nullptr && *variable != 0 ? variable : "run";
+  if (setting == "run" || setting == "skip") return setting == "skip";
+  throw Fault{cudaErrorInvalidValue,
+              fmt::format("OPDOCK_GPUSIM_KERNELS is '{}'; use run or skip", setting)};
+}
+
 }  // namespace
 
 void launch(const char* name, const Configuration& configuration, void (*body)(const void*),
@@ -80,6 +90,8 @@ void launch(const char* name, const Configuration& configuration, void (*body)(c
       std::memcpy(copy.data(), arguments, bytes);
       const Grid grid{configuration, warp_width(stream.device), state.order(), body};
       log_work(stream, "launch", without_parentheses(name));
+      // Empty work still has to be waited for, so the log has the same waits.
+      if (skips_kernels()) return stream.submit([] {});
       stream.submit([name, grid, words = std::move(copy)] {
         try {
           run(grid, words);

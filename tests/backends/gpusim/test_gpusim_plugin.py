@@ -25,6 +25,16 @@ def test_an_unknown_order_is_refused(opdock):
     assert "is 'random'; use ascending or descending" in refusal.stderr
 
 
+def test_kernels_are_skipped_only_on_a_clear_request(opdock, source_dir, tmp_path):
+    demo = source_dir / "tools" / "demo"
+    run = ["run", demo / "digits.onnx", "--input", f"images={demo / 'images.npy'}"]
+    run += ["--device", "gpusim", "--out", tmp_path]
+    opdock(*run, env={"OPDOCK_GPUSIM_KERNELS": "skip"})
+    assert np.isnan(np.load(tmp_path / "0.npy")).all()
+    refusal = opdock(*run, env={"OPDOCK_GPUSIM_KERNELS": "off"}, status=1)
+    assert "is 'off'; use run or skip" in refusal.stderr
+
+
 @pytest.mark.parametrize(
     ("device", "order"), [("gpusim:0", "descending"), ("gpusim:1", "ascending")]
 )

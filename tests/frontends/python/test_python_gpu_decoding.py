@@ -1,5 +1,7 @@
 """What a decoding step asks of a GPU, counted in gpusim's log."""
 
+from functools import partial
+
 import llama_models as models
 import numpy as np
 import onnx
@@ -7,7 +9,11 @@ import pytest
 from quantized_models import peer_session
 
 IDS = np.random.default_rng(0).integers(0, models.VOCABULARY, (1, 12))
-FILES = {"int4": models.int4_model, "f16": models.f16_model}
+FILES = {
+    "int4": models.int4_model,
+    "f16": models.f16_model,
+    "f16, wide mask": partial(models.f16_model, has_wide_mask=True),
+}
 
 
 @pytest.fixture
@@ -51,7 +57,8 @@ def test_a_token_is_one_graph_and_no_wait(log_of_a_token, kind):
 
 
 @pytest.mark.parametrize(
-    ("kind", "most_for_a_layer", "most_beside"), [("int4", 8, 11), ("f16", 12, 9)]
+    ("kind", "most_for_a_layer", "most_beside"),
+    [("int4", 8, 11), ("f16", 12, 9), ("f16, wide mask", 13, 10)],
 )
 def test_the_launches_of_a_token(log_of_a_token, kind, most_for_a_layer, most_beside):
     one, three = (launches(log_of_a_token(FILES[kind](layers))) for layers in (1, 3))
@@ -60,14 +67,21 @@ def test_the_launches_of_a_token(log_of_a_token, kind, most_for_a_layer, most_be
     assert one - for_a_layer <= most_beside
 
 
+@pytest.mark.parametrize("kind", FILES)
+def test_skipping_the_kernels_leaves_the_log_as_it_is(log_of_a_token, kind, monkeypatch):
+    wanted = log_of_a_token(FILES[kind](1))
+    monkeypatch.setenv("OPDOCK_GPUSIM_KERNELS", "skip")
+    assert log_of_a_token(FILES[kind](1)) == wanted
+
+
 @pytest.mark.parametrize("device", ["gpusim:0", "gpusim:1"])
 @pytest.mark.parametrize("kind", FILES)
 def test_steps_give_the_logits_of_onnx_runtime(load, kind, device):
     model = FILES[kind](2)
     inputs = {"input_ids": IDS, "attention_mask": np.ones_like(IDS)}
-    if kind == "f16":
+    if kind != "int4":
         inputs["position_ids"] = np.arange(IDS.size)[None]
-    past = np.zeros((1, models.GROUPS, 0, models.SIZE), "f2" if kind == "f16" else "f4")
+    past = np.zeros((1, models.GROUPS, 0, models.SIZE), "f4" if kind == "int4" else "f2")
     inputs |= {port.name: past for port in model.graph.input if port.name.startswith("past")}
     wanted = peer_session(model).run(["logits"], inputs)[0]
     decoder = load(model, device).decoder(models.POSITIONS)
