@@ -18,12 +18,17 @@ set(sources
   reading/narrowing.cpp
   reading/output_selection.cpp
   reading/procedure.cpp
+  reading/string_table.cpp
+  reading/string_types.cpp
   reading/supplied_weights.cpp
   reading/support.cpp
   reading/tensor_loader.cpp
+  reading/type_inference.cpp
+  reading/value_file.cpp
   running/dynamic_slice.cpp
   running/executor.cpp
   running/host_prologue.cpp
+  running/port_values.cpp
   running/ports.cpp
   running/stage_builder.cpp
   running/stage_cache.cpp

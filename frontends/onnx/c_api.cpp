@@ -4,6 +4,7 @@
 #include "decoding/decoder.hpp"
 #include "error_context.hpp"
 #include "reading/element_type.hpp"
+#include "reading/value_file.hpp"
 
 using namespace opdock;
 
@@ -16,7 +17,7 @@ T* required(T* pointer, const char* name) {
 }
 
 template <class T>
-std::span<T> array_of(T* elements, uint32_t count, const char* name) {
+std::span<T> array_of(T* elements, uint64_t count, const char* name) {
   return {count == 0 ? elements : required(elements, name), count};
 }
 
@@ -62,6 +63,51 @@ std::vector<Tensor> inputs_of(const od_model* model, const char* const* names,
                               od_tensor* const* inputs, uint32_t count) {
   return required(model, "model")
       ->match(array_of(names, count, "names"), array_of(inputs, count, "inputs"));
+}
+
+std::vector<ModelValue> values_of(const od_model_value* const* inputs, uint32_t count) {
+  std::vector<ModelValue> values;
+  values.reserve(count);
+  for (const od_model_value* input : array_of(inputs, count, "inputs")) {
+    if (!OD_HAS_FIELD(od_model_value, required(input, "an input"), strings))
+      throw Error(OD_INVALID_ARGUMENT, "an input: set struct_size to sizeof(od_model_value)");
+    if (input->kind > OD_MODEL_NONE)
+      throw Error(OD_INVALID_ARGUMENT, "an input: pass an OD_MODEL_ constant as its kind");
+    array_of(input->tensors, input->tensor_count, "an input's tensors");
+    array_of(input->keys, input->key_count, "an input's keys");
+    for (const od_model_string& text :
+         array_of(input->strings, input->string_count, "an input's strings"))
+      array_of(text.bytes, text.byte_count, "the bytes of an input's string");
+    values.push_back(detail::copy_of(*input));
+  }
+  return values;
+}
+
+struct ValueContent {
+  ModelValue content;
+};
+
+/// An od_model_value that owns what it points to. The content is a base so that it is made first.
+struct MadeValue : ValueContent, detail::RawModelValue {
+  explicit MadeValue(ModelValue value) : ValueContent{std::move(value)}, RawModelValue(content) {}
+};
+
+void walk(const od_model* model, const char* const* names, const std::vector<ModelValue>& inputs,
+          od_model_visitor* visitor, void* context) {
+  struct Ended {};
+  const auto show = [&](const Plan& plan, List<od_tensor*> handles, bool is_whole) {
+    const od_model_stage stage{sizeof(od_model_stage), is_whole, plan.raw(), handles.data()};
+    od_status* status = visitor(context, &stage);
+    if (od_status_code(status) != OD_DECLINED) return check(status);
+    od_status_free(status);
+    throw Ended();
+  };
+  required(visitor, "visitor");
+  try {
+    required(model, "model")->run_values(array_of(names, inputs.size(), "names"), inputs, show);
+  } catch (const Ended&) {
+    return;
+  }
 }
 
 }  // namespace
@@ -117,26 +163,38 @@ od_status* od_model_run(od_model* model, const char* const* names, od_tensor* co
   });
 }
 
+od_status* od_model_run_values(od_model* model, const char* const* names,
+                               const od_model_value* const* inputs, uint32_t input_count,
+                               od_model_value** outputs, uint32_t output_count) {
+  return catch_as_status(od_status_create, [&] {
+    required(model, "model")->check_output_count(array_of(outputs, output_count, "outputs").size());
+    std::vector<ModelValue> results =
+        model->run_values(array_of(names, input_count, "names"), values_of(inputs, input_count));
+    std::vector<std::unique_ptr<MadeValue>> made;
+    made.reserve(results.size());
+    for (ModelValue& result : results)
+      made.push_back(std::make_unique<MadeValue>(std::move(result)));
+    for (size_t i = 0; i < made.size(); ++i) outputs[i] = made[i].release();
+  });
+}
+
+void od_model_value_destroy(od_model_value* value) { delete static_cast<MadeValue*>(value); }
+
 od_status* od_model_walk(od_model* model, const char* const* names, od_tensor* const* inputs,
                          uint32_t input_count, od_model_visitor* visitor, void* context) {
-  struct Ended {};
-  const auto show = [&](const Plan& plan, List<od_tensor*> handles, bool is_whole) {
-    const od_model_stage stage{sizeof(od_model_stage), is_whole, plan.raw(), handles.data()};
-    od_status* status = visitor(context, &stage);
-    if (od_status_code(status) != OD_DECLINED) return check(status);
-    od_status_free(status);
-    throw Ended();
-  };
   return catch_as_status(od_status_create, [&] {
-    required(visitor, "visitor");
-    const std::vector<Tensor> matched = inputs_of(model, names, inputs, input_count);
-    std::vector<od_tensor*> outputs(model->info().output_count);
-    try {
-      model->run(matched, outputs, show);
-    } catch (const Ended&) {
-      return;
-    }
-    for (od_tensor* output : outputs) od_tensor_release(output);
+    std::vector<ModelValue> values;
+    for (od_tensor* input : array_of(inputs, input_count, "inputs"))
+      values.emplace_back(Tensor::share(input));
+    walk(model, names, values, visitor, context);
+  });
+}
+
+od_status* od_model_walk_values(od_model* model, const char* const* names,
+                                const od_model_value* const* inputs, uint32_t input_count,
+                                od_model_visitor* visitor, void* context) {
+  return catch_as_status(od_status_create, [&] {
+    walk(model, names, values_of(inputs, input_count), visitor, context);
   });
 }
 
@@ -144,10 +202,10 @@ od_status* od_decoder_create(od_model* model, int64_t max_tokens, const char* co
                              od_tensor* const* inputs, uint32_t input_count, od_decoder** decoder) {
   return catch_as_status(od_status_create, [&] {
     required(decoder, "decoder");
-    std::vector<Tensor> given = required(model, "model")
-                                    ->inputs()
-                                    .match_some(array_of(names, input_count, "names"),
-                                                array_of(inputs, input_count, "inputs"));
+    required(model, "model")->inputs().require_plain();
+    model->outputs().require_plain();
+    std::vector<Tensor> given = model->inputs().match_some(array_of(names, input_count, "names"),
+                                                           array_of(inputs, input_count, "inputs"));
     *decoder = new od_decoder(model->share(), max_tokens, std::move(given));
   });
 }
@@ -184,12 +242,7 @@ od_status* od_onnx_read_tensor(const char* path, od_device* device, od_tensor** 
   return catch_as_status(od_status_create, [&] {
     required(tensor, "tensor");
     *tensor = onnx::in_context(required(path, "path"), [&] {
-      const std::filesystem::path file = onnx::path_from_utf8(path);
-      onnx::MessageImage image{onnx::InputFile(file), onnx::MessageType::tensor};
-      onnx::TensorLoader loader(onnx::ExternalData(file, {}), image, Device(device).host());
-      const Tensor loaded = loader.load_plain({image.bytes()});
-      loader.check_unchanged();
-      return loaded.to(Device(device)).detach();
+      return onnx::read_tensor_file(onnx::path_from_utf8(path), Device(device)).detach();
     });
   });
 }
@@ -202,5 +255,17 @@ od_status* od_onnx_read_code_type(const char* path, const char** code_type) {
                                      onnx::MessageType::tensor};
       return onnx::code_type_of(onnx::element_type_of({image.bytes()}));
     });
+  });
+}
+
+od_status* od_onnx_read_value(const char* path, const od_model_port* port, od_device* device,
+                              od_model_value** value) {
+  return catch_as_status(od_status_create, [&] {
+    required(value, "value");
+    if (!OD_HAS_FIELD(od_model_port, required(port, "port"), has_string_keys))
+      throw Error(OD_INVALID_ARGUMENT, "port: pass one that od_model_describe has given");
+    *value = new MadeValue(onnx::in_context(required(path, "path"), [&] {
+      return onnx::read_value_file(onnx::path_from_utf8(path), *port, Device(device));
+    }));
   });
 }

@@ -16,14 +16,19 @@ decltype(auto) in_context(const std::string& context, Body&& body) {
   }
 }
 
-/// The same for the context "node LABEL", which is put together only for an error.
+/// The same for the context "WHAT NAME", which is put together only for an error.
 template <class Body>
-decltype(auto) in_node(const char* label, Body&& body) {
+decltype(auto) in_named(const char* what, const char* name, Body&& body) {
   try {
     return body();
   } catch (const Error& error) {
-    throw Error(error.code(), std::string("node ") + label + ": " + error.what());
+    throw Error(error.code(), std::string(what) + " " + name + ": " + error.what());
   }
+}
+
+template <class Body>
+decltype(auto) in_node(const char* label, Body&& body) {
+  return in_named("node", label, body);
 }
 
 }  // namespace opdock::onnx

@@ -39,7 +39,7 @@ struct od_model {
 
   od_model(const opdock::onnx::GraphProto& graph, opdock::onnx::TensorLoader& loader,
            std::shared_ptr<const opdock::onnx::Metadata> metadata,
-           const opdock::PlanOptions& options);
+           std::shared_ptr<opdock::onnx::StringTable> strings, const opdock::PlanOptions& options);
   /// `outputs` are positions among those of `whole`.
   od_model(const od_model& whole, opdock::List<size_t> outputs);
 
@@ -54,9 +54,13 @@ struct od_model {
   std::vector<opdock::Tensor> match(std::span<const char* const> names,
                                     std::span<od_tensor* const> tensors) const;
   opdock::Plan prepare(const std::vector<opdock::Tensor>& inputs) const;
-  void run(const std::vector<opdock::Tensor>& inputs, std::span<od_tensor*> outputs,
-           const opdock::onnx::PlanVisitor& visit = {}) const;
+  void run(const std::vector<opdock::Tensor>& inputs, std::span<od_tensor*> outputs) const;
   std::vector<opdock::Tensor> run(const std::vector<opdock::Tensor>& inputs) const;
+  /// See od_model_run_values.
+  std::vector<opdock::ModelValue> run_values(std::span<const char* const> names,
+                                             std::span<const opdock::ModelValue> inputs,
+                                             const opdock::onnx::PlanVisitor& visit = {}) const;
+  void check_output_count(size_t count) const;
 
  private:
   static od_model* hand_over(std::unique_ptr<od_model> model);
@@ -65,6 +69,8 @@ struct od_model {
   /// The model that this one was selected from, if any. First, since the procedure points into it.
   std::shared_ptr<const od_model> whole_;
   std::shared_ptr<const opdock::onnx::Metadata> metadata_;
+  /// It does not change once the procedure is loaded.
+  std::shared_ptr<opdock::onnx::StringTable> strings_;
   opdock::PlanOptions options_;
   // Before the ports, so that unsupported operators are named ahead of the types that they bring.
   opdock::onnx::Procedure procedure_;

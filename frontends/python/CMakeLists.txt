@@ -41,6 +41,7 @@ nanobind_add_module(opdock-python NB_DOMAIN opdock NB_SUPPRESS_WARNINGS NOMINSIZ
   binding/devices.cpp
   binding/dlpack.cpp
   binding/model.cpp
+  binding/model_values.cpp
   binding/module.cpp
   binding/operator.cpp
   binding/signals.cpp

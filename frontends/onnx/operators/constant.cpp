@@ -9,9 +9,7 @@ namespace opdock::onnx {
 namespace {
 
 void check_constant(const Attributes& attributes) {
-  for (const char* name : {"sparse_value", "value_string", "value_strings"}) {
-    if (attributes.has(name)) unsupported(fmt::format("the attribute '{}'", name));
-  }
+  if (attributes.has("sparse_value")) unsupported("the attribute 'sparse_value'");
   if (attributes.node().attributes.size() != 1) reject("needs exactly one attribute, its value");
 }
 
@@ -20,6 +18,9 @@ Results constant(const NodeCall& call) {
   if (call.has("value_floats")) return {tensor(call.reals("value_floats"), call.host())};
   if (call.has("value_int")) return {call.constant({call.integer("value_int")}, {})};
   if (call.has("value_ints")) return {tensor(call.integers("value_ints"), call.host())};
+  if (call.has("value_string")) return {call.constant(call.string_codes("value_string"), {})};
+  if (call.has("value_strings"))
+    return {tensor(call.string_codes("value_strings").to_vector(), call.host())};
   return {call.tensor("value")};
 }
 

@@ -7,19 +7,6 @@
 namespace opdock::onnx {
 namespace {
 
-/// Without what it captures.
-size_t own_input_count(const Attributes& attributes, const GraphProto& graph) {
-  return graph.inputs.size() - attributes.node().captures.size();
-}
-
-void check_nested_graph(const Attributes& attributes, std::string_view name, size_t inputs,
-                        size_t outputs) {
-  const GraphProto& graph = attributes.graph(name);
-  if (own_input_count(attributes, graph) == inputs && graph.outputs.size() == outputs) return;
-  reject(fmt::format("{} must have {} inputs and {} outputs, but has {} and {}", name, inputs,
-                     outputs, own_input_count(attributes, graph), graph.outputs.size()));
-}
-
 void require_inputs_from(const NodeProto& node, size_t first) {
   for (size_t i = first; i < node.inputs.size(); ++i) {
     if (node.inputs[i].empty()) reject(fmt::format("input {} is missing", i));

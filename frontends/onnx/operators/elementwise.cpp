@@ -198,13 +198,6 @@ Results hard_sigmoid_node(const NodeCall& call) {
   return {hard_sigmoid(call.input(0), call.real("alpha", 0.2F), call.real("beta", 0.5F))};
 }
 
-Results identity(const NodeCall& call) { return {call.input(0)}; }
-
-/// No value is of an optional type, so only an absent input has no element.
-Results has_element(const NodeCall& call) {
-  return {call.scalar(call.input(0) ? 1 : 0, DType::boolean)};
-}
-
 /// Nothing is dropped in inference or at a ratio of 0, so the mask is all ones.
 Results dropout_with_mask(const NodeCall& call, DType mask) {
   return {call.input(0), expand(call.scalar(1, mask), call.input(0).shape())};
@@ -273,7 +266,6 @@ Translations elementwise_translations() {
       {"GreaterOrEqual", 12, binary<greater_equal>, {data, data}},
       {"HardSigmoid", 6, hard_sigmoid_node, {data}, "alpha beta"},
       {"HardSwish", 14, unary<hard_swish>, {data}},
-      {"Identity", 6, identity, {data}},
       {"IsInf", 10, is_infinite, {data}, "detect_negative detect_positive"},
       {"IsNaN", 9, is_nan_node, {data}},
       {"Less", 6, binary<less>, {data, data}, alignment},
@@ -289,8 +281,6 @@ Translations elementwise_translations() {
       {"Mul", 7, binary<mul>, {data, data}},
       {"Neg", 6, unary<neg>, {data}},
       {"Not", 6, unary<logical_not>, {data}},
-      {"OptionalGetElement", 18, identity, {data}},
-      {"OptionalHasElement", 18, has_element, {optional_data}},
       {"Or", 6, binary<logical_or>, {data, data}, alignment},
       {"Or", 7, binary<logical_or>, {data, data}},
       {"Pow", 6, power, {data, data}, alignment},

@@ -1,8 +1,19 @@
 #include "operators/loop_body.hpp"
 
+#include <fmt/core.h>
+
 #include <opdock/opdock.hpp>
 
 namespace opdock::onnx {
+
+void check_nested_graph(const Attributes& attributes, std::string_view name, size_t inputs,
+                        size_t outputs) {
+  const GraphProto& graph = attributes.graph(name);
+  const size_t own_inputs = graph.inputs.size() - attributes.node().captures.size();
+  if (own_inputs == inputs && graph.outputs.size() == outputs) return;
+  reject(fmt::format("{} must have {} inputs and {} outputs, but has {} and {}", name, inputs,
+                     outputs, own_inputs, graph.outputs.size()));
+}
 
 NodeValue as_loop_input(NodeValue value, const PlanOptions& options) {
   value.read_if_small();

@@ -1,9 +1,9 @@
-// The body of a Loop or a Scan, as those operators drive it.
+// The body of a Loop, a Scan or a SequenceMap, as those operators drive it.
 #pragma once
 
 #include <opdock/cpp/plan.hpp>
 
-#include "operators/node_value.hpp"
+#include "operators/node_call.hpp"
 
 namespace opdock::onnx {
 
@@ -25,6 +25,10 @@ class LoopBody {
   /// Valid until an input is set.
   virtual const NodeValue& output(size_t index) const = 0;
 };
+
+/// Throws unless the graph in that attribute has so many inputs, besides captures, and outputs.
+void check_nested_graph(const Attributes& attributes, std::string_view name, size_t inputs,
+                        size_t outputs);
 
 /// The value in the form that suits many rounds: small integers on the host, and any other tensor
 /// where a plan reads it without a copy.

@@ -58,6 +58,13 @@ std::vector<std::string> Attributes::texts(std::string_view name) const {
   return attribute_of(*this, name, "a list of strings", std::optional(std::vector<std::string>()));
 }
 
+Ints Attributes::string_codes(std::string_view name) const {
+  if (!has(name)) return {};
+  const auto entry = node_.string_codes.find(name);
+  if (entry != node_.string_codes.end()) return entry->second;
+  throw Error(OD_INVALID_FILE, fmt::format("the attribute '{}' must hold strings", name));
+}
+
 DType Attributes::dtype(std::string_view name, std::optional<DType> otherwise) const {
   return otherwise && !has(name) ? *otherwise : dtype_of_element_type(integer(name));
 }

@@ -34,6 +34,8 @@ class Attributes {
   std::vector<int64_t> integers(std::string_view name) const;
   std::vector<float> reals(std::string_view name) const;
   std::vector<std::string> texts(std::string_view name) const;
+  /// Of one string or a list, and empty too if it is absent. See Note [Strings].
+  Ints string_codes(std::string_view name) const;
   /// From a TensorProto.DataType.
   DType dtype(std::string_view name, std::optional<DType> otherwise = {}) const;
   Tensor tensor(std::string_view name) const;

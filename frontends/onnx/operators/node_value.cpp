@@ -51,6 +51,12 @@ Tensor HostInts::to_tensor(Device device) const {
   return from_bytes(bytes, shape(), dtype, device);
 }
 
+void NodeValue::refuse_kind() const {
+  throw Error(OD_INVALID_ARGUMENT, is_empty_optional()
+                                       ? "an optional is empty, but a value is needed"
+                                       : "a value is not of the kind that is needed");
+}
+
 void NodeValue::read_if_small() {
   if (!tensor_ || integers() != nullptr) return;
   const od_operand& layout = tensor_.layout();

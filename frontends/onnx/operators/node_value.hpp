@@ -1,9 +1,11 @@
-// What flows between nodes: tensors, and short lists of integers that stay on the host.
+// What flows between nodes: tensors, short lists of integers that stay on the host, and containers.
 #pragma once
 
 #include <array>
 #include <memory>
 #include <opdock/cpp/tensor.hpp>
+
+#include "operators/container.hpp"
 
 namespace opdock::onnx {
 
@@ -40,23 +42,25 @@ struct HostInts {
   Tensor to_tensor(Device device) const;
 };
 
-/// The content of one value of a graph: a tensor, host integers, or both with the same elements.
-/// A default-made one is false, and stands for "absent". Assigning to one reuses its memory, so a
-/// loop's counter allocates nothing after the first round.
+/// The content of one value of a graph: a tensor, host integers, both with the same elements, or a
+/// container. A default-made one is false, and stands for "absent". Assigning to one reuses its
+/// memory, so a loop's counter allocates nothing after the first round.
 class NodeValue {
  public:
   NodeValue() = default;
   NodeValue(Tensor tensor) : tensor_(std::move(tensor)) {}
   explicit NodeValue(const HostInts& integers) { set(integers); }
+  explicit NodeValue(Container container)
+      : container_(std::make_shared<const Container>(std::move(container))) {}
   NodeValue(const NodeValue& other) { *this = other; }
   NodeValue(NodeValue&&) noexcept = default;
   NodeValue& operator=(const NodeValue& other);
   NodeValue& operator=(NodeValue&&) noexcept = default;
   ~NodeValue() = default;
 
-  explicit operator bool() const { return tensor_ || integers() != nullptr; }
-  DType dtype() const { return integers() != nullptr ? integers_->dtype : tensor_.dtype(); }
-  Ints shape() const { return integers() != nullptr ? integers_->shape() : tensor_.shape(); }
+  explicit operator bool() const { return tensor_ || integers() != nullptr || container_; }
+  DType dtype() const { return integers() != nullptr ? integers_->dtype : own_tensor().dtype(); }
+  Ints shape() const { return integers() != nullptr ? integers_->shape() : own_tensor().shape(); }
 
   /// Null if the elements are not at hand.
   const HostInts* integers() const { return has_integers_ ? integers_.get() : nullptr; }
@@ -66,15 +70,27 @@ class NodeValue {
   /// value only once it has its tensor.
   const Tensor& as_tensor(Device host) const {
     if (!tensor_ && integers() != nullptr) tensor_ = integers_->to_tensor(host);
-    return tensor_;
+    return own_tensor();
+  }
+
+  /// Null unless it is one.
+  const Container* container() const { return container_.get(); }
+  bool is_empty_optional() const { return std::get_if<EmptyOptional>(container()) != nullptr; }
+  template <class Kind>
+  const Kind& as() const {
+    const Kind* content = std::get_if<Kind>(container());
+    if (content == nullptr) refuse_kind();
+    return *content;
   }
 
   void set(Tensor tensor) {
     tensor_ = std::move(tensor);
+    container_ = nullptr;
     has_integers_ = false;
   }
   void set(const HostInts& integers) {
     tensor_ = {};
+    container_ = nullptr;
     store_integers(integers);
   }
   /// Gives a small tensor of integers its host form too. A placeholder stays as it is, and so does
@@ -82,6 +98,12 @@ class NodeValue {
   void read_if_small();
 
  private:
+  /// Kinds are checked at load, but only a run can tell whether an optional is empty.
+  [[noreturn]] void refuse_kind() const;
+  const Tensor& own_tensor() const {
+    if (container_) refuse_kind();
+    return tensor_;
+  }
   void store_integers(const HostInts& integers) {
     if (!integers_) integers_ = std::make_unique<HostInts>();
     *integers_ = integers;
@@ -90,12 +112,14 @@ class NodeValue {
 
   mutable Tensor tensor_;
   std::unique_ptr<HostInts> integers_;
+  std::shared_ptr<const Container> container_;
   bool has_integers_ = false;
 };
 
 inline NodeValue& NodeValue::operator=(const NodeValue& other) {
   if (this == &other) return *this;
   tensor_ = other.tensor_;
+  container_ = other.container_;
   has_integers_ = false;
   if (const HostInts* integers = other.integers()) store_integers(*integers);
   return *this;

@@ -27,6 +27,7 @@ constexpr Translations (*families[])() = {
     convolution_translations,
     elementwise_translations,
     embedding_translations,
+    encoder_translations,
     fused_layer_translations,
     gguf_block_translations,
     grid_translations,
@@ -35,8 +36,10 @@ constexpr Translations (*families[])() = {
     integer_product_translations,
     linear_attention_translations,
     loss_translations,
+    map_translations,
     matrix_translations,
     normalization_translations,
+    optional_translations,
     order_translations,
     pooling_translations,
     projected_attention_translations,
@@ -47,6 +50,7 @@ constexpr Translations (*families[])() = {
     reduction_translations,
     resize_translations,
     scatter_translations,
+    sequence_translations,
     shape_translations,
     signal_translations,
     transformer_translations,
@@ -55,7 +59,7 @@ constexpr Translations (*families[])() = {
 
 bool is_required(Use use) {
   return use != Use::none && use != Use::optional_data && use != Use::optional_known &&
-         use != Use::any_data;
+         use != Use::any_data && use != Use::optional_any_kind;
 }
 
 bool has_word(std::string_view words, std::string_view word) {

@@ -33,6 +33,12 @@ enum class Use : uint8_t {
   optional_known,
   /// Reads its dtype and shape only.
   layout,
+  /// The input is such a container. See Note [Containers].
+  sequence,
+  map,
+  /// It may be a tensor or any container, which the translation does not look into.
+  any_kind,
+  optional_any_kind,
 };
 
 /// By input.
@@ -77,6 +83,18 @@ struct Translation {
   /// tensors, in each run of the model.
   std::string_view (*select_branch)(const NodeCall&) = nullptr;
   std::vector<NodeValue> (*run_loop)(const NodeCall&, LoopBody&) = nullptr;
+  /// In place of `translate`, for a node that takes or gives a container. It gives the one output,
+  /// or an absent value to ask for a second call, with real tensors in place of placeholders.
+  NodeValue (*on_containers)(const NodeCall&) = nullptr;
+  /// Whether its output is its first input, unless that is absent or an empty optional.
+  bool forwards_input = false;
+  /// Of its first output.
+  ValueKind gives = ValueKind::tensor;
+  /// Runs at load, for a node of one input that turns strings into numbers or back. It throws if
+  /// the input's type does not suit the node. See reading/string_types.hpp for all other nodes.
+  bool (*gives_strings)(const Attributes&, const ValueType& input) = nullptr;
+  /// What to add to the node's label, so that a kernel's error makes sense to the model's user.
+  std::string_view (*label_note)(const Attributes&) = nullptr;
 
   Use use_of(size_t input) const;
   /// Throws if the node's inputs, outputs or attributes do not fit.
@@ -106,6 +124,7 @@ Translations control_flow_translations();
 Translations convolution_translations();
 Translations elementwise_translations();
 Translations embedding_translations();
+Translations encoder_translations();
 Translations fused_layer_translations();
 Translations gguf_block_translations();
 Translations grid_translations();
@@ -114,8 +133,10 @@ Translations indexing_translations();
 Translations integer_product_translations();
 Translations linear_attention_translations();
 Translations loss_translations();
+Translations map_translations();
 Translations matrix_translations();
 Translations normalization_translations();
+Translations optional_translations();
 Translations order_translations();
 Translations pooling_translations();
 Translations projected_attention_translations();
@@ -126,6 +147,7 @@ Translations recurrent_translations();
 Translations reduction_translations();
 Translations resize_translations();
 Translations scatter_translations();
+Translations sequence_translations();
 Translations shape_translations();
 Translations signal_translations();
 Translations transformer_translations();

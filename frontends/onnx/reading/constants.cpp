@@ -28,6 +28,13 @@ bool try_to_fold(Instruction& instruction, Procedure& procedure) {
   for (const ValueId value : instruction.inputs)
     inputs.push_back(value == no_value ? &absent_value : &procedure.constants[value]);
   try {
+    if (instruction.kind == Instruction::Kind::on_containers) {
+      NodeValue& result = procedure.constants[instruction.outputs[0]];
+      result = instruction.evaluate(inputs, procedure.host);
+      if (result.container() == nullptr)
+        result = as_weight_if_large(result.as_tensor(procedure.host));
+      return true;
+    }
     Results results = instruction.translate(inputs, procedure.host);
     for (size_t i = 0; i < instruction.outputs.size(); ++i) {
       if (instruction.outputs[i] == no_value) continue;

@@ -69,6 +69,7 @@ const NarrowType* narrow_type_of(int64_t element_type) {
 }
 
 DType storage_dtype_of(int64_t element_type) {
+  if (element_type == string_element_type) return DType::i64;
   const NarrowType* narrow = narrow_type_of(element_type);
   return narrow != nullptr ? narrow->dtype : dtype_of_element_type(element_type);
 }

@@ -7,6 +7,9 @@
 
 namespace opdock::onnx {
 
+/// Its tensors are held as i64. See Note [Strings].
+inline constexpr int64_t string_element_type = 8;
+
 /// Throws OD_UNSUPPORTED, with the type's name, if we have no such dtype.
 DType dtype_of_element_type(int64_t element_type);
 
@@ -49,7 +52,7 @@ const NarrowType* narrow_type_of(int64_t element_type);
 /// The name of a narrow float, whose bytes are codes; "" for any other TensorProto.DataType.
 const char* code_type_of(int64_t element_type);
 
-/// dtype_of_element_type, or the dtype that holds a narrow type.
+/// dtype_of_element_type, or the dtype that holds a narrow type or strings.
 DType storage_dtype_of(int64_t element_type);
 
 }  // namespace opdock::onnx

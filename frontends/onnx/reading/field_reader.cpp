@@ -77,9 +77,9 @@ std::string_view FieldReader::bytes() const {
   return bytes_;
 }
 
-std::string FieldReader::text() const {
+std::string printable_text(std::string_view bytes) {
   std::string text;
-  for (std::string_view rest = bytes(); !rest.empty();) {
+  for (std::string_view rest = bytes; !rest.empty();) {
     if (const size_t length = character_length(rest); length != 0) {
       text += rest.substr(0, length);
       rest.remove_prefix(length);

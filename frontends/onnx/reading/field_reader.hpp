@@ -28,6 +28,9 @@ struct FixedList {
   std::string_view bytes() const { return joined.empty() ? only : joined; }
 };
 
+/// Valid UTF-8 without zero bytes: any other byte is spelled as \xNN.
+std::string printable_text(std::string_view bytes);
+
 /// A field that is not asked for is skipped. One of the wrong wire type throws Malformed.
 class FieldReader {
  public:
@@ -45,8 +48,7 @@ class FieldReader {
   float real() const;
   /// Also the form of a nested message.
   std::string_view bytes() const;
-  /// Valid UTF-8 without zero bytes: any other byte is spelled as \xNN.
-  std::string text() const;
+  std::string text() const { return printable_text(bytes()); }
 
   /// These read a repeated field, whether packed or not.
   void append_integers(std::vector<int64_t>& values) const;

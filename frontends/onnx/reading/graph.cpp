@@ -3,8 +3,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 
+#include "reading/element_type.hpp"
 #include "reading/field_reader.hpp"
 
 namespace opdock::onnx {
@@ -25,6 +27,7 @@ struct Scope {
 };
 
 void read_graph_fields(std::string_view message, Scope scope, GraphProto& graph);
+void read_type(std::string_view message, Declaration& declaration, int depth = 0);
 
 GraphAttribute read_nested_graph(std::string_view message, Scope scope) {
   if (++scope.depth > deepest_nesting)
@@ -45,6 +48,7 @@ void read_attribute(std::string_view message, Scope scope, NodeProto& node) {
     floats = 7,
     ints = 8,
     strings = 9,
+    tp = 14,
     type = 20,
     ref_attr_name = 21
   };
@@ -52,26 +56,28 @@ void read_attribute(std::string_view message, Scope scope, NodeProto& node) {
   int64_t kind = 0;
   float real = 0;
   int64_t integer = 0;
-  std::string text;
+  std::string_view text;
   StoredTensor stored;
+  Declaration declared;
   std::string_view graph;
   std::string reference;
   FixedList listed_reals;
   std::vector<int64_t> integers;
-  std::vector<std::string> texts;
+  std::vector<std::string_view> texts;
   for (FieldReader field(message); field.next();) {
     switch (field.number()) {
       case name: key = field.text(); break;
       case type: kind = field.integer(); break;
       case f: real = field.real(); break;
       case i: integer = field.integer(); break;
-      case s: text = field.text(); break;
+      case s: text = field.bytes(); break;
+      case tp: read_type(field.bytes(), declared); break;
       case t: stored = {field.bytes()}; break;
       case g: graph = field.bytes(); break;
       case ref_attr_name: reference = field.text(); break;
       case floats: field.append_fixed(listed_reals, sizeof(float)); break;
       case ints: field.append_integers(integers); break;
-      case strings: texts.push_back(field.text()); break;
+      case strings: texts.push_back(field.bytes()); break;
       default: break;
     }
   }
@@ -92,18 +98,26 @@ void read_attribute(std::string_view message, Scope scope, NodeProto& node) {
     of_graph,
     of_floats,
     of_ints,
-    of_strings
+    of_strings,
+    of_type = 13
+  };
+  const auto as_string = [&](std::string_view bytes) {
+    return is_string_data(key) ? std::string(bytes) : printable_text(bytes);
   };
   Attribute& attribute = node.attributes[key];
   switch (kind) {
     case of_float: attribute = real; break;
     case of_int: attribute = integer; break;
-    case of_string: attribute = std::move(text); break;
+    case of_string: attribute = as_string(text); break;
     case of_tensor: attribute = stored; break;
     case of_graph: attribute = read_nested_graph(graph, scope); break;
     case of_floats: attribute = std::move(reals); break;
     case of_ints: attribute = std::move(integers); break;
-    case of_strings: attribute = std::move(texts); break;
+    case of_strings:
+      std::ranges::transform(
+          texts, std::back_inserter(attribute.emplace<std::vector<std::string>>()), as_string);
+      break;
+    case of_type: attribute = declared.type; break;
     default: break;
   }
 }
@@ -154,24 +168,38 @@ std::vector<Dimension> read_shape(std::string_view message) {
   return shape;
 }
 
-void read_type(std::string_view message, Declaration& declaration) {
+/// A TypeProto. `depth` counts those around it.
+void read_type(std::string_view message, Declaration& declaration, int depth) {
   enum : uint32_t { tensor = 1, sequence = 4, map = 5, sparse_tensor = 8, optional = 9 };
-  enum : uint32_t { elem_type = 1, shape = 2 };
+  enum : uint32_t { elem_type = 1, shape = 2, key_type = 1, value_type = 2 };
+  ValueType& type = declaration.type;
   for (FieldReader field(message); field.next();) {
-    switch (field.number()) {
-      case tensor:
-        for (FieldReader part(field.bytes()); part.next();) {
-          if (part.number() == elem_type) declaration.element_type = part.integer();
-          if (part.number() == shape) declaration.shape = read_shape(part.bytes());
-        }
-        break;
-      case sequence:
-      case map:
-      case sparse_tensor:
-      case optional: declaration.is_tensor = false; break;
-      default: break;
+    const uint32_t form = field.number();
+    if (form == sparse_tensor) declaration.unsupported_type = "a sparse tensor";
+    if (form == optional && depth == 0) {
+      type.is_optional = true;
+    } else if (form == sequence && type.kind == ValueKind::tensor) {
+      type.kind = ValueKind::sequence;
+    } else if (form == map && type.kind <= ValueKind::sequence) {
+      type.kind = type.kind == ValueKind::sequence ? ValueKind::map_rows : ValueKind::map;
+    } else if (form != tensor) {
+      if (form == optional || form == sequence || form == map)
+        declaration.unsupported_type = "this nesting of sequences, maps and optionals";
+      continue;
+    }
+    for (FieldReader part(field.bytes()); part.next();) {
+      if (form == tensor) {
+        if (part.number() == elem_type) declaration.element_type = part.integer();
+        if (part.number() == shape) declaration.shape = read_shape(part.bytes());
+      } else if (form == map && part.number() == key_type) {
+        type.has_string_keys = part.integer() == string_element_type;
+      } else if (part.number() == (form == map ? value_type : elem_type)) {
+        read_type(part.bytes(), declaration, depth + 1);
+      }
     }
   }
+  type.has_strings = declaration.element_type == string_element_type;
+  type.narrow = narrow_type_of(declaration.element_type);
 }
 
 Declaration read_declaration(std::string_view message) {
@@ -303,6 +331,21 @@ std::string_view identify(std::string_view file) {
 }
 
 }  // namespace
+
+bool is_string_data(std::string_view attribute) {
+  constexpr std::string_view names[] = {"cats_strings",   "classes_strings", "classlabels_strings",
+                                        "default_string", "keys_strings",    "string_vocabulary",
+                                        "value_string",   "value_strings",   "values_strings"};
+  return std::ranges::find(names, attribute) != std::end(names);
+}
+
+void require_declared_dtype(const Declaration& output, DType dtype) {
+  const DType wanted = storage_dtype_of(output.element_type);
+  if (dtype == wanted) return;
+  throw Error(OD_INVALID_FILE,
+              fmt::format("the model declares the output '{}' as {}, but computes {}", output.name,
+                          name_of(wanted), name_of(dtype)));
+}
 
 void for_each_nested_graph(NodeProto& node, const std::function<void(GraphProto&)>& change) {
   for (auto& [name, attribute] : node.attributes) {

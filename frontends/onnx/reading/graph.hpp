@@ -14,6 +14,8 @@
 #include <variant>
 #include <vector>
 
+#include "reading/value_type.hpp"
+
 namespace opdock::onnx {
 
 /// A TensorProto. It is decoded only if the model needs it.
@@ -37,10 +39,11 @@ inline constexpr int64_t most_nodes = 1'000'000;
 /// Empty for a kind that no supported operator takes. A StoredTensor becomes a Tensor at load.
 using Attribute = std::variant<std::monostate, int64_t, float, std::string, std::vector<int64_t>,
                                std::vector<float>, std::vector<std::string>, StoredTensor, Tensor,
-                               GraphAttribute>;
+                               GraphAttribute, ValueType>;
 using AttributeMap = std::map<std::string, Attribute, std::less<>>;
 
-struct NarrowType;
+/// Whether an attribute's strings are data, which is kept byte for byte, rather than names.
+bool is_string_data(std::string_view attribute);
 
 struct NodeProto {
   std::string name;
@@ -63,6 +66,10 @@ struct NodeProto {
   std::vector<bool> is_needed;
   /// For each input, its narrow type or null. Empty if none has one. See Note [Narrow types].
   std::vector<const NarrowType*> narrow_inputs;
+  /// For each attribute that is_string_data, its codes. See Note [Strings].
+  std::map<std::string, std::vector<int64_t>, std::less<>> string_codes;
+  /// Whether the elements that it works on are the codes of strings.
+  bool reads_strings = false;
 
   const NarrowType* narrow_input(size_t index) const {
     return index < narrow_inputs.size() ? narrow_inputs[index] : nullptr;
@@ -77,12 +84,17 @@ struct Dimension {
 
 /// An input or output of a graph.
 struct Declaration {
-  std::string name;
-  bool is_tensor = true;
-  /// A TensorProto.DataType; 0 if not given.
+  std::string name{};
+  ValueType type{};
+  /// What it is, if `type` cannot say that, such as "a sparse tensor"; else empty.
+  std::string_view unsupported_type{};
+  /// These two are those of the innermost tensors. This is a TensorProto.DataType; 0 if not given.
   int64_t element_type = 0;
-  std::optional<std::vector<Dimension>> shape;
+  std::optional<std::vector<Dimension>> shape{};
 };
+
+/// Throws unless an output that has this dtype is as it was declared, which must be with one.
+void require_declared_dtype(const Declaration& output, DType dtype);
 
 struct GraphProto {
   std::vector<NodeProto> nodes;

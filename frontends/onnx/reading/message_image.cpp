@@ -27,8 +27,9 @@ std::optional<MessageType> type_of_field(MessageType parent, uint64_t number) {
     MessageType child;
   };
   constexpr Nesting nestings[] = {
-      {model, 7, graph},  {model, 25, function}, {function, 7, node},    {graph, 1, node},
-      {graph, 5, tensor}, {node, 5, attribute},  {attribute, 5, tensor}, {attribute, 6, graph}};
+      {model, 7, graph},     {model, 25, function}, {function, 7, node},    {graph, 1, node},
+      {graph, 5, tensor},    {node, 5, attribute},  {attribute, 5, tensor}, {attribute, 6, graph},
+      {sequence, 3, tensor}, {optional, 3, tensor}, {optional, 5, sequence}};
   for (const Nesting& nesting : nestings) {
     if (nesting.parent == parent && nesting.number == number) return nesting.child;
   }

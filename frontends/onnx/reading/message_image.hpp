@@ -14,7 +14,16 @@
 namespace opdock::onnx {
 
 /// The messages of onnx.proto that can hold a tensor.
-enum class MessageType : uint8_t { model, function, graph, node, attribute, tensor };
+enum class MessageType : uint8_t {
+  model,
+  function,
+  graph,
+  node,
+  attribute,
+  tensor,
+  sequence,
+  optional
+};
 
 class MessageImage {
  public:

@@ -1,16 +1,19 @@
 // Note [Narrow types]
 // A tensor of a narrow type, such as float8e4m3fn or int4, is a tensor of bytes to the core. What
-// those bytes mean never depends on the data. So it is worked out once, when the model is opened,
-// from the inputs, the stored tensors and the attributes of the few operators that make such types.
-// Each node is told the types of its inputs, in NodeProto::narrow_inputs. A node that would take
-// codes for plain integers is refused. Nothing that runs later needs to carry a type.
+// those bytes mean is inferred when the model is opened; see Note [Value types]. Each node is told
+// the types of its inputs, in NodeProto::narrow_inputs.
 #pragma once
 
-#include "reading/procedure.hpp"
+#include "operators/table.hpp"
 
 namespace opdock::onnx {
 
-/// For a model's procedure, with those inside it, before its constants are loaded.
-void infer_narrow_types(Procedure& procedure);
+/// For messages. Null stands for any type that is not narrow.
+std::string_view narrow_name_of(const NarrowType* type);
+
+/// Gives the narrow type of the node's first output, or null, and sets its `narrow_inputs`. Throws
+/// if it would take codes for plain integers.
+const NarrowType* infer_narrow_output(NodeProto& node, const Translation& translation,
+                                      List<ValueType> inputs);
 
 }  // namespace opdock::onnx

@@ -7,6 +7,7 @@
 
 #include "error_context.hpp"
 #include "reading/name_resolution.hpp"
+#include "reading/string_table.hpp"
 #include "reading/support.hpp"
 
 namespace opdock::onnx {
@@ -51,13 +52,21 @@ Instruction split_off(Instruction& next, Procedure& procedure) {
   return first;
 }
 
-void make_nested_procedures(Instruction& instruction, Support& support) {
+void add_label_note(Instruction& instruction, Procedure& procedure) {
+  std::string label = instruction.label;
+  label += in_node(instruction.label, [&] {
+    return instruction.translation->label_note(Attributes(instruction.node()));
+  });
+  instruction.label = procedure.keep<char>({label.c_str(), label.size() + 1}).data();
+}
+
+void make_nested_procedures(Instruction& instruction, Support& support, StringTable& strings) {
   using enum Procedure::Role;
   for (const auto& [name, attribute] : instruction.node().attributes) {
     const auto* graph = std::get_if<GraphAttribute>(&attribute);
     if (graph == nullptr) continue;
     auto nested = in_context(fmt::format("node {}: {}", instruction.label, name), [&] {
-      return std::make_unique<Procedure>(make_procedure(**graph, support));
+      return std::make_unique<Procedure>(make_procedure(**graph, support, strings));
     });
     nested->role = instruction.translation->run_loop != nullptr ? loop_body : branch;
     nested->capture_count = instruction.node().captures.size();
@@ -87,6 +96,12 @@ Results Instruction::translate(List<const NodeValue*> values, Device host) const
   return results;
 }
 
+NodeValue Instruction::evaluate(List<const NodeValue*> values, Device host) const {
+  NodeValue result = in_node(label, [&] { return translation->on_containers(call(values, host)); });
+  result.read_if_small();
+  return result;
+}
+
 // Anything larger than a list of extents is data, which the device should work on.
 bool Procedure::builds_in(ValueId input, const Tensor& tensor) const {
   return shape_uses[input] == ShapeUse::direct ||
@@ -94,21 +109,25 @@ bool Procedure::builds_in(ValueId input, const Tensor& tensor) const {
           tensor.element_count() <= HostInts::capacity);
 }
 
-Procedure make_procedure(const GraphProto& graph, Support& support) {
+Procedure make_procedure(const GraphProto& graph, Support& support, StringTable& strings) {
   Procedure procedure{.declared_inputs = graph.inputs, .declared_outputs = graph.outputs};
   resolve_names(graph, procedure);
   std::vector<Instruction> resolved = std::exchange(procedure.instructions, {});
   procedure.instructions.reserve(resolved.size());
   for (Instruction& instruction : resolved) {
+    strings.encode_attributes(instruction.details->node);
     if (!support.choose_translation(instruction)) continue;
     const Translation& translation = *instruction.translation;
     instruction.known_inputs = known_inputs_of(instruction);
     instruction.host_op = find_host_op(instruction.node());
     if (translation.select_branch != nullptr || translation.run_loop != nullptr)
       instruction.kind = Instruction::Kind::control_flow;
+    if (translation.on_containers != nullptr && translation.translate == nullptr)
+      instruction.kind = Instruction::Kind::on_containers;
+    if (translation.label_note != nullptr) add_label_note(instruction, procedure);
     if (translation.data_dependent_shape != nullptr || translation.takes_random_key)
       procedure.instructions.push_back(split_off(instruction, procedure));
-    make_nested_procedures(instruction, support);
+    make_nested_procedures(instruction, support, strings);
     procedure.instructions.push_back(std::move(instruction));
   }
   return procedure;

@@ -17,6 +17,7 @@
 namespace opdock::onnx {
 
 struct Procedure;
+class StringTable;
 class Support;
 
 /// The part of an instruction that most traces do not read.
@@ -42,8 +43,10 @@ struct Instruction {
     /// its last inputs. See the fields of Translation that they are named for.
     data_dependent_shape,
     random_key,
-    /// If, Loop or Scan.
+    /// If, Loop, Scan or SequenceMap.
     control_flow,
+    /// See Translation::on_containers.
+    on_containers,
   };
 
   Kind kind = Kind::translate;
@@ -93,6 +96,8 @@ struct Instruction {
   }
   /// For the kinds `translate` and `data_dependent_shape`. In the order of `outputs`.
   Results translate(List<const NodeValue*> values, Device host) const;
+  /// For the kind `on_containers`.
+  NodeValue evaluate(List<const NodeValue*> values, Device host) const;
 };
 
 struct Procedure {
@@ -161,6 +166,6 @@ uint16_t known_inputs_of(const Instruction& instruction);
 
 /// Adds to `support` what this graph and those inside it lack. Check that, and then call
 /// load_constants.
-Procedure make_procedure(const GraphProto& graph, Support& support);
+Procedure make_procedure(const GraphProto& graph, Support& support, StringTable& strings);
 
 }  // namespace opdock::onnx

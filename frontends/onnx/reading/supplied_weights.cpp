@@ -44,7 +44,7 @@ StoredTensor in_place_of(const StoredTensor& stored, const Tensor& weight) {
 }
 
 StoredTensor in_place_of(const Declaration& input, const Tensor& weight) {
-  if (!input.is_tensor) refuse_weight(weight, "a value that is no tensor");
+  if (input.type.kind != ValueKind::tensor) refuse_weight(weight, "a value that is no tensor");
   if (const NarrowType* narrow = narrow_type_of(input.element_type)) {
     throw Error(OD_UNSUPPORTED,
                 fmt::format("an input of {} can be supplied only if the file has an initializer "

@@ -81,6 +81,7 @@ struct TensorFields {
   Elements doubles;
   /// Also the bit patterns of f16 and bf16.
   std::vector<int64_t> integers;
+  std::vector<std::string_view> strings;
   bool is_external = false;
   ExternalPlace place;
 };
@@ -102,6 +103,7 @@ TensorFields read_fields(std::string_view message, const MessageImage& image) {
     data_type = 2,
     float_data = 4,
     int32_data = 5,
+    string_data = 6,
     int64_data = 7,
     raw_data = 9,
     double_data = 10,
@@ -119,6 +121,7 @@ TensorFields read_fields(std::string_view message, const MessageImage& image) {
       case int32_data:
       case int64_data:
       case uint64_data: field.append_integers(fields.integers); break;
+      case string_data: fields.strings.push_back(field.bytes()); break;
       case raw_data:
         fields.raw = {.at_hand = {.only = field.bytes()}};
         if (const auto* hole = image.hole_at(field.bytes())) fields.raw.holes = {{0, *hole}};
@@ -152,6 +155,18 @@ Elements take_elements(TensorFields& fields, DType dtype) {
   for (const int64_t integer : fields.integers)
     elements.at_hand.joined.append(reinterpret_cast<const char*>(&integer), size_of(dtype));
   return elements;
+}
+
+Tensor encoded_strings(const TensorFields& fields, StringTable* table, Device host) {
+  if (table == nullptr) throw Error(OD_UNSUPPORTED, "it holds strings, where numbers are wanted");
+  if (byte_count(fields.shape, DType::u8) != fields.strings.size()) {
+    throw Error(OD_INVALID_FILE, fmt::format("a tensor of {} stores {} strings",
+                                             to_string(fields.shape), fields.strings.size()));
+  }
+  std::vector<int64_t> codes;
+  codes.reserve(fields.strings.size());
+  for (const std::string_view text : fields.strings) codes.push_back(table->code_of(text));
+  return tensor(codes, fields.shape, host);
 }
 
 /// The bits from one element of a narrow type to the next. int32_data packs only those of 2 or 4.
@@ -216,6 +231,7 @@ Tensor TensorLoader::load(StoredTensor stored, Kind kind) {
     if (stored.message.empty()) return load_supplied(*stored.supplied);
   }
   TensorFields fields = read_fields(stored.message, image_);
+  if (fields.element_type == string_element_type) return encoded_strings(fields, strings_, host_);
   const NarrowType* narrow = narrow_type_of(fields.element_type);
   const DType dtype = storage_dtype_of(fields.element_type);
   const uint64_t loaded_size = byte_count(fields.shape, dtype);

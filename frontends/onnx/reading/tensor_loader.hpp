@@ -9,6 +9,7 @@
 #include "reading/external_data.hpp"
 #include "reading/graph.hpp"
 #include "reading/message_image.hpp"
+#include "reading/string_table.hpp"
 
 namespace opdock::onnx {
 
@@ -18,9 +19,10 @@ int64_t element_type_of(StoredTensor stored);
 /// A tensor of a narrow type gets a byte for each element. See NarrowType.
 class TensorLoader {
  public:
-  /// `host` must work in host memory.
-  TensorLoader(ExternalData external, MessageImage& image, Device host)
-      : image_(image), external_(std::move(external)), host_(host) {}
+  /// `host` must work in host memory. Without a table for their codes, strings are refused.
+  TensorLoader(ExternalData external, MessageImage& image, Device host,
+               StringTable* strings = nullptr)
+      : image_(image), external_(std::move(external)), host_(host), strings_(strings) {}
 
   /// A weight (see od_weight_create), unless it is a few numbers such as a shape or a bound.
   Tensor load(StoredTensor stored) { return load(stored, Kind::weight); }
@@ -43,6 +45,7 @@ class TensorLoader {
   MessageImage& image_;
   ExternalData external_;
   Device host_;
+  StringTable* strings_;
   uint64_t supplied_bytes_ = 0;
   /// By the message or external file that they are read from, their offset there, type and shape.
   /// Tied weights may name one piece of a file, and each call of a function has its constants.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <opdock/cpp/factories.hpp>
+#include <opdock/cpp/settings.hpp>
 
 #include "error_context.hpp"
 #include "operators/loop_body.hpp"
@@ -22,6 +23,9 @@ void add_layout_to_key(StageKey& key, ValueId value, const NodeValue& content) {
   } else if (content.tensor()) {
     const od_operand& layout = content.tensor().layout();
     add(static_cast<DType>(layout.dtype), {layout.shape, size_t{layout.rank}}, false);
+  } else if (content.container() != nullptr) {
+    // No dtype is negative.
+    key.insert(key.end(), {int64_t{value} << 16, content.is_empty_optional() ? -1 : -2});
   }
 }
 
@@ -60,17 +64,29 @@ class Executor final : public LoopBody {
   }
 
   void finish_model(std::span<od_tensor*> outputs) {
-    if (!is_whole_) {
-      variables_.resize(procedure_.value_count());
-      // Else each plan that takes an input would move it again.
-      for (const StageInput& input : stage_->inputs) {
-        if (input.variable == no_value) continue;
-        NodeValue& variable = variables_[input.variable];
-        variable.set(variable.tensor().to(options().device));
-      }
-    }
-    while (stage_->end != Stage::End::done) advance();
+    reach_last_stage();
     run_plan(outputs);
+  }
+
+  /// The same for outputs of any kind.
+  std::vector<NodeValue> finish_model() {
+    reach_last_stage();
+    plan_outputs_.assign(stage_->plan ? stage_->plan->info().output_count : 0, nullptr);
+    run_plan(plan_outputs_);
+    std::vector<NodeValue> results;
+    results.reserve(stage_->model_outputs.size());
+    size_t next = 0;
+    for (const Stage::ModelOutput& output : stage_->model_outputs) {
+      using enum Stage::ModelOutput::Source;
+      switch (output.source) {
+        case plan: results.emplace_back(Tensor::adopt(plan_outputs_[next])); break;
+        case plan_sequence: results.push_back(adopt_sequence(next, output.length)); break;
+        case variable: results.push_back(copy_for_caller(variables_[output.variable])); break;
+        case empty_optional: results.emplace_back(EmptyOptional()); break;
+      }
+      next += output.length;
+    }
+    return results;
   }
 
   const PlanOptions& options() const override { return context_.options; }
@@ -88,6 +104,40 @@ class Executor final : public LoopBody {
   }
 
  private:
+  void reach_last_stage() {
+    if (!is_whole_) {
+      variables_.resize(procedure_.value_count());
+      // Else each plan that takes an input would move it again.
+      for (const StageInput& input : stage_->inputs) {
+        if (input.variable == no_value) continue;
+        NodeValue& variable = variables_[input.variable];
+        variable.set(variable.tensor().to(options().device));
+      }
+    }
+    while (stage_->end != Stage::End::done) advance();
+  }
+
+  /// Takes over some of the plan's outputs.
+  NodeValue adopt_sequence(size_t first, size_t length) const {
+    std::vector<Tensor> items(length);
+    std::ranges::transform(std::span(plan_outputs_).subspan(first, length), items.begin(),
+                           Tensor::adopt);
+    return NodeValue(TensorSequence(items));
+  }
+
+  /// The tensors of a sequence may be constants, inputs or views, and the caller may write to them.
+  NodeValue copy_for_caller(const NodeValue& container) const {
+    const auto* sequence = std::get_if<TensorSequence>(container.container());
+    if (sequence == nullptr) return container;
+    std::vector<Tensor> items = sequence->items();
+    for (Tensor& item : items) {
+      const Tensor source = item.to(options().device);
+      item = empty(source.shape(), source.dtype(), options().device);
+      copy_on_device(item, source, options());
+    }
+    return NodeValue(TensorSequence(items));
+  }
+
   /// Null for a variable.
   const NodeValue* constant_of(ValueId value) const {
     if (!stage_->changed.contains(value)) return &procedure_.constants[value];
@@ -205,7 +255,7 @@ class Executor final : public LoopBody {
     const Stage& stage = *stage_;
     // The results of the last round go first, so that the plan can have their memory.
     for (const ValueId value : stage.results) variables_[value].set(Tensor());
-    plan_outputs_.assign(stage.results.size(), nullptr);
+    plan_outputs_.assign(stage.plan ? stage.plan->info().output_count : 0, nullptr);
     for (const Stage::DirectOutput& direct : stage.direct_outputs) {
       const Tensor& destination = destinations[direct.output];
       if (!destination || destination.dtype() != direct.dtype ||
@@ -219,6 +269,9 @@ class Executor final : public LoopBody {
       NodeValue& variable = variables_[stage.results[i]];
       if (!variable) variable.set(Tensor::adopt(plan_outputs_[i]));
     }
+    size_t next = stage.results.size();
+    for (const auto& [value, length] : stage.sequence_results)
+      variables_[value] = adopt_sequence(std::exchange(next, next + length), length);
     for (const auto& [value, source] : stage.host_results)
       variables_[value].set(registers_[source]);
     for (const auto& [value, holder] : stage.aliases) variables_[value] = variables_[holder];
@@ -266,6 +319,10 @@ class Executor final : public LoopBody {
       inputs.push_back(&content_of(instruction.inputs[i]));
     const NodeCall call = instruction.call(inputs, procedure_.host);
     const Translation& translation = *instruction.translation;
+    if (instruction.kind == Instruction::Kind::on_containers) {
+      const SettingsScope scope({.threads = options().threads, .fallback = options().fallback});
+      return {translation.on_containers(call)};
+    }
     const bool is_loop = translation.run_loop != nullptr;
     const std::string_view name = is_loop ? "body" : translation.select_branch(call);
     Executor inner(instruction.nested(name), context_);
@@ -335,6 +392,13 @@ std::vector<Tensor> run_model(const Procedure& procedure, const RunContext& cont
     run_model(procedure, context, std::move(inputs), std::span(slots, count));
     return nullptr;
   });
+}
+
+std::vector<NodeValue> run_model_for_values(const Procedure& procedure, const RunContext& context,
+                                            std::vector<NodeValue> inputs) {
+  Executor executor(procedure, context);
+  executor.start_model(std::move(inputs));
+  return executor.finish_model();
 }
 
 Plan only_plan(const Procedure& procedure, const RunContext& context,

@@ -27,6 +27,9 @@ void run_model(const Procedure& procedure, const RunContext& context, std::vecto
 /// The same. The first outputs may be given, and the others are made.
 std::vector<Tensor> run_model(const Procedure& procedure, const RunContext& context,
                               std::vector<NodeValue> inputs, std::vector<Tensor> outputs);
+/// The same for a model whose outputs may be containers. All are made.
+std::vector<NodeValue> run_model_for_values(const Procedure& procedure, const RunContext& context,
+                                            std::vector<NodeValue> inputs);
 
 /// The plan, if that is the whole model. Else the error says where the data has to be seen.
 Plan only_plan(const Procedure& procedure, const RunContext& context,

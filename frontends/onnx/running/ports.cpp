@@ -11,16 +11,28 @@ namespace opdock::onnx {
 namespace {
 
 od_dtype declared_dtype(const Declaration& declaration) {
-  if (!declaration.is_tensor) {
-    throw Error(OD_UNSUPPORTED, "sequences, maps, optionals and sparse tensors are not supported");
-  }
-  return declaration.element_type == 0 ? 0 : raw(storage_dtype_of(declaration.element_type));
+  if (declaration.element_type == 0 || declaration.type.has_strings) return 0;
+  return raw(storage_dtype_of(declaration.element_type));
+}
+
+/// What stands before the elements in a port's text, such as "sequence of ".
+std::string describe_container(od_model_kind kind, bool has_string_keys) {
+  const std::string map = fmt::format("map from {} to ", has_string_keys ? "string" : "i64");
+  if (kind == OD_MODEL_MAP) return map;
+  if (kind == OD_MODEL_MAP_ROWS) return "sequence of " + map;
+  return kind == OD_MODEL_SEQUENCE ? "sequence of " : "";
 }
 
 std::string describe(const Declaration& declaration, od_dtype dtype) {
+  const ValueType& type = declaration.type;
   std::string dtype_name(dtype == 0 ? "any" : name_of(static_cast<DType>(dtype)));
+  if (type.has_strings) dtype_name = "string";
   if (const NarrowType* narrow = narrow_type_of(declaration.element_type))
     dtype_name = fmt::format("{} in {}", narrow->name(), dtype_name);
+  const std::string head = fmt::format(
+      "{}: {}{}{}", declaration.name, type.is_optional ? "optional " : "",
+      describe_container(static_cast<od_model_kind>(type.kind), type.has_string_keys), dtype_name);
+  if (type.kind == ValueKind::map || type.kind == ValueKind::map_rows) return head;
   std::string extents = declaration.shape ? "" : "...";
   for (const Dimension& dimension : declaration.shape.value_or(std::vector<Dimension>())) {
     if (!extents.empty()) extents += ", ";
@@ -30,14 +42,17 @@ std::string describe(const Declaration& declaration, od_dtype dtype) {
       extents += dimension.name.empty() ? "?" : dimension.name;
     }
   }
-  return fmt::format("{}: {}[{}]", declaration.name, dtype_name, extents);
+  return fmt::format("{}[{}]", head, extents);
 }
 
 bool has_dtype(const Tensor& tensor, const od_model_port& port) {
+  if (port.has_strings != 0) return tensor.dtype() == DType::i64;
   return port.dtype == 0 || port.dtype == raw(tensor.dtype());
 }
 
 bool has_shape(const Tensor& tensor, const od_model_port& port) {
+  // Exporters declare one shape for a sequence whose tensors have several.
+  if (port.kind != OD_MODEL_TENSOR) return true;
   const Ints shape = tensor.shape();
   return port.rank < 0 || std::equal(
                               shape.begin(), shape.end(), port.shape, port.shape + port.rank,
@@ -61,8 +76,8 @@ std::optional<int> byte_outside(const NarrowType* type, const Tensor& tensor) {
 }  // namespace
 
 Ports::Ports(std::string_view role, const std::vector<Declaration>& declarations,
-             const std::function<bool(size_t)>& is_optional)
-    : ports_(declarations.size()) {
+             const std::function<bool(size_t)>& has_default)
+    : role_(role), ports_(declarations.size()) {
   for (size_t index = 0; index < declarations.size(); ++index) {
     const Declaration& declaration = declarations[index];
     const od_dtype dtype = in_context(fmt::format("{} '{}'", role, declaration.name),
@@ -82,12 +97,16 @@ Ports::Ports(std::string_view role, const std::vector<Declaration>& declarations
     port.raw = {.struct_size = sizeof(od_model_port),
                 .dtype = dtype,
                 .rank = declaration.shape ? static_cast<int32_t>(port.shape.size()) : -1,
-                .has_default = is_optional && is_optional(index) ? 1U : 0U,
+                .has_default = has_default && has_default(index) ? 1U : 0U,
                 .name = port.name.c_str(),
                 .shape = port.shape.data(),
                 .text = port.text.c_str(),
                 .dimension_names = port.dimension_pointers.data(),
-                .code_type = code_type_of(declaration.element_type)};
+                .code_type = code_type_of(declaration.element_type),
+                .kind = static_cast<od_model_kind>(declaration.type.kind),
+                .is_optional = declaration.type.is_optional ? 1U : 0U,
+                .has_strings = declaration.type.has_strings ? 1U : 0U,
+                .has_string_keys = declaration.type.has_string_keys ? 1U : 0U};
     pointers_.push_back(&port.raw);
     indices_.emplace(port.name, index);
   }
@@ -101,42 +120,84 @@ size_t Ports::position_of_output(const char* name) const {
   throw Error(OD_INVALID_ARGUMENT, text);
 }
 
+template <class Value>
+size_t Ports::position_of_input(std::span<const char* const> names, size_t given,
+                                const std::vector<Value>& matched) const {
+  const char* name = names[given];
+  if (name == nullptr) refuse(fmt::format("the name of input {} is NULL", given));
+  const auto entry = indices_.find(name);
+  if (entry == indices_.end()) refuse(fmt::format("there is no input named '{}'", name));
+  if (matched[entry->second]) refuse(fmt::format("input '{}' is given twice", name));
+  return entry->second;
+}
+
+template <class Value>
+void Ports::require_complete(const std::vector<Value>& matched) const {
+  std::string missing;
+  for (size_t index = 0; index < ports_.size(); ++index) {
+    const od_model_port& port = ports_[index].raw;
+    if (matched[index] || port.has_default != 0 || port.is_optional != 0) continue;
+    missing += fmt::format("{}'{}'", missing.empty() ? "" : ", ", port.name);
+  }
+  if (!missing.empty()) refuse("missing input " + missing);
+}
+
+void Ports::check_tensor(const Port& port, const Tensor& tensor) const {
+  if (!tensor) refuse(fmt::format("input '{}' was never given a value", port.name));
+  if (!has_dtype(tensor, port.raw) || !has_shape(tensor, port.raw)) {
+    const bool has_strings = port.raw.has_strings != 0 && has_dtype(tensor, port.raw);
+    refuse(fmt::format("input '{}' has the wrong {}: it is {}{}", port.name,
+                       has_dtype(tensor, port.raw) ? "shape" : "dtype",
+                       has_strings ? "string" : name_of(tensor.dtype()),
+                       to_string(tensor.shape())));
+  }
+  const NarrowType* narrow = port.narrow;
+  if (const std::optional<int> byte = byte_outside(narrow, tensor)) {
+    refuse(fmt::format("input '{}' holds {}, but each byte must be one {}, from {} to {}",
+                       port.name, *byte, narrow->name(), narrow->lowest(), narrow->highest()));
+  }
+}
+
+void Ports::check_value(const Port& port, const ModelValue& value) const {
+  if (value.kind == OD_MODEL_NONE) {
+    if (port.raw.is_optional != 0) return;
+    refuse(fmt::format("input '{}' is empty, but is not optional", port.name));
+  }
+  const bool has_other_elements =
+      !value.tensors.empty() && value.has_strings != (port.raw.has_strings != 0);
+  if (value.kind != port.raw.kind || has_other_elements ||
+      value.has_string_keys != (port.raw.has_string_keys != 0)) {
+    const std::string container = describe_container(value.kind, value.has_string_keys);
+    refuse(fmt::format("input '{}' has the wrong type: it is a {}{}", port.name,
+                       container.empty() ? "tensor of " : container,
+                       value.has_strings ? "strings" : "numbers"));
+  }
+  if (value.kind != OD_MODEL_SEQUENCE && value.tensors.size() != 1)
+    refuse(fmt::format("input '{}' must have one tensor, not {}", port.name, value.tensors.size()));
+  for (const Tensor& tensor : value.tensors) check_tensor(port, tensor);
+  if (value.kind == OD_MODEL_MAP && value.tensors[0].shape() != Ints{std::ssize(value.keys)}) {
+    refuse(fmt::format("input '{}' has {} keys, but its values are {}", port.name,
+                       value.keys.size(), to_string(value.tensors[0].shape())));
+  }
+}
+
 std::vector<Tensor> Ports::match_some(std::span<const char* const> names,
                                       std::span<od_tensor* const> tensors) const {
   std::vector<Tensor> matched(ports_.size());
   for (size_t given = 0; given < names.size(); ++given) {
-    const char* name = names[given];
-    if (name == nullptr) refuse(fmt::format("the name of input {} is NULL", given));
-    const auto entry = indices_.find(name);
-    if (entry == indices_.end()) refuse(fmt::format("there is no input named '{}'", name));
-    if (tensors[given] == nullptr) refuse(fmt::format("input '{}' was never given a value", name));
-    Tensor& tensor = matched[entry->second];
-    if (tensor) refuse(fmt::format("input '{}' is given twice", name));
-    tensor = Tensor::share(tensors[given]);
-    const od_model_port& port = (*this)[entry->second];
-    if (!has_dtype(tensor, port) || !has_shape(tensor, port)) {
-      refuse(fmt::format("input '{}' has the wrong {}: it is {}{}", name,
-                         has_dtype(tensor, port) ? "shape" : "dtype", name_of(tensor.dtype()),
-                         to_string(tensor.shape())));
-    }
-    const NarrowType* narrow = ports_[entry->second].narrow;
-    if (const std::optional<int> byte = byte_outside(narrow, tensor)) {
-      refuse(fmt::format("input '{}' holds {}, but each byte must be one {}, from {} to {}", name,
-                         *byte, narrow->name(), narrow->lowest(), narrow->highest()));
-    }
+    const size_t index = position_of_input(names, given, matched);
+    if (!is_plain_tensor(ports_[index].raw)) refuse_as_tensor(ports_[index]);
+    matched[index] = Tensor::share(tensors[given]);
+    check_tensor(ports_[index], matched[index]);
   }
   return matched;
 }
 
 std::vector<Tensor> Ports::match(std::span<const char* const> names,
                                  std::span<od_tensor* const> tensors) const {
+  require_plain();
   std::vector<Tensor> matched = match_some(names, tensors);
-  std::string missing;
-  for (size_t index = 0; index < ports_.size(); ++index) {
-    if (matched[index] || ports_[index].raw.has_default != 0) continue;
-    missing += fmt::format("{}'{}'", missing.empty() ? "" : ", ", ports_[index].name);
-  }
-  if (!missing.empty()) refuse("missing input " + missing);
+  require_complete(matched);
   return matched;
 }
 
@@ -149,6 +210,31 @@ void Ports::require_unchecked(const std::vector<Tensor>& tensors) const {
                             "model instead",
                             ports_[index].name, narrow->name()));
   }
+}
+
+std::vector<const ModelValue*> Ports::match_values(std::span<const char* const> names,
+                                                   std::span<const ModelValue> values) const {
+  std::vector<const ModelValue*> matched(ports_.size());
+  for (size_t given = 0; given < names.size(); ++given) {
+    const size_t index = position_of_input(names, given, matched);
+    check_value(ports_[index], values[given]);
+    matched[index] = &values[given];
+  }
+  require_complete(matched);
+  return matched;
+}
+
+void Ports::require_plain() const {
+  for (const Port& port : ports_) {
+    if (port.raw.has_default == 0 && !is_plain_tensor(port.raw)) refuse_as_tensor(port);
+  }
+}
+
+void Ports::refuse_as_tensor(const Port& port) const {
+  throw Error(OD_UNSUPPORTED,
+              fmt::format("the {} {} is no plain tensor; run the model with od_model_run_values, "
+                          "or in C++ with run_values",
+                          role_, port.text));
 }
 
 void Ports::refuse(const std::string& problem) const {

@@ -4,7 +4,7 @@
 #include <opdock/onnx.h>
 
 #include <functional>
-#include <opdock/cpp/tensor.hpp>
+#include <opdock/onnx_value.hpp>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,9 +18,9 @@ namespace opdock::onnx {
 /// The C structs point into it, so it stays where it was made.
 class Ports {
  public:
-  /// `role` is "input" or "output". `is_optional` says, by position, which may be left out.
+  /// `role` is "input" or "output". `has_default` says, by position, which may be left out.
   Ports(std::string_view role, const std::vector<Declaration>& declarations,
-        const std::function<bool(size_t)>& is_optional = {});
+        const std::function<bool(size_t)>& has_default = {});
   Ports(const Ports&) = delete;
   Ports& operator=(const Ports&) = delete;
 
@@ -40,6 +40,11 @@ class Ports {
   /// Throws if only `match` stands between one of these tensors and a wrong result, so that no
   /// bare plan may take it.
   void require_unchecked(const std::vector<Tensor>& tensors) const;
+  /// As `match`, for values of any kind. Null where none is given.
+  std::vector<const ModelValue*> match_values(std::span<const char* const> names,
+                                              std::span<const ModelValue> values) const;
+  /// Throws unless each port that has no default is a plain tensor.
+  void require_plain() const;
 
  private:
   struct Port {
@@ -52,8 +57,18 @@ class Ports {
     od_model_port raw;
   };
 
+  /// Of the port that `names[given]` names. `matched` has what was given before, by port.
+  template <class Value>
+  size_t position_of_input(std::span<const char* const> names, size_t given,
+                           const std::vector<Value>& matched) const;
+  template <class Value>
+  void require_complete(const std::vector<Value>& matched) const;
+  void check_tensor(const Port& port, const Tensor& tensor) const;
+  void check_value(const Port& port, const ModelValue& value) const;
+  [[noreturn]] void refuse_as_tensor(const Port& port) const;
   [[noreturn]] void refuse(const std::string& problem) const;
 
+  std::string_view role_;
   std::vector<Port> ports_;
   std::vector<const od_model_port*> pointers_;
   std::unordered_map<std::string_view, size_t> indices_;

@@ -1,7 +1,7 @@
 // Note [Stages]
 // A plan has fixed shapes and no branches. So a procedure is traced in stages, each of which goes
 // on until the data has to be seen: for a shape, for an argument that must be known, for control
-// flow, or for a fresh random key. Most models are one stage.
+// flow, for a fresh random key, or to look into a container. Most models are one stage.
 //
 // Between stages, each live value is either a constant, which the next stage builds in, or a
 // variable, which the executor holds for one run. A stage is cached under a key: the stage before
@@ -46,7 +46,8 @@ struct Stage {
     data_dependent_shape,
     /// The instruction at `stop` must know the elements of `wanted`.
     known_values,
-    /// The instruction at `stop` is control flow or a random key, which the executor runs.
+    /// The instruction at `stop` is one that the executor runs: control flow, a random key, or a
+    /// node on a container that the tracer cannot see into.
     executor_instruction,
   };
 
@@ -56,6 +57,20 @@ struct Stage {
     size_t result;
     DType dtype;
     std::vector<int64_t> shape;
+  };
+
+  /// A sequence whose tensors the plan gives, one after another.
+  struct SequenceResult {
+    ValueId value;
+    size_t length;
+  };
+
+  /// Where one of a model's outputs comes from.
+  struct ModelOutput {
+    enum class Source : uint8_t { plan, plan_sequence, variable, empty_optional };
+    Source source = Source::plan;
+    size_t length = 1;
+    ValueId variable = no_value;
   };
 
   StageKey key;
@@ -68,6 +83,10 @@ struct Stage {
   std::vector<StageInput> inputs;
   /// The variables that the plan's outputs become.
   std::vector<ValueId> results;
+  /// Those that its further outputs become.
+  std::vector<SequenceResult> sequence_results;
+  /// For a model's last stage, which has none of those.
+  std::vector<ModelOutput> model_outputs;
   std::vector<DirectOutput> direct_outputs;
   /// The variables that get the content of a register, and those that get that of another variable.
   std::vector<std::pair<ValueId, Register>> host_results;

@@ -8,6 +8,8 @@ TracedValue StageBuilder::take_variable(ValueId variable, const NodeValue& conte
                                         const std::string& name) {
   if (const HostInts* integers = content.integers())
     return {{}, stage.prologue.add_variable(variable, *integers)};
+  if (content.container() != nullptr)
+    return {content, no_register, content.is_empty_optional() ? no_value : variable};
   stage.inputs.push_back({.variable = variable});
   return {recorder.input(name, content.shape(), content.dtype()), no_register, variable};
 }

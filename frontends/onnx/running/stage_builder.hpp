@@ -10,10 +10,12 @@ namespace opdock::onnx {
 struct TracedValue {
   NodeValue content;
   Register integers = no_register;
-  /// Set if the placeholder stands for this variable of the executor.
+  /// Set if the placeholder or the container stands for this variable of the executor.
   ValueId variable = no_value;
 
   bool is_in_register() const { return integers != no_register; }
+  /// See Note [Containers].
+  bool is_opaque() const { return variable != no_value && content.container() != nullptr; }
 };
 
 class StageBuilder {
@@ -24,7 +26,8 @@ class StageBuilder {
   /// Names the calls that are recorded from now on.
   void label(const char* text) { recorder.label(label_.assign(text)); }
 
-  /// Makes a variable an input of the plan or, if it is on the host, of the prologue.
+  /// Makes a variable an input of the plan or, if it is on the host, of the prologue. A container
+  /// stays with the executor.
   TracedValue take_variable(ValueId variable, const NodeValue& content, const std::string& name);
   /// A new input of the plan that gets the integers of a register.
   Tensor take_integers(Register integers);

@@ -10,8 +10,13 @@ namespace {
 uint64_t held_bytes_of(const Stage& stage) {
   uint64_t bytes = stage.key.size() * sizeof(int64_t) + stage.prologue.held_bytes() +
                    (stage.plan ? stage.plan->info().held_bytes : 0);
-  for (const auto& [value, constant] : stage.constants)
-    bytes += sizeof(HostInts) + constant.tensor().byte_count();
+  for (const auto& [value, constant] : stage.constants) {
+    if (const auto* sequence = std::get_if<TensorSequence>(constant.container())) {
+      for (const Tensor& item : sequence->items()) bytes += sizeof(HostInts) + item.byte_count();
+    } else if (constant.tensor()) {
+      bytes += sizeof(HostInts) + constant.tensor().byte_count();
+    }
+  }
   return bytes;
 }
 

@@ -5,7 +5,6 @@
 #include <bit>
 
 #include "error_context.hpp"
-#include "reading/element_type.hpp"
 #include "reading/folding_limit.hpp"
 #include "running/dynamic_slice.hpp"
 #include "running/stage_builder.hpp"
@@ -87,8 +86,8 @@ class Tracer {
     if (is_done) check_declared_dtypes();
     std::vector<Tensor> outputs;
     if (is_done && procedure_.role == Procedure::Role::model) {
-      for (const ValueId value : procedure_.outputs)
-        outputs.push_back(as_data(value).as_tensor(procedure_.host));
+      for (size_t i = 0; i < procedure_.outputs.size(); ++i)
+        stage.model_outputs.push_back(give_model_output(i, outputs));
     } else {
       outputs = hand_on_live_values();
     }
@@ -96,6 +95,8 @@ class Tracer {
     // to an allowance, and shown to od_model_walk.
     const bool ends_round = is_done && procedure_.role == Procedure::Role::loop_body;
     if (ends_round) find_direct_outputs(outputs);
+    for (const Stage::SequenceResult& result : stage.sequence_results)
+      append_items(result.value, outputs);
     if (ends_round || !outputs.empty()) stage.plan = builder_.recorder.prepare(outputs, options);
     stage.changed = std::move(changed_);
   }
@@ -113,6 +114,10 @@ class Tracer {
       return Stage::End::executor_instruction;
     }
     builder_.label(instruction.label);
+    if (instruction.kind == Instruction::Kind::on_containers) {
+      if (trace_on_containers(instruction)) return {};
+      return Stage::End::executor_instruction;
+    }
     if (instruction.translation->is_slice && record_as_dynamic_slice(instruction)) return {};
     if (record(instruction)) return {};
     ++stop_;
@@ -208,13 +213,17 @@ class Tracer {
     return !wanted_.empty();
   }
 
-  /// Gives false if the shape of an output depends on the data.
-  bool record(const Instruction& instruction) {
+  void gather_arguments(const Instruction& instruction) {
     arguments_.clear();
     for (const ValueId value : instruction.inputs) {
       const bool is_known = instruction.must_know(arguments_.size());
       arguments_.push_back(is_known ? &as_known(value) : &as_data(value));
     }
+  }
+
+  /// Gives false if the shape of an output depends on the data.
+  bool record(const Instruction& instruction) {
+    gather_arguments(instruction);
     Results results = instruction.translate(arguments_, procedure_.host);
     bool has_fixed_shapes = true;
     for (size_t i = 0; i < instruction.outputs.size(); ++i) {
@@ -226,6 +235,28 @@ class Tracer {
       if (layout.rank <= 1) content.read_if_small();
     }
     return has_fixed_shapes;
+  }
+
+  /// Gives false if only the executor can run it. See Note [Containers].
+  bool trace_on_containers(const Instruction& instruction) {
+    const Translation& translation = *instruction.translation;
+    const List<ValueId> inputs = instruction.inputs;
+    if (translation.forwards_input && !inputs.empty() && inputs[0] != no_value &&
+        !content_of(inputs[0]).is_empty_optional()) {
+      define(instruction.outputs[0], copy_of(inputs[0]));
+      return true;
+    }
+    const auto varies = [&](ValueId value) {
+      return value != no_value && (values_[value].is_opaque() || values_[value].is_in_register());
+    };
+    // A position that changes from round to round must not cost a plan each time.
+    if (translation.use_of(0) == Use::map ||
+        (translation.use_of(0) == Use::sequence && std::ranges::any_of(inputs, varies)))
+      return false;
+    gather_arguments(instruction);
+    NodeValue& result = values_[instruction.outputs[0]].content;
+    result = instruction.evaluate(arguments_, procedure_.host);
+    return static_cast<bool>(result);
   }
 
   bool record_as_dynamic_slice(const Instruction& instruction) {
@@ -275,19 +306,55 @@ class Tracer {
   void check_declared_dtypes() const {
     for (size_t i = 0; i < procedure_.outputs.size(); ++i) {
       const Declaration& declared = procedure_.declared_outputs[i];
-      if (declared.element_type == 0) continue;
-      const DType wanted = storage_dtype_of(declared.element_type);
+      if (declared.element_type == 0 || content_of(procedure_.outputs[i]).container() != nullptr)
+        continue;
       const HostInts* integers = integers_of(procedure_.outputs[i]);
-      const DType dtype =
-          integers != nullptr ? integers->dtype : content_of(procedure_.outputs[i]).dtype();
-      if (dtype == wanted) continue;
-      throw Error(OD_INVALID_FILE,
-                  fmt::format("the model declares the output '{}' as {}, but computes {}",
-                              declared.name, name_of(wanted), name_of(dtype)));
+      require_declared_dtype(declared, integers != nullptr
+                                           ? integers->dtype
+                                           : content_of(procedure_.outputs[i]).dtype());
     }
   }
 
-  /// Sorts the live values into the stage's lists, and gives those that the plan must compute.
+  /// Gives their number.
+  size_t append_items(ValueId sequence, std::vector<Tensor>& tensors) const {
+    const std::vector<Tensor> items = content_of(sequence).as<TensorSequence>().items();
+    tensors.insert(tensors.end(), items.begin(), items.end());
+    return items.size();
+  }
+
+  /// Adds what the plan must give for it to `tensors`.
+  Stage::ModelOutput give_model_output(size_t index, std::vector<Tensor>& tensors) {
+    using enum Stage::ModelOutput::Source;
+    const ValueId value = procedure_.outputs[index];
+    const Declaration& declared = procedure_.declared_outputs[index];
+    const NodeValue& content = as_data(value);
+    if (content.container() == nullptr) {
+      tensors.push_back(content.as_tensor(procedure_.host));
+      return {};
+    }
+    if (values_[value].is_opaque()) return {variable, 0, values_[value].variable};
+    if (!content.is_empty_optional()) return {plan_sequence, append_items(value, tensors)};
+    if (declared.type.is_optional) return {empty_optional, 0};
+    reject(fmt::format("the output '{}' is an empty optional, but is not declared as optional",
+                       declared.name));
+  }
+
+  /// Gives false for a constant.
+  bool hand_on_container(ValueId value) {
+    const TracedValue& traced = values_[value];
+    if (traced.is_opaque()) {
+      if (traced.variable != value) builder_.stage.aliases.emplace_back(value, traced.variable);
+      return true;
+    }
+    const auto* sequence = std::get_if<TensorSequence>(traced.content.container());
+    if (sequence == nullptr || std::ranges::none_of(sequence->items(), &Tensor::is_placeholder))
+      return false;
+    builder_.stage.sequence_results.push_back({value, sequence->size()});
+    return true;
+  }
+
+  /// Sorts the live values into the stage's lists, and gives the tensors that the plan must
+  /// compute.
   std::vector<Tensor> hand_on_live_values() {
     Stage& stage = builder_.stage;
     std::vector<Tensor> outputs;
@@ -300,6 +367,11 @@ class Tracer {
       const TracedValue& traced = values_[value];
       if (traced.is_in_register()) {
         stage.host_results.emplace_back(value, traced.integers);
+      } else if (traced.content.container() != nullptr) {
+        if (!hand_on_container(value)) {
+          stage.constants.emplace_back(value, traced.content);
+          continue;
+        }
       } else if (const Tensor& tensor = traced.content.as_tensor(procedure_.host);
                  !tensor.is_placeholder()) {
         stage.constants.emplace_back(value, traced.content);

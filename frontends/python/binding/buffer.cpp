@@ -13,26 +13,6 @@ struct LentBuffer {
   std::vector<Py_ssize_t> strides;
 };
 
-/// In the notation of the module `struct`. Null if it has none.
-const char* buffer_format(DType dtype) {
-  switch (dtype) {
-    case DType::boolean: return "?";
-    case DType::i8: return "b";
-    case DType::i16: return "h";
-    case DType::i32: return "i";
-    case DType::i64: return sizeof(long) == 8 ? "l" : "q";
-    case DType::u8: return "B";
-    case DType::u16: return "H";
-    case DType::u32: return "I";
-    case DType::u64: return sizeof(long) == 8 ? "L" : "Q";
-    case DType::f16: return "e";
-    case DType::f32: return "f";
-    case DType::f64: return "d";
-    case DType::bf16: break;
-  }
-  return nullptr;
-}
-
 int refuse_buffer(const char* reason) {
   PyErr_SetString(PyExc_BufferError, reason);
   return -1;
@@ -95,6 +75,25 @@ void release_buffer(PyObject* /*self*/, Py_buffer* view) {
 }
 
 }  // namespace
+
+const char* buffer_format(DType dtype) {
+  switch (dtype) {
+    case DType::boolean: return "?";
+    case DType::i8: return "b";
+    case DType::i16: return "h";
+    case DType::i32: return "i";
+    case DType::i64: return sizeof(long) == 8 ? "l" : "q";
+    case DType::u8: return "B";
+    case DType::u16: return "H";
+    case DType::u32: return "I";
+    case DType::u64: return sizeof(long) == 8 ? "L" : "Q";
+    case DType::f16: return "e";
+    case DType::f32: return "f";
+    case DType::f64: return "d";
+    case DType::bf16: break;
+  }
+  return nullptr;
+}
 
 void add_buffer_slots(std::vector<PyType_Slot>& slots) {
   slots.insert(slots.end(),

@@ -5,6 +5,7 @@
 #include <opdock/onnx.hpp>
 #include <optional>
 
+#include "model_values.hpp"
 #include "objects.hpp"
 
 namespace opdock::python {
@@ -20,7 +21,8 @@ nb::list describe_ports(std::span<const od_model_port* const> ports) {
     nb::list names;
     for (int32_t axis = 0; axis < port->rank; ++axis) names.append(port->dimension_names[axis]);
     list.append(nb::make_tuple(port->name, dtype, shape, port->has_default != 0, port->text, names,
-                               port->code_type));
+                               port->code_type, port->kind, port->is_optional != 0,
+                               port->has_strings != 0, port->has_string_keys != 0));
   }
   return list;
 }
@@ -87,8 +89,27 @@ nb::list run_model(const Model& model, const nb::dict& inputs, const nb::list& t
   return results;
 }
 
-nb::list explain_model(const Model& model, const nb::dict& inputs) {
-  const NamedTensors named = named_tensors(inputs);
+/// See model_values.hpp for `convert` and `to_array`.
+nb::list run_values(const Model& model, const nb::dict& inputs, nb::handle convert,
+                    nb::handle to_array) {
+  const Device host = model.device().host();
+  const NamedValues named = values_in(inputs, convert, host);
+  std::vector<ModelValue> outputs;
+  without_gil([&] {
+    outputs = model.run_values(named);
+    // Here, since that may wait for the device.
+    for (ModelValue& output : outputs) {
+      if (output.kind == OD_MODEL_MAP_ROWS) output.tensors[0] = output.tensor().to(host);
+    }
+  });
+  nb::list results;
+  for (const ModelValue& output : outputs) results.append(to_python(output, to_array));
+  issue_warnings();
+  return results;
+}
+
+nb::list explain_model(const Model& model, const nb::dict& inputs, nb::handle convert) {
+  const NamedValues named = values_in(inputs, convert, model.device().host());
   nb::list texts;
   for (const Model::Stage& stage : without_gil([&] { return model.stages(named); }))
     texts.append(stage.plan.explain().text());
@@ -119,6 +140,7 @@ nb::object step_decoder(Decoder& decoder, nb::handle ids) {
 }  // namespace
 
 void bind_model(nb::module_& module) {
+  find_numpy();
   nb::class_<Model>(module, "Model")
       .def("__init__", open_model, nb::arg("path").none(), nb::arg("content"),
            nb::arg("data_folder"), nb::arg("weights"), nb::arg("device").none(), nb::arg("threads"),
@@ -129,6 +151,7 @@ void bind_model(nb::module_& module) {
       .def("inputs", [](const Model& self) { return describe_ports(self.inputs()); })
       .def("outputs", [](const Model& self) { return describe_ports(self.outputs()); })
       .def("run", run_model)
+      .def("run_values", run_values, nb::arg(), nb::arg(), nb::arg().none())
       .def("explain", explain_model)
       .def("decoder", make_decoder);
   nb::class_<Decoder>(module, "Decoder")

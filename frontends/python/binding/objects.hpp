@@ -42,6 +42,9 @@ inline std::filesystem::path path_in(const nb::bytes& path) {
   return std::u8string(static_cast<const char8_t*>(path.data()), path.size());
 }
 
+/// In the notation of the module `struct`. Null if it has none.
+const char* buffer_format(DType dtype);
+
 /// A Device, a choice such as "cuda,cpu", or None for the default.
 Device device_in(nb::handle object);
 

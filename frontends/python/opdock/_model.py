@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,10 @@ from opdock._typing import DeviceLike, Fallback, Operand, PathLike
 
 ModelBytes: TypeAlias = bytes | bytearray | memoryview
 
+PortKind: TypeAlias = Literal["tensor", "sequence", "map", "map_rows"]
+
+# By od_model_kind.
+_KINDS: tuple[PortKind, ...] = ("tensor", "sequence", "map", "map_rows")
 # Each selection of outputs has plans of its own, so a model keeps only the latest.
 _KEPT_SELECTIONS = 8
 
@@ -39,6 +43,16 @@ class Port:
     dimension_names: tuple[str | None, ...] | None = None
     # The narrow float whose codes its bytes are, such as "float8e5m2"; else empty.
     code_type: str = field(default="", repr=False)
+    # For any but "tensor", the dtype and the shape are those of the tensors or values within.
+    # "map_rows" is a sequence of maps, as ZipMap gives it.
+    kind: PortKind = field(default="tensor", repr=False)
+    is_optional: bool = field(default=False, repr=False)
+    has_strings: bool = field(default=False, repr=False)
+    has_string_keys: bool = field(default=False, repr=False)
+
+    @property
+    def is_plain_tensor(self) -> bool:
+        return self.kind == "tensor" and not self.is_optional and not self.has_strings
 
     def __str__(self) -> str:
         return self.text
@@ -52,12 +66,17 @@ def _port(
     text: str,
     dimension_names: list[str],
     code_type: str,
+    kind: int,
+    is_optional: bool,
+    has_strings: bool,
+    has_string_keys: bool,
 ) -> Port:
+    rest = (code_type, _KINDS[kind], is_optional, has_strings, has_string_keys)
     if shape is None:
-        return Port(name, dtype, None, has_default, text, None, code_type)
+        return Port(name, dtype, None, has_default, text, None, *rest)
     extents = tuple(None if size < 0 else size for size in shape)
     names = tuple(each or None for each in dimension_names)
-    return Port(name, dtype, extents, has_default, text, names, code_type)
+    return Port(name, dtype, extents, has_default, text, names, *rest)
 
 
 @dataclass(frozen=True)
@@ -75,15 +94,18 @@ class Metadata:
     custom: dict[str, str]
 
 
-class Outputs(dict[str, Tensor]):
-    """A model's results by name, in its order. A position serves as a key too."""
+class Outputs(dict[str, Any]):
+    """A model's results by name, in its order. A position serves as a key too.
 
-    def __init__(self, names: list[str], tensors: list[Tensor]) -> None:
-        super().__init__(zip(names, tensors, strict=True))
+    Each is a Tensor, unless its port says otherwise; see docs/onnx-values.md.
+    """
+
+    def __init__(self, names: list[str], results: list[Any]) -> None:
+        super().__init__(zip(names, results, strict=True))
         # A model may list one output twice.
         self._names = names
 
-    def __getitem__(self, key: str | int) -> Tensor:
+    def __getitem__(self, key: str | int) -> Any:
         return super().__getitem__(key if isinstance(key, str) else self._names[key])
 
 
@@ -136,10 +158,11 @@ class Model:
         self.outputs = tuple(_port(*fields) for fields in opened.outputs())
         self._ports = {port.name: port for port in self.inputs}
         self._output_names = [port.name for port in self.outputs]
+        self._is_plain = all(port.is_plain_tensor for port in self.inputs + self.outputs)
         # Arrays are shared where they lie. The plan moves them, if it has to.
         self._home = self.device if self.device.dlpack == DLPACK_HOST else None
         # The selection is None for the whole model.
-        self._last_run: tuple[Model | None, dict[str, Tensor]] | None = None
+        self._last_run: tuple[Model | None, dict[str, Any]] | None = None
         # It does not refer to `self`, so that a model that is dropped is freed at once.
         self._selection = functools.lru_cache(_KEPT_SELECTIONS)(
             functools.partial(_select, name, opened)
@@ -161,11 +184,38 @@ class Model:
             return self
         return self._selection(_as_names(outputs))
 
-    def _tensors(self, inputs: Mapping[str, Operand]) -> dict[str, Tensor]:
+    def _by_name(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(inputs, Mapping) or not all(isinstance(name, str) for name in inputs):
             names = ", ".join(f"{port.name!r}: ..." for port in self.inputs if not port.has_default)
             raise TypeError(f"pass the inputs by name, as {{{names}}}")
-        return {name: self._tensor(name, value) for name, value in inputs.items()}
+        return dict(inputs)
+
+    def _tensors(self, inputs: Mapping[str, Operand]) -> dict[str, Tensor]:
+        return {name: self._tensor(name, value) for name, value in self._by_name(inputs).items()}
+
+    def _convert(self, name: str, value: Any) -> Any:
+        """An input of any kind, in a form that binding/model_values.hpp names."""
+        port = self._ports.get(name)
+        if port is None or port.kind == "tensor":
+            return self._elements(name, value)
+        if port.kind == "sequence":
+            if not isinstance(value, (list, tuple)):
+                raise TypeError(f"input {port} takes a list, not {type(value).__name__}")
+            return [self._elements(name, item) for item in value]
+        if not isinstance(value, Mapping):
+            raise TypeError(f"input {port} takes a dict, not {type(value).__name__}")
+        values = self._elements(name, list(value.values()))
+        if port.has_string_keys:
+            return np.array(list(value), object), values
+        if not all(isinstance(key, (int, np.integer)) for key in value):
+            raise TypeError(f"input {port} takes a dict whose keys are integers")
+        return asarray(list(value), DType.i64, self._home), values
+
+    def _elements(self, name: str, value: Any) -> Any:
+        port = self._ports.get(name)
+        if port is not None and port.has_strings and not isinstance(value, Tensor):
+            return np.asarray(value, object, order="C")
+        return self._tensor(name, value)
 
     def _tensor(self, name: str, value: Operand) -> Tensor:
         if isinstance(value, Tensor):
@@ -184,7 +234,7 @@ class Model:
 
     def run(
         self,
-        inputs: Mapping[str, Operand],
+        inputs: Mapping[str, Any],
         *,
         outputs: Sequence[str] | None = None,
         out: Mapping[str, Tensor] | None = None,
@@ -196,6 +246,14 @@ class Model:
         """
         model = self._selected(outputs)
         names = model._output_names
+        if not model._is_plain:
+            if out:
+                raise ValueError("`out` needs a model whose inputs and outputs are plain tensors")
+            values = self._by_name(inputs)
+            self._last_run = None
+            results = model._opened.run_values(values, self._convert, None)
+            self._last_run = (None if model is self else model, values)
+            return Outputs(names, results)
         out = out or {}
         for name, target in out.items():
             if name not in names:
@@ -218,14 +276,14 @@ class Model:
         made = self._opened.decoder(operator.index(max_tokens), self._tensors(inputs or {}))
         return Decoder(made, max_tokens, self.device.host)
 
-    def explain(self, inputs: Mapping[str, Operand] | None = None) -> str:
+    def explain(self, inputs: Mapping[str, Any] | None = None) -> str:
         """Where each step runs, and why, for these inputs or else for the last run.
 
         Before the first run it takes zeros, with 1 for each free extent.
         """
-        run = self._last_run if inputs is None else (None, self._tensors(inputs))
-        selection, tensors = run or (None, self._zeros())
-        texts = (selection or self)._opened.explain(tensors)
+        run = self._last_run if inputs is None else (None, self._by_name(inputs))
+        selection, values = run or (None, self._zeros())
+        texts = (selection or self)._opened.explain(values, self._convert)
         if len(texts) == 1:
             return texts[0]
         return "".join(f"plan {i} of {len(texts)}\n{text}" for i, text in enumerate(texts, 1))
@@ -233,9 +291,9 @@ class Model:
     def _zeros(self) -> dict[str, Tensor]:
         made = {}
         for port in self.inputs:
-            if port.has_default:
+            if port.has_default or port.is_optional:
                 continue
-            if port.dtype is None or port.shape is None:
+            if port.dtype is None or port.shape is None or port.kind != "tensor":
                 raise ValueError(f"the model leaves {port} open; pass inputs to explain")
             shape = [1 if extent is None else extent for extent in port.shape]
             made[port.name] = zeros(shape, port.dtype, self.device.host)

@@ -1,6 +1,5 @@
 """ONNX Runtime's InferenceSession, so that `import opdock as onnxruntime` moves an application."""
 
-import contextlib
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -46,12 +45,20 @@ class NodeArg:
     shape: list[int | str | None]
 
 
+def _port_type_text(port: Port) -> str:
+    element = "string" if port.has_strings else port.code_type
+    text = f"tensor({element})" if element else _type_text(port.dtype)
+    if port.kind in ("map", "map_rows"):
+        text = f"map({'string' if port.has_string_keys else 'int64'},{text})"
+    if port.kind in ("sequence", "map_rows"):
+        text = f"seq({text})"
+    return f"optional({text})" if port.is_optional else text
+
+
 def _node_arg(port: Port) -> NodeArg:
     axes = zip(port.shape or (), port.dimension_names or (), strict=True)
     shape = [name if extent is None else extent for extent, name in axes]
-    return NodeArg(
-        port.name, f"tensor({port.code_type})" if port.code_type else _type_text(port.dtype), shape
-    )
+    return NodeArg(port.name, _port_type_text(port), shape if port.kind == "tensor" else [])
 
 
 @dataclass(frozen=True)
@@ -160,14 +167,17 @@ class InferenceSession:
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, Any],
         run_options: Any = None,
-    ) -> list[NDArray[Any]]:
+    ) -> list[Any]:
         """The named outputs, or else all. Work that they do not need is not done."""
         model = self.model._selected(output_names or None)
-        feed = {name: unwrap(value) for name, value in input_feed.items() if value is not None}
         cancellation = None if run_options is None else read_run_options(run_options)
-        with contextlib.nullcontext() if cancellation is None else cancellable(cancellation):
-            results = model._opened.run(model._tensors(feed), [None] * len(model.outputs))
-        return [_as_result(tensor) for tensor in results]
+        if cancellation is None:
+            return model._opened.run_values(dict(input_feed), self._convert, _as_result)
+        with cancellable(cancellation):
+            return model._opened.run_values(dict(input_feed), self._convert, _as_result)
+
+    def _convert(self, name: str, value: Any) -> Any:
+        return self.model._convert(name, unwrap(value))
 
     def get_inputs(self) -> list[NodeArg]:
         return [_node_arg(port) for port in self.model.inputs if not port.has_default]

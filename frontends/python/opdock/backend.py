@@ -15,6 +15,7 @@ from onnx.backend import base
 
 from opdock._core import Device
 from opdock._model import load
+from opdock._tensor import Tensor
 
 # The newest opset that opdock reads. The package `onnx` may know later ones.
 NEWEST_OPSET = 29
@@ -25,8 +26,9 @@ _NARROW = re.compile(r"float[468]_\w+|u?int[24]")
 class PreparedModel(base.BackendRep):
     def __init__(self, model: onnx.ModelProto, device: str) -> None:
         self.model = load(model.SerializeToString(), device)
-        self._input_types = {i.name: i.type.tensor_type.elem_type for i in model.graph.input}
-        self._output_types = {o.name: o.type.tensor_type.elem_type for o in model.graph.output}
+        self._input_types = {i.name: _element_type(i.type) for i in model.graph.input}
+        self._sequences = {port.name for port in self.model.inputs if port.kind == "sequence"}
+        self._output_types = {o.name: _element_type(o.type) for o in model.graph.output}
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes arrays by name, or in the order of the inputs that have no default."""
@@ -36,22 +38,32 @@ class PreparedModel(base.BackendRep):
             if len(values) != len(names):
                 raise ValueError(f"the model takes the inputs {names}, but got {len(values)}")
             inputs = dict(zip(names, values, strict=True))
-        results = self.model.run(
-            {
-                name: _as_codes(name, _as_array(x), self._input_types.get(name))
-                for name, x in inputs.items()
-            }
-        )
+        results = self.model.run({name: self._input(name, x) for name, x in inputs.items()})
         names = [port.name for port in self.model.outputs]
         outputs: tuple[Any, ...] = base.namedtupledict("Outputs", names)(
-            *(
-                _from_codes(
-                    np.require(results[name].numpy(), requirements="W"), self._output_types[name]
-                )
-                for name in names
-            )
+            *(self._output(name, results[name]) for name in names)
         )
         return outputs
+
+    def _input(self, name: str, value: Any) -> Any:
+        if name in self._sequences and isinstance(value, list):
+            return [_as_codes(name, _as_array(item), self._input_types[name]) for item in value]
+        return _as_codes(name, _as_array(value), self._input_types.get(name))
+
+    def _output(self, name: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._output(name, item) for item in value]
+        if not isinstance(value, Tensor):
+            return value
+        return _from_codes(np.require(value.numpy(), requirements="W"), self._output_types[name])
+
+
+def _element_type(declared: onnx.TypeProto) -> int:
+    """That of the tensors within a sequence or an optional, too."""
+    for container in ("optional_type", "sequence_type"):
+        if declared.HasField(container):
+            declared = getattr(declared, container).elem_type
+    return declared.tensor_type.elem_type
 
 
 def _as_array(value: Any) -> Any:

@@ -13,6 +13,16 @@
 /* Any number of threads may prepare and run one model at once. */
 typedef struct od_model od_model;
 
+/* Since ABI 1.1. What an input or an output is. */
+typedef uint32_t od_model_kind;
+enum {
+  OD_MODEL_TENSOR = 0,
+  OD_MODEL_SEQUENCE = 1, /* Of tensors. */
+  OD_MODEL_MAP = 2,
+  OD_MODEL_MAP_ROWS = 3, /* A sequence of maps with the same keys, as ZipMap gives. */
+  OD_MODEL_NONE = 4      /* An empty optional. No port has this kind. */
+};
+
 /* An input or output, as the file declares it. Valid while its model is. */
 typedef struct od_model_port {
   uint32_t struct_size;
@@ -27,7 +37,39 @@ typedef struct od_model_port {
   /* Since ABI 1.1. If its bytes are the codes of a narrow float, that type's name, such as
    * "float8e5m2"; else "". */
   const char* code_type;
+  /* Since ABI 1.1. Unless all four are 0, the port needs od_model_run_values. `dtype` and `shape`
+   * are then those of the tensors or values within, and `dtype` is 0 for strings. */
+  od_model_kind kind;
+  uint32_t is_optional; /* 1 if it may be empty, as such an input is when it is left out. */
+  uint32_t has_strings;
+  uint32_t has_string_keys;
 } od_model_port;
+
+/* Since ABI 1.1. Any bytes, as a rule UTF-8. In an output a zero follows them. */
+typedef struct od_model_string {
+  const char* bytes;
+  uint64_t byte_count;
+} od_model_string;
+
+/* Since ABI 1.1. An input or an output of any kind. For an input, all that it points to stays the
+ * caller's, and is needed only during the call. An output owns what it points to, and does not need
+ * its model; retain a tensor to keep it longer. */
+typedef struct od_model_value {
+  uint32_t struct_size;
+  od_model_kind kind;
+  /* 1 if the elements of `tensors` are i64 positions in `strings`; and the same for `keys`. */
+  uint32_t has_strings;
+  uint32_t has_string_keys;
+  /* A sequence has any number, and an empty optional none. Any other kind has one: for a map a
+   * list with the value of each key, and for OD_MODEL_MAP_ROWS a matrix of [maps, keys]. */
+  uint64_t tensor_count;
+  od_tensor* const* tensors;
+  uint64_t key_count;
+  const int64_t* keys;
+  /* An input may repeat a string. An output has each once. */
+  uint64_t string_count;
+  const od_model_string* strings;
+} od_model_value;
 
 /* Since ABI 1.1. What the file says about itself. Valid while its model is. A text that is absent
  * is "". All are UTF-8: a zero, or a byte that is not, is spelled as \xNN. */
@@ -109,6 +151,15 @@ OD_ONNX_API od_status* od_model_prepare(od_model* model, const char* const* name
 OD_ONNX_API od_status* od_model_run(od_model* model, const char* const* names,
                                     od_tensor* const* inputs, uint32_t input_count,
                                     od_tensor** outputs, uint32_t output_count);
+/* Since ABI 1.1. The same for inputs and outputs of any kind. Each of `outputs` gets a new value,
+ * which the caller destroys. Its tensors are on the model's device, or on that device's host if
+ * they hold positions of strings or the values of one map. */
+OD_ONNX_API od_status* od_model_run_values(od_model* model, const char* const* names,
+                                           const od_model_value* const* inputs,
+                                           uint32_t input_count, od_model_value** outputs,
+                                           uint32_t output_count);
+/* Since ABI 1.1. Only for a value that this library has made, or NULL. */
+OD_ONNX_API void od_model_value_destroy(od_model_value* value);
 
 /* One plan of a run. It and all that it points to are valid until the visitor returns. */
 typedef struct od_model_stage {
@@ -125,6 +176,11 @@ typedef od_status* od_model_visitor(void* context, const od_model_stage* stage);
 OD_ONNX_API od_status* od_model_walk(od_model* model, const char* const* names,
                                      od_tensor* const* inputs, uint32_t input_count,
                                      od_model_visitor* visitor, void* context);
+/* Since ABI 1.1. The same for inputs of any kind. */
+OD_ONNX_API od_status* od_model_walk_values(od_model* model, const char* const* names,
+                                            const od_model_value* const* inputs,
+                                            uint32_t input_count, od_model_visitor* visitor,
+                                            void* context);
 
 /* One text, or a batch of texts of one length, that a generative model continues. It
  * holds the KV cache, on the model's device. Any number of decoders may share a model and run at
@@ -157,5 +213,9 @@ OD_ONNX_API const char* od_onnx_supported_operator(uint32_t index, int64_t* sinc
 OD_ONNX_API od_status* od_onnx_read_tensor(const char* path, od_device* device, od_tensor** tensor);
 /* Since ABI 1.1. What od_model_port.code_type says, for such a file. The text is static. */
 OD_ONNX_API od_status* od_onnx_read_code_type(const char* path, const char** code_type);
+/* Since ABI 1.1. Reads a file that holds the TensorProto, SequenceProto or OptionalProto that
+ * `port` calls for. The caller destroys the value. */
+OD_ONNX_API od_status* od_onnx_read_value(const char* path, const od_model_port* port,
+                                          od_device* device, od_model_value** value);
 
 #endif

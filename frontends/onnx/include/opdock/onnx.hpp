@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <opdock/cpp/plan.hpp>
+#include <opdock/onnx_value.hpp>
 #include <span>
 #include <string>
 #include <vector>
@@ -106,6 +107,18 @@ class Model {
     });
   }
 
+  /// For a model whose inputs or outputs are strings, sequences, maps or optionals.
+  std::vector<ModelValue> run_values(const NamedValues& inputs) const {
+    const SplitValues split(inputs);
+    std::vector<od_model_value*> made(info().output_count);
+    std::vector<ModelValue> outputs;
+    outputs.reserve(made.size());
+    check(od_model_run_values(raw(), split.names.data(), split.values.data(), split.count(),
+                              made.data(), info().output_count));
+    for (od_model_value* value : made) outputs.push_back(detail::take_value(value));
+    return outputs;
+  }
+
   /// `inputs` are those that a decoder cannot supply, such as an encoder's output.
   Decoder decoder(int64_t max_tokens, const NamedTensors& inputs = {}) const {
     const Split split(inputs);
@@ -123,29 +136,24 @@ class Model {
   /// `visit` gives false to end the walk.
   void walk(const NamedTensors& inputs, std::function<bool(const Stage&)> visit) const {
     const Split split(inputs);
-    od_model_visitor* visitor = [](void* context, const od_model_stage* shown) {
-      return catch_as_status(od_status_create, [&] {
-        od_plan_retain(shown->plan);
-        Stage stage{Plan(shown->plan), {}, shown->is_whole != 0};
-        for (od_tensor* input : std::span(shown->inputs, stage.plan.info().input_count))
-          stage.inputs.push_back(Tensor::share(input));
-        if (!(*static_cast<decltype(visit)*>(context))(stage)) throw Error(OD_DECLINED, "");
-      });
-    };
-    check(od_model_walk(raw(), split.names.data(), split.tensors.data(), split.count(), visitor,
+    check(od_model_walk(raw(), split.names.data(), split.tensors.data(), split.count(), show_stage,
                         &visit));
+  }
+  /// The same for inputs of any kind. It is a template so that a braced list means the above.
+  void walk(const std::same_as<NamedValues> auto& inputs,
+            std::function<bool(const Stage&)> visit) const {
+    const SplitValues split(inputs);
+    check(od_model_walk_values(raw(), split.names.data(), split.values.data(), split.count(),
+                               show_stage, &visit));
   }
 
   /// Each plan that these inputs lead to, once, with its first inputs. The model is run only if it
   /// is several plans. A loop may make a plan in each round, hence `most`.
   std::vector<Stage> stages(const NamedTensors& inputs, size_t most = 100) const {
-    std::vector<Stage> found;
-    walk(inputs, [&](const Stage& stage) {
-      const auto is_same = [&](const Stage& other) { return other.plan.raw() == stage.plan.raw(); };
-      if (std::none_of(found.begin(), found.end(), is_same)) found.push_back(stage);
-      return !stage.is_whole && found.size() < most;
-    });
-    return found;
+    return find_stages(inputs, most);
+  }
+  std::vector<Stage> stages(const std::same_as<NamedValues> auto& inputs, size_t most = 100) const {
+    return find_stages(inputs, most);
   }
 
  private:
@@ -161,6 +169,43 @@ class Model {
     std::vector<const char*> names;
     std::vector<od_tensor*> tensors;
   };
+
+  struct SplitValues {
+    explicit SplitValues(const NamedValues& inputs) {
+      forms.reserve(inputs.size());
+      for (const auto& [name, value] : inputs) {
+        names.push_back(name.c_str());
+        values.push_back(&forms.emplace_back(value));
+      }
+    }
+    uint32_t count() const { return static_cast<uint32_t>(names.size()); }
+
+    std::vector<const char*> names;
+    std::vector<detail::RawModelValue> forms;
+    std::vector<const od_model_value*> values;
+  };
+
+  static od_status* show_stage(void* visit, const od_model_stage* shown) {
+    return catch_as_status(od_status_create, [&] {
+      od_plan_retain(shown->plan);
+      Stage stage{Plan(shown->plan), {}, shown->is_whole != 0};
+      for (od_tensor* input : std::span(shown->inputs, stage.plan.info().input_count))
+        stage.inputs.push_back(Tensor::share(input));
+      if (!(*static_cast<std::function<bool(const Stage&)>*>(visit))(stage))
+        throw Error(OD_DECLINED, "");
+    });
+  }
+
+  template <class Inputs>
+  std::vector<Stage> find_stages(const Inputs& inputs, size_t most) const {
+    std::vector<Stage> found;
+    walk(inputs, [&](const Stage& stage) {
+      const auto is_same = [&](const Stage& other) { return other.plan.raw() == stage.plan.raw(); };
+      if (std::none_of(found.begin(), found.end(), is_same)) found.push_back(stage);
+      return !stage.is_whole && found.size() < most;
+    });
+    return found;
+  }
 
   Model() = default;
 
@@ -186,6 +231,13 @@ inline Tensor read_onnx_tensor(const std::filesystem::path& file, Device device 
   const std::u8string path = file.u8string();
   return Tensor::adopt(detail::result_of<od_tensor*>(
       od_onnx_read_tensor, reinterpret_cast<const char*>(path.c_str()), device.raw()));
+}
+
+inline ModelValue read_onnx_value(const std::filesystem::path& file, const od_model_port& port,
+                                  Device device = {}) {
+  const std::u8string path = file.u8string();
+  return detail::take_value(detail::result_of<od_model_value*>(
+      od_onnx_read_value, reinterpret_cast<const char*>(path.c_str()), &port, device.raw()));
 }
 
 }  // namespace opdock
