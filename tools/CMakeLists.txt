@@ -24,8 +24,9 @@ target_link_libraries(opdock_entries PUBLIC opdock::opdock opdock_schema)
 opdock_compile_in_units(opdock_entries)
 
 add_library(opdock_inputs STATIC
-  inputs/input_dtype.cpp inputs/inputs.cpp inputs/made_up_inputs.cpp inputs/tensor_file.cpp)
-target_link_libraries(opdock_inputs PUBLIC opdock_files opdock::onnx)
+  inputs/input_dtype.cpp inputs/inputs.cpp inputs/made_up_inputs.cpp inputs/tensor_file.cpp
+  inputs/value_file.cpp)
+target_link_libraries(opdock_inputs PUBLIC opdock_files opdock::onnx PRIVATE nlohmann_json::nlohmann_json)
 opdock_compile_in_units(opdock_inputs)
 
 file(GLOB sources CONFIGURE_DEPENDS process/*.cpp process/${OPDOCK_SYSTEM}/*.cpp)
@@ -50,6 +51,7 @@ add_executable(opdock-command
   command/ops.cpp
   command/ops_model.cpp
   command/outlook.cpp
+  command/outputs.cpp
   command/primitives.cpp
   command/profile.cpp
   command/ranking.cpp

@@ -5,7 +5,7 @@
 #include <opdock/runtime.hpp>
 
 #include "command/commands.hpp"
-#include "command/report.hpp"
+#include "command/outputs.hpp"
 #include "entries/entries.hpp"
 #include "inputs/tensor_file.hpp"
 
@@ -135,7 +135,8 @@ int call_operator(const Options& options) {
   std::vector<std::string> outputs;
   outputs.reserve(schema.outputs.size());
   for (const schema::Output& output : schema.outputs) outputs.push_back(output.name);
-  report_outputs(outputs, op(args, {}, device), options.out);
+  const std::vector<Tensor> results = op(args, {}, device);
+  report_outputs(outputs, {results.begin(), results.end()}, options.out);
   return 0;
 }
 

@@ -17,6 +17,12 @@
 namespace opdock::tools {
 namespace {
 
+NamedTensors tensors_in(const NamedValues& values) {
+  NamedTensors tensors;
+  for (const auto& [name, value] : values) tensors.emplace(name, value.tensor());
+  return tensors;
+}
+
 template <class Work>
 double milliseconds_of(const Work& work) {
   const auto start = std::chrono::steady_clock::now();
@@ -38,7 +44,7 @@ class Generation {
         count_(options.generate != 0 ? options.generate : 32),
         host_(model.device().host()),
         decoder_(model.decoder(std::ssize(prompt_) + count_,
-                               read_inputs(model, options.assignments, &std::cerr))) {
+                               tensors_in(read_inputs(model, options.assignments, &std::cerr)))) {
     // Every vocabulary has the first few ids.
     for (size_t i = 0; i < prompt_.size(); ++i) prompt_[i] = static_cast<int64_t>(1 + i * i % 29);
   }

@@ -135,7 +135,7 @@ void add_steps(const Model::Stage& stage, Device device, Survey& survey) {
 
 }  // namespace
 
-Survey survey_detours(const Model& model, const NamedTensors& inputs) {
+Survey survey_detours(const Model& model, const NamedValues& inputs) {
   Survey survey;
   for (const Model::Stage& stage : model.stages(inputs)) add_steps(stage, model.device(), survey);
   return survey;

@@ -36,6 +36,6 @@ struct Survey {
 
 /// Runs each step by itself and waits for it, so that a device with streams is timed too. A loop's
 /// body counts once.
-Survey survey_detours(const Model& model, const NamedTensors& inputs);
+Survey survey_detours(const Model& model, const NamedValues& inputs);
 
 }  // namespace opdock::tools

@@ -56,9 +56,10 @@ void add_out(CLI::App* command, Options& options) {
 
 CLI::Option* add_input(CLI::App* command, Options& options) {
   return command
-      ->add_option("--input", options.assignments,
-                   "One of the model's inputs, from .npy, .npz or .pb; repeat for each. An .npz "
-                   "without NAME= gives all its arrays")
+      ->add_option(
+          "--input", options.assignments,
+          "One of the model's inputs, from .npy, .npz or .pb, or a map from .json; repeat for "
+          "each. An .npz without NAME= gives all its arrays")
       ->type_name("[NAME=]FILE")
       ->allow_extra_args(false);
 }

@@ -9,6 +9,7 @@
 
 #include "command/commands.hpp"
 #include "command/compare.hpp"
+#include "command/outputs.hpp"
 #include "command/profile.hpp"
 #include "command/report.hpp"
 #include "files/file.hpp"
@@ -51,7 +52,7 @@ class Session {
   double run() {
     outputs_.clear();
     const Clock::time_point start = Clock::now();
-    outputs_ = model_.run(inputs_);
+    outputs_ = model_.run_values(inputs_);
     device().synchronize();
     return milliseconds_since(start);
   }
@@ -89,8 +90,8 @@ class Session {
   Clock::time_point start_;
   Model model_;
   std::optional<Device> rival_;
-  NamedTensors inputs_;
-  std::vector<Tensor> outputs_;
+  NamedValues inputs_;
+  std::vector<ModelValue> outputs_;
   double load_ms_ = 0;
 };
 

@@ -78,7 +78,7 @@ void print(const std::vector<Advice>& ranking, double total_ms) {
 int check_model(const Options& options) {
   const Model model(Path(options.subject),
                     {open_device(options), 0, Fallback::allow, !options.no_rewrites});
-  NamedTensors inputs = read_inputs(model, options.assignments, &std::cerr);
+  NamedValues inputs = read_inputs(model, options.assignments, &std::cerr);
   make_up_inputs(model, options.shapes, inputs, &std::cerr);
   const Outlook outlook = outlook_of(model, inputs);
   if (!options.json) std::cout << outlook.text(model.device()) << std::flush;

@@ -25,7 +25,7 @@ bool lacks_room(const od_decision& decision) {
   return std::string_view(decision.reasons).starts_with("memory:");
 }
 
-Outlook outlook_of(const Model& model, const NamedTensors& inputs) {
+Outlook outlook_of(const Model& model, const NamedValues& inputs) {
   Outlook outlook;
   model.walk(inputs, [&](const Model::Stage& stage) {
     outlook.is_one_plan = stage.is_whole;

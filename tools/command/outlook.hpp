@@ -21,6 +21,6 @@ struct Outlook {
 bool lacks_room(const od_decision& decision);
 
 /// Prepares the model, and throws whatever keeps it from running.
-Outlook outlook_of(const Model& model, const NamedTensors& inputs);
+Outlook outlook_of(const Model& model, const NamedValues& inputs);
 
 }  // namespace opdock::tools

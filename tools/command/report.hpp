@@ -1,8 +1,7 @@
-// What the subcommands print and store.
+// What the subcommands share in their reports.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
-#include <opdock/cpp/tensor.hpp>
 #include <string>
 #include <vector>
 
@@ -15,9 +14,5 @@ inline constexpr int report_version = 1;
 
 using Table = std::vector<std::vector<std::string>>;
 void print_table(const Table& rows);
-
-/// Stores the outputs under `folder`; if that is empty, prints a summary of each.
-void report_outputs(const std::vector<std::string>& names, const std::vector<Tensor>& tensors,
-                    const std::string& folder);
 
 }  // namespace opdock::tools

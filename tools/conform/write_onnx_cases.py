@@ -19,21 +19,26 @@ DataSets = Sequence[tuple[Sequence[Any], Sequence[Any]]]
 
 
 def node_cases() -> Iterator[tuple[str, onnx.ModelProto, DataSets]]:
-    """The name, model and data of each test whose inputs and outputs are all tensors."""
+    """The name, model and data of each test."""
     # Many tests overflow or divide by zero on purpose.
     with warnings.catch_warnings(action="ignore"):
         cases: list[TestCase] = collect_testcases()
     for case in cases:
         assert case.model is not None and case.data_sets is not None
-        ports = [*case.model.graph.input, *case.model.graph.output]
-        if all(port.type.HasField("tensor_type") for port in ports):
-            yield case.name, case.model, case.data_sets
+        yield case.name, case.model, case.data_sets
 
 
-def as_tensor(value: Any) -> onnx.TensorProto:
-    if isinstance(value, onnx.TensorProto):
-        return value
-    return numpy_helper.from_array(np.asarray(value))
+def serialized(value: Any, declared: onnx.TypeProto) -> bytes:
+    message: onnx.TensorProto | onnx.SequenceProto | onnx.OptionalProto
+    if declared.HasField("sequence_type"):
+        message = numpy_helper.from_list(value)
+    elif declared.HasField("optional_type"):
+        message = numpy_helper.from_optional(value)
+    elif isinstance(value, onnx.TensorProto):
+        message = value
+    else:
+        message = numpy_helper.from_array(np.asarray(value))
+    return message.SerializeToString()
 
 
 def write_case(folder: Path, model: onnx.ModelProto, data: DataSets) -> None:
@@ -42,9 +47,10 @@ def write_case(folder: Path, model: onnx.ModelProto, data: DataSets) -> None:
     for number, (inputs, outputs) in enumerate(data):
         data_set = folder / f"test_data_set_{number}"
         data_set.mkdir(exist_ok=True)
-        for role, values in (("input", inputs), ("output", outputs)):
-            for index, value in enumerate(values):
-                onnx.save_tensor(as_tensor(value), data_set / f"{role}_{index}.pb")
+        roles = [("input", inputs, model.graph.input), ("output", outputs, model.graph.output)]
+        for role, values, ports in roles:
+            for index, (value, port) in enumerate(zip(values, ports, strict=True)):
+                (data_set / f"{role}_{index}.pb").write_bytes(serialized(value, port.type))
 
 
 def main() -> None:

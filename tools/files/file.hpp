@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <opdock/error.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,16 @@
 #include "system/replacement.hpp"
 
 namespace opdock::tools {
+
+/// Runs `body`, and puts "place: " before the message of an Error that it throws.
+template <class Body>
+auto naming(const std::string& place, const Body& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    throw Error(error.code(), place + ": " + error.what());
+  }
+}
 
 std::string read_file(const Path& path);
 /// Throws as read_file would, for a file that a library is to read.

@@ -5,25 +5,12 @@
 #include <map>
 
 #include "files/file.hpp"
-#include "files/npy.hpp"
 
 #ifdef OPDOCK_HAS_MINIZIP
 #include <minizip/unzip.h>
 #endif
 
 namespace opdock::tools {
-namespace {
-
-template <class Body>
-auto naming(const std::string& place, const Body& body) {
-  try {
-    return body();
-  } catch (const Error& error) {
-    throw Error(error.code(), fmt::format("{}: {}", place, error.what()));
-  }
-}
-
-}  // namespace
 
 #ifdef OPDOCK_HAS_MINIZIP
 
@@ -163,6 +150,11 @@ Tensor NpzFile::read(const std::string& name, Device device) {
     std::string content = archive_->unpack(name);
     return parse_npy(content, device);
   });
+}
+
+StringArray NpzFile::read_strings(const std::string& name) {
+  return naming(fmt::format("{}: the array '{}'", path_, name),
+                [&] { return parse_npy_strings(archive_->unpack(name)); });
 }
 
 }  // namespace opdock::tools

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "files/path.hpp"
+#include "files/npy.hpp"
 
 namespace opdock::tools {
 
@@ -20,6 +20,7 @@ class NpzFile {
   std::vector<std::string> names() const;
   /// `name` is one of those.
   Tensor read(const std::string& name, Device device);
+  StringArray read_strings(const std::string& name);
 
  private:
   class Archive;

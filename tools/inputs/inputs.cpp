@@ -6,6 +6,7 @@
 #include "inputs/input_dtype.hpp"
 #include "inputs/tensor_file.hpp"
 #include "inputs/usage_error.hpp"
+#include "inputs/value_file.hpp"
 
 namespace opdock::tools {
 namespace {
@@ -31,39 +32,44 @@ size_t find_equals(const Model& model, const std::string& assignment) {
   return first;
 }
 
-std::string_view code_type_for(const Model& model, const std::string& name) {
+/// For an unknown name, a plain one, so that the run can say what the model takes.
+od_model_port port_for(const Model& model, const std::string& name) {
   for (const od_model_port* port : model.inputs()) {
-    if (name == port->name) return port->code_type;
+    if (name == port->name) return *port;
   }
-  return "";
+  od_model_port plain{};
+  plain.name = name.c_str();
+  plain.code_type = "";
+  return plain;
 }
 
 }  // namespace
 
-NamedTensors read_inputs(const Model& model, const std::vector<std::string>& assignments,
-                         std::ostream* log) {
-  NamedTensors inputs;
-  const auto add = [&](const std::string& name, const Tensor& tensor) {
-    if (!inputs.emplace(name, tensor).second)
+NamedValues read_inputs(const Model& model, const std::vector<std::string>& assignments,
+                        std::ostream* log) {
+  NamedValues inputs;
+  const auto add = [&](const std::string& name, ModelValue value) {
+    if (!inputs.emplace(name, std::move(value)).second)
       throw UsageError(fmt::format("the input '{}' is given twice; keep one", name));
   };
   for (const std::string& assignment : assignments) {
     const size_t equals = find_equals(model, assignment);
     if (equals == std::string::npos) {
       NpzFile archive(assignment);
-      for (const std::string& name : archive.names()) add(name, archive.read(name, model.device()));
+      for (const std::string& name : archive.names())
+        add(name, read_archived_value(archive, name, port_for(model, name), model.device()));
     } else {
       const std::string name = assignment.substr(0, equals);
-      add(name, read_tensor_file(assignment.substr(equals + 1), name, model.device(),
-                                 code_type_for(model, name)));
+      add(name,
+          read_value_file(assignment.substr(equals + 1), port_for(model, name), model.device()));
     }
   }
   for (const od_model_port* port : model.inputs()) {
     const auto input = inputs.find(port->name);
     // A number that was converted to a byte would be read as the code of another number.
-    if (input != inputs.end() && port->dtype != 0 && *port->code_type == '\0')
-      input->second =
-          convert_input(input->second, static_cast<DType>(port->dtype), port->name, log);
+    if (input == inputs.end() || port->dtype == 0 || *port->code_type != '\0') continue;
+    for (Tensor& tensor : input->second.tensors)
+      tensor = convert_input(tensor, static_cast<DType>(port->dtype), port->name, log);
   }
   return inputs;
 }

@@ -30,7 +30,7 @@ Shape parse_extents(std::string_view text, const std::string& assignment) {
 
 std::map<std::string, Shape> parse_shapes(const Model& model,
                                           const std::vector<std::string>& assignments,
-                                          const NamedTensors& given) {
+                                          const NamedValues& given) {
   std::map<std::string, Shape> shapes;
   for (const std::string& assignment : assignments) {
     const size_t equals = assignment.rfind('=');
@@ -86,14 +86,23 @@ Tensor made_up(const od_model_port& port, const Shape& shape, Device device) {
 
 }  // namespace
 
-void make_up_inputs(const Model& model, const std::vector<std::string>& shapes,
-                    NamedTensors& inputs, std::ostream* log) {
+void make_up_inputs(const Model& model, const std::vector<std::string>& shapes, NamedValues& inputs,
+                    std::ostream* log) {
   const std::map<std::string, Shape> wanted = parse_shapes(model, shapes, inputs);
   for (const od_model_port* port : model.inputs()) {
     const auto found = wanted.find(port->name);
-    if (inputs.contains(port->name) || (port->has_default != 0 && found == wanted.end())) continue;
+    if (inputs.contains(port->name) ||
+        ((port->has_default != 0 || port->is_optional != 0) && found == wanted.end()))
+      continue;
+    if (port->kind != OD_MODEL_TENSOR || port->has_strings != 0) {
+      throw Error(OD_INVALID_ARGUMENT,
+                  fmt::format("only tensors of numbers are made up, but the model takes {}; add "
+                              "--input {}=FILE",
+                              port->text, port->name));
+    }
     const Shape shape = found != wanted.end() ? found->second : smallest_shape(*port);
-    const Tensor& input = inputs[port->name] = made_up(*port, shape, model.device());
+    const Tensor input = made_up(*port, shape, model.device());
+    inputs[port->name] = input;
     if (log == nullptr) continue;
     *log << fmt::format("opdock: made up the input {}: {}{}\n", port->name, name_of(input.dtype()),
                         to_string(input.shape()));

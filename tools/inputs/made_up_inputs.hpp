@@ -11,7 +11,7 @@ namespace opdock::tools {
 /// Adds each input that the model needs and `inputs` lacks, and names it in `log` if there is one.
 /// `shapes` are such as NAME=1x128; without one, free extents are 1. The values are the same in
 /// every run.
-void make_up_inputs(const Model& model, const std::vector<std::string>& shapes,
-                    NamedTensors& inputs, std::ostream* log);
+void make_up_inputs(const Model& model, const std::vector<std::string>& shapes, NamedValues& inputs,
+                    std::ostream* log);
 
 }  // namespace opdock::tools

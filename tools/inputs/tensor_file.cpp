@@ -6,7 +6,6 @@
 #include <opdock/onnx.hpp>
 
 #include "files/npy.hpp"
-#include "files/npz.hpp"
 
 namespace opdock::tools {
 
@@ -25,9 +24,13 @@ Tensor read_tensor_file(const Path& path, const std::string& name, Device device
   }
   if (!is_npz(path)) return read_npy(path, device);
   NpzFile archive(path);
+  return archive.read(array_for(archive, path, name), device);
+}
+
+std::string array_for(const NpzFile& archive, const Path& path, const std::string& name) {
   const std::vector<std::string> names = archive.names();
-  if (names.size() == 1) return archive.read(names[0], device);
-  if (std::ranges::binary_search(names, name)) return archive.read(name, device);
+  if (names.size() == 1) return names[0];
+  if (std::ranges::binary_search(names, name)) return name;
   throw Error(OD_INVALID_ARGUMENT,
               fmt::format("{0}: it has no array named '{1}', but '{2}'; write it with "
                           "numpy.savez(file, {1}=array)",

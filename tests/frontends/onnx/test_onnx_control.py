@@ -225,9 +225,9 @@ def test_a_shape_may_be_computed_from_data(agrees, explain):
 
 
 def test_all_that_subgraphs_lack_is_named_at_load(refusal):
-    nodes = [branch("c", [node("SequenceEmpty", [], ["a"])], [node("StringSplit", ["x"], ["b"])])]
+    nodes = [branch("c", [node("ImageDecoder", ["x"], ["a"])], [node("StringSplit", ["x"], ["b"])])]
     message = refusal(model_of(nodes, {"x": X, "c": TRUE}))
-    assert "SequenceEmpty, in node a" in message
+    assert "ImageDecoder, in node a" in message
     assert "StringSplit, in node b" in message
 
 

@@ -156,7 +156,7 @@ def test_a_broken_graph_is_refused(nodes, problem, refusal):
             helper.make_tensor_value_info("x", TensorProto.COMPLEX64, [2]),
             "the element type complex64",
         ),
-        (helper.make_tensor_sequence_value_info("x", TensorProto.FLOAT, [2]), "sequences"),
+        (helper.make_sparse_tensor_value_info("x", TensorProto.FLOAT, [2]), "a sparse tensor"),
     ],
 )
 def test_an_input_of_an_unsupported_type_is_named(declaration, problem, refusal):

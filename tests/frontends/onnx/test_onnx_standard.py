@@ -25,10 +25,14 @@ COUNTED_TYPES = {
 
 
 @pytest.fixture(scope="module")
-def counted(build_dir):
-    """The node tests whose inputs and outputs are all plain tensors."""
+def graphs(build_dir):
     files = written_cases(build_dir).glob("node/*/model.onnx")
-    graphs = {path.parent.name: onnx.load(path).graph for path in files}
+    return {path.parent.name: onnx.load(path).graph for path in files}
+
+
+@pytest.fixture(scope="module")
+def counted(graphs):
+    """The node tests whose inputs and outputs are all plain tensors."""
     return {
         name
         for name, graph in graphs.items()
@@ -74,6 +78,17 @@ def test_cpu_passes_all_with_narrow_types(cases_on):
     narrow = {name for name in cases_on("cpu") if re.search("(?i)e[2458]m[0-3]|int[24]", name)}
     assert len(narrow) >= 150
     assert narrow <= having(cases_on("cpu"), "passed")
+
+
+def test_cpu_passes_all_with_sequences_or_optionals(cases_on, graphs):
+    with_containers = {
+        name
+        for name, graph in graphs.items()
+        if any(not port.type.HasField("tensor_type") for port in [*graph.input, *graph.output])
+        or any(re.search("^Sequence|^Optional|(To|From)Sequence", n.op_type) for n in graph.node)
+    }
+    assert len(with_containers) >= 35
+    assert with_containers <= having(cases_on("cpu"), "passed")
 
 
 def test_the_reference_passes_the_same(cases_on):
@@ -130,8 +145,9 @@ def support_page(supported, cases, counted):
         " integers, f16, f32 and f64",
         f"as inputs and outputs. `cpu` passes {len(counted) - len(remaining):,} of them, with a"
         " relative tolerance of 1e-3 and an absolute one",
-        f"of 1e-6. Of the {len(cases) - len(counted):,} with other tensors, such as bf16,"
-        " [narrow types](onnx.md#narrow-types) and strings, it passes"
+        f"of 1e-6. Of the {len(cases) - len(counted):,} with other values, such as bf16,"
+        " [narrow types](onnx.md#narrow-types) and [strings, sequences and optionals]"
+        "(onnx-values.md), it passes"
         f" {len(having(cases, 'passed') - counted):,}.",
         f"These are the {len(remaining)} on plain tensors that do not pass:",
         "",

@@ -15,11 +15,16 @@ namespace fs = std::filesystem;
 constexpr double relative_error = 1e-3;
 constexpr double absolute_error = 1e-6;
 
-std::vector<Tensor> read_all(const fs::path& set, std::string_view role, Device host) {
-  std::vector<Tensor> tensors;
-  for (fs::path file; fs::exists(file = set / fmt::format("{}_{}.pb", role, tensors.size()));)
-    tensors.push_back(read_onnx_tensor(file, host));
-  return tensors;
+std::vector<fs::path> files_of(const fs::path& set, std::string_view role) {
+  std::vector<fs::path> files;
+  for (fs::path file; fs::exists(file = set / fmt::format("{}_{}.pb", role, files.size()));)
+    files.push_back(file);
+  return files;
+}
+
+/// A plain port may declare no type, so its file alone decides.
+ModelValue read_for(const od_model_port& port, const fs::path& file, Device host) {
+  return is_plain_tensor(port) ? read_onnx_tensor(file, host) : read_onnx_value(file, port, host);
 }
 
 /// What a device's stated precision adds for every element: a share of the largest one, since a sum
@@ -64,28 +69,45 @@ void compare(const std::string& name, const Tensor& expected, const Tensor& actu
   }
 }
 
+void compare(const std::string& name, const ModelValue& expected, const ModelValue& actual,
+             const od_device_info& device, Excuse* excuse) {
+  require(actual.kind == expected.kind, "{} is {}empty, unlike what is expected", name,
+          actual.kind == OD_MODEL_NONE ? "" : "not ");
+  require(actual.tensors.size() == expected.tensors.size(), "{} has {} tensors, but should have {}",
+          name, actual.tensors.size(), expected.tensors.size());
+  for (size_t i = 0; i < actual.tensors.size(); ++i) {
+    // Strings are numbered as they first appear, so equal ones have equal positions.
+    compare(actual.kind == OD_MODEL_SEQUENCE ? fmt::format("tensor {} of {}", i, name) : name,
+            expected.tensors[i], actual.tensors[i], device, excuse);
+  }
+  require(actual.strings == expected.strings, "{} has other strings than it should", name);
+}
+
 void run_set(const Subject& subject, const Model& model, const fs::path& set, Result& result,
              Excuse* excuse) {
   const std::string label = set.filename().string();
-  const std::vector<Tensor> given = read_all(set, "input", subject.reference);
-  const std::vector<Tensor> expected = read_all(set, "output", subject.reference);
-  NamedTensors inputs;
+  const std::vector<fs::path> given = files_of(set, "input");
+  const std::vector<fs::path> expected = files_of(set, "output");
+  NamedValues inputs;
   // The files leave out the inputs that have defaults, unless there are enough for those too.
   for (const od_model_port* port : model.inputs()) {
     const size_t next = inputs.size();
     if (next < given.size() && (port->has_default == 0 || given.size() == model.inputs().size()))
-      inputs[port->name] = given[next];
+      inputs[port->name] = read_for(*port, given[next], subject.reference);
   }
   require(inputs.size() == given.size() && expected.size() == model.outputs().size(),
           "{} has {} inputs and {} outputs, but the model has {} and {}", label, given.size(),
           expected.size(), model.inputs().size(), model.outputs().size());
   for (const Model::Stage& stage : model.stages(inputs))
     note_routes(subject, stage.plan.explain(), result);
-  const std::vector<Tensor> outputs = model.run(inputs);
+  const std::vector<ModelValue> outputs = model.run_values(inputs);
   ++result.trials;
-  for (size_t i = 0; i < outputs.size(); ++i)
-    compare(fmt::format("'{}' in {}", model.outputs()[i]->name, label), expected[i], outputs[i],
-            model.device().info(), excuse);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const od_model_port& port = *model.outputs()[i];
+    compare(fmt::format("'{}' in {}", port.name, label),
+            read_for(port, expected[i], subject.reference), outputs[i], model.device().info(),
+            excuse);
+  }
 }
 
 void run_model(const Subject& subject, const fs::path& folder, CaseRun& run) {

@@ -39,7 +39,7 @@ std::optional<GivenCall> without_values(const od_recorded_call& call, const sche
 std::vector<ModelCall> calls_of(const Subject& subject, const ModelSetup& setup) {
   const Model model(tools::Path(setup.file),
                     {.device = subject.device, .fallback = Fallback::allow});
-  NamedTensors inputs = tools::read_inputs(model, setup.inputs, nullptr);
+  NamedValues inputs = tools::read_inputs(model, setup.inputs, nullptr);
   tools::make_up_inputs(model, setup.shapes, inputs, nullptr);
   std::vector<ModelCall> calls;
   for (const Model::Stage& stage : model.stages(inputs)) {
