@@ -38,7 +38,7 @@ def serialized(value: Any, declared: onnx.TypeProto) -> bytes:
         message = value
     else:
         message = numpy_helper.from_array(np.asarray(value))
-    return message.SerializeToString()
+    return bytes(message.SerializeToString())
 
 
 def write_case(folder: Path, model: onnx.ModelProto, data: DataSets) -> None:

@@ -126,10 +126,14 @@ Results one_hot_encoder(const NodeCall& call) {
                                 ? codes_of(call, "cats_strings")
                                 : tensor(call.integers("cats_int64s"), call.host());
   const int64_t count = categories.element_count();
-  Tensor positions = position_among(categories, as_dtype(call.input(0), DType::i64));
-  // An unknown category has the position `count`, which is out of this list's range.
-  if (!call.flag("zeros", true)) positions = take(iota(count, DType::i64, call.host()), positions);
-  return {cast(one_hot(positions, count), DType::f32)};
+  std::vector<int64_t> shape = call.input(0).shape().to_vector();
+  shape.push_back(1);
+  Tensor columns = reshape(position_among(categories, as_dtype(call.input(0), DType::i64)), shape);
+  // An unknown category has the column `count`. That is out of range, unless it is to give zeros.
+  const Tensor marks = cast(less(columns, count), DType::f32);
+  if (call.flag("zeros", true)) columns = minimum(columns, count - 1);
+  shape.back() = count;
+  return {scatter(expand(call.scalar(0, DType::f32), shape), columns, marks, -1)};
 }
 
 }  // namespace

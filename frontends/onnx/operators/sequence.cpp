@@ -94,7 +94,10 @@ NodeValue split_to_sequence(const NodeCall& call) {
   const auto axis = static_cast<int64_t>(axis_index(call.integer("axis", 0), x.rank()));
   const std::vector<int64_t> lengths = part_lengths(call, x.shape()[axis]);
   if (x.is_placeholder() && lengths.size() > most_traced_parts) return {};
-  const bool keeps_axis = call.value(1) || call.flag("keepdims", true);
+  // The standard ignores keepdims beside a split, but PyTorch writes unbind with a split of 1.
+  const bool splits_singly =
+      !call.value(1) || (call.value(1).shape().empty() && call.known_integers(1)[0] == 1);
+  const bool keeps_axis = !splits_singly || call.flag("keepdims", true);
   std::vector<Tensor> parts;
   parts.reserve(lengths.size());
   int64_t start = 0;

@@ -1,5 +1,5 @@
-// The tree is weight-balanced, with the parameters 3 and 2. Hirai and Yamamoto (2011) prove that
-// one single or double rotation at each level then restores the balance after an edit.
+// The tree is weight-balanced: no side weighs over three times the other. After an edit, one single
+// or double rotation at each level restores that.
 #include "operators/tensor_sequence.hpp"
 
 #include <fmt/core.h>

@@ -255,8 +255,11 @@ class Executor final : public LoopBody {
     const Stage& stage = *stage_;
     // The results of the last round go first, so that the plan can have their memory.
     for (const ValueId value : stage.results) variables_[value].set(Tensor());
-    plan_outputs_.assign(stage.plan ? stage.plan->info().output_count : 0, nullptr);
+    size_t count = stage.results.size();
+    for (const Stage::SequenceResult& result : stage.sequence_results) count += result.length;
+    plan_outputs_.assign(count, nullptr);
     for (const Stage::DirectOutput& direct : stage.direct_outputs) {
+      if (destinations.empty()) break;
       const Tensor& destination = destinations[direct.output];
       if (!destination || destination.dtype() != direct.dtype ||
           destination.shape() != Ints(direct.shape))

@@ -353,8 +353,7 @@ class Tracer {
     return true;
   }
 
-  /// Sorts the live values into the stage's lists, and gives the tensors that the plan must
-  /// compute.
+  /// Sorts the live values into the stage's lists, and gives the tensors that the plan computes.
   std::vector<Tensor> hand_on_live_values() {
     Stage& stage = builder_.stage;
     std::vector<Tensor> outputs;

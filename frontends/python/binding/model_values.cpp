@@ -12,7 +12,7 @@ namespace opdock::python {
 namespace {
 
 /// Up to this size, copying an array costs less than sharing its memory.
-constexpr size_t most_copied_bytes = 16384;
+constexpr size_t most_copied_bytes = size_t{128} << 10;
 
 /// They are kept for good.
 struct {
@@ -74,14 +74,15 @@ Tensor add_strings(const ArrayBuffer& objects, ModelValue& value, Device host) {
 }
 
 /// Absent unless the object is taken as it is. Sets `has_strings` for an array of those.
-Tensor tensor_for(nb::handle object, ModelValue& value, bool& has_strings, Device host) {
+Tensor tensor_for(nb::handle object, ModelValue& value, bool& has_strings, Device host,
+                  size_t most_bytes) {
   if (!object.type().is(numpy.array_class)) return Tensor::share(tensor_in(object));
   const ArrayBuffer buffer(object, PyBUF_FORMAT);
   if (!buffer) return {};
   has_strings = buffer.format() == "O";
   if (has_strings) return add_strings(buffer, value, host);
   const std::span bytes = buffer.as<const std::byte>();
-  if (bytes.size() > most_copied_bytes) return {};
+  if (bytes.size() > most_bytes) return {};
   for (const NamedDType& named : all_dtypes) {
     const char* format = buffer_format(named.dtype);
     if (format != nullptr && buffer.format() == format)
@@ -94,7 +95,7 @@ Tensor tensor_for(nb::handle object, ModelValue& value, bool& has_strings, Devic
 ModelValue converted_value(const std::string& name, nb::handle object, Device host) {
   ModelValue value;
   const auto part = [&](nb::handle item, bool& has_strings) {
-    if (Tensor made = tensor_for(item, value, has_strings, host)) return made;
+    if (Tensor made = tensor_for(item, value, has_strings, host, SIZE_MAX)) return made;
     throw nb::type_error(("input '" + name + "' must hold only str or bytes").c_str());
   };
   if (nb::isinstance<nb::tuple>(object)) {
@@ -197,7 +198,7 @@ NamedValues values_in(const nb::dict& inputs, nb::handle convert, Device host) {
     if (!nb::isinstance<nb::str>(key)) throw nb::type_error("pass the inputs by name");
     const auto name = nb::cast<std::string>(key);
     ModelValue& value = values[name];
-    if (Tensor tensor = tensor_for(object, value, value.has_strings, host)) {
+    if (Tensor tensor = tensor_for(object, value, value.has_strings, host, most_copied_bytes)) {
       value.kind = OD_MODEL_TENSOR;
       value.tensors.push_back(std::move(tensor));
     } else {

@@ -11,8 +11,8 @@ namespace opdock::python {
 void find_numpy();
 
 /// Leaves out the entries that are None. A tensor, a small array or an array of str is taken as it
-/// is. For anything else, `convert(name, object)` must give one of those, a list of them for a
-/// sequence, or a tuple of the keys and the values of a map.
+/// is. For anything else, `convert(name, object)` must give a tensor or an array, a list of
+/// them for a sequence, or a tuple of the keys and the values of a map.
 NamedValues values_in(const nb::dict& inputs, nb::handle convert, Device host);
 
 /// Strings become arrays of str. Other tensors stay tensors if `to_array` is None, and else become

@@ -102,7 +102,9 @@ class Operator:
     def run(self, args: tuple[object, ...], out: object, device: DeviceLike) -> Any: ...
     def explain(self, args: tuple[object, ...], out: object, device: DeviceLike) -> str: ...
 
-_Port = tuple[str, DType | None, tuple[int, ...] | None, bool, str, list[str], str, int, bool, bool, bool]
+_Port = tuple[
+    str, DType | None, tuple[int, ...] | None, bool, str, list[str], str, int, bool, bool, bool
+]
 
 class Model:
     def __init__(
@@ -129,7 +131,9 @@ class Model:
         to_array: Callable[[Tensor], Any] | None,
         /,
     ) -> list[Any]: ...
-    def explain(self, inputs: dict[str, Any], convert: Callable[[str, Any], Any], /) -> list[str]: ...
+    def explain(
+        self, inputs: dict[str, Any], convert: Callable[[str, Any], Any], /
+    ) -> list[str]: ...
     def decoder(self, max_tokens: int, inputs: dict[str, Tensor], /) -> Decoder: ...
 
 class Decoder:

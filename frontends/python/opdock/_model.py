@@ -141,6 +141,15 @@ def _select(name: str, opened: _core.Model, outputs: tuple[str, ...]) -> "Model"
     return Model(name, opened.select(outputs))
 
 
+def _keys_of(port: Port, entries: Mapping[Any, Any]) -> Any:
+    if port.has_string_keys:
+        return np.array(list(entries), object)
+    try:
+        return np.array(list(map(operator.index, entries)), np.int64)
+    except TypeError:
+        raise TypeError(f"input {port} takes a dict whose keys are integers") from None
+
+
 def _as_names(outputs: Sequence[str]) -> tuple[str, ...]:
     if isinstance(outputs, str):
         raise TypeError(f"pass a list of the outputs' names, such as [{outputs!r}]")
@@ -204,12 +213,13 @@ class Model:
             return [self._elements(name, item) for item in value]
         if not isinstance(value, Mapping):
             raise TypeError(f"input {port} takes a dict, not {type(value).__name__}")
-        values = self._elements(name, list(value.values()))
-        if port.has_string_keys:
-            return np.array(list(value), object), values
-        if not all(isinstance(key, (int, np.integer)) for key in value):
-            raise TypeError(f"input {port} takes a dict whose keys are integers")
-        return asarray(list(value), DType.i64, self._home), values
+        return _keys_of(port, value), self._map_values(port, list(value.values()))
+
+    def _map_values(self, port: Port, values: list[Any]) -> Any:
+        # The usual case, which must not cost more than a small model's run.
+        if port.dtype is DType.f32 and set(map(type, values)) <= {int, float}:
+            return np.array(values, np.float32)
+        return self._elements(port.name, values)
 
     def _elements(self, name: str, value: Any) -> Any:
         port = self._ports.get(name)

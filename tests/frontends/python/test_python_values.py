@@ -117,6 +117,12 @@ REALS = np.array([0.5, -0.0, np.nan, 3, -np.inf, 2.5, 1], np.float32)
             REALS,
             4,
         ),
+        (
+            "float int64",
+            "LabelEncoder<keys_floats = [3.0, 1e-9, 0.0, -inf], values_int64s = [1, 2, 3, 4]>",
+            REALS,
+            2,
+        ),
         ("string int64", 'CategoryMapper<cats_strings = ["b"], cats_int64s = [3]>', WORDS, 1),
         ("int64 string", 'CategoryMapper<cats_strings = ["b"], cats_int64s = [3]>', NUMBERS, 1),
         ("string float", 'OneHotEncoder<cats_strings = ["é", "", "a"]>', WORDS, 1),
@@ -131,7 +137,9 @@ def test_encoders(check, types, node, x, ml):
 
 def test_an_unknown_category_is_an_error_unless_it_may_give_zeros(od, device):
     body = 'y = ml.OneHotEncoder<cats_strings = ["a"], zeros = 0>(x)'
-    session = od.InferenceSession(model_of("(string[n] x) => (float[n, 1] y)", body), None, [device])
+    session = od.InferenceSession(
+        model_of("(string[n] x) => (float[n, 1] y)", body), None, [device]
+    )
     with pytest.raises(IndexError, match="unknown category" if device == "cpu" else "range"):
         session.run(None, {"x": ["a", "b"]})
     assert session.run(None, {"x": ["a"]})[0].tolist() == [[1]]
@@ -183,7 +191,7 @@ def test_cast_map_reads_numbers_from_strings(od):
 def test_a_sequence_within_a_model_leaves_one_plan(check):
     model = model_of(
         "(float[n, 3] x) => (float[3] y, float[?, 3] z)",
-        """rows = SplitToSequence<keepdims = 0>(x)
+        """rows = SplitToSequence<keepdims = 0>(x, one)
            length = SequenceLength(rows)
            last = Sub(length, one)
            row = SequenceAt(rows, last)
@@ -221,7 +229,8 @@ def test_a_loop_that_appends_has_as_many_plans_for_any_length(check):
 
 def test_edits_anywhere_leave_the_older_sequence_alone(od):
     model = model_of(
-        "(int64 count, int64[n] into, int64[n] out_of, seq(int64[]) x) => (seq(int64[]) y, seq(int64[]) z)",
+        "(int64 count, int64[n] into, int64[n] out_of, seq(int64[]) x)"
+        " => (seq(int64[]) y, seq(int64[]) z)",
         """y = Loop(count, "", x) <body = b(int64 i, bool go, seq(int64[]) s)
                                          => (bool on, seq(int64[]) t) {
              on = Identity(go)
@@ -257,6 +266,17 @@ def test_sequences_pass_through_branches_that_follow_the_data(check):
     check(model, {"xs": [X[0]], "x": X}, {"xs": [X[0]], "x": -X}, {"xs": [X, X[1]], "x": X})
 
 
+def test_sequence_map(check):
+    model = model_of(
+        "(seq(float[]) xs, float[3] x) => (seq(float[]) y, seq(int64[]) z)",
+        """y, z = SequenceMap(xs, x) <body = b(float[] a, float[3] b) => (float[] c, int64[] d) {
+             c = Add(a, b)
+             d = Shape(c)
+           }>""",
+    )
+    check(model, {"xs": [X, X[0], X], "x": X[1]})
+
+
 def test_sequences_of_strings(od, device):
     body = "y = SequenceInsert(xs, x)  z = ConcatFromSequence<axis = 0>(y)"
     model = model_of("(seq(string[]) xs, string[n] x) => (seq(string[]) y, string[?] z)", body)
@@ -268,7 +288,9 @@ def test_sequences_of_strings(od, device):
 
 def test_the_caller_may_write_to_the_tensors_of_a_sequence(od):
     body = "y = SequenceInsert(xs, w)  z = SequenceConstruct(w)"
-    model = model_of("(seq(float[]) xs) => (seq(float[]) y, seq(float[]) z)", body, "float[1] w = {5}")
+    model = model_of(
+        "(seq(float[]) xs) => (seq(float[]) y, seq(float[]) z)", body, "float[1] w = {5}"
+    )
     session, x = od.InferenceSession(model), np.ones(100_000, np.float32)
     for _ in range(2):
         y, z = session.run(None, {"xs": [x]})
@@ -312,7 +334,12 @@ def test_a_model_gives_tensors_within_its_containers(od):
         ("(string[2] x, int64[2] i) => (bool[2] y)", "y = Equal(x, i)", ValueError, "mix"),
         ("(seq(float[]) x) => (float[2] y)", "y = Neg(x)", ValueError, "'x' must be a tensor"),
         ("(float[2] x) => (int64 y)", "y = SequenceLength(x)", ValueError, "must be a sequence"),
-        ("(seq(seq(float[])) x) => (int64 y)", "y = SequenceLength(x)", NotImplementedError, "nest"),
+        (
+            "(seq(seq(float[])) x) => (int64 y)",
+            "y = SequenceLength(x)",
+            NotImplementedError,
+            "nest",
+        ),
         (
             "(int64[2] x) => (float[2, 1] y)",
             'y = ml.OneHotEncoder<cats_strings = ["a"]>(x)',
@@ -339,7 +366,13 @@ def test_a_misuse_is_refused_at_load(od, signature, body, error, message):
         ("seq(int64[])", "y = ConcatFromSequence<axis = 0>(x)", [], ValueError, "is empty"),
         ("optional(int64)", "y = OptionalGetElement(x)", None, ValueError, "optional is empty"),
         ("optional(int64)", "y = Neg(x)", None, ValueError, "optional is empty"),
-        ("map(int64, float)", 'y = ml.CastMap<cast_to = "TO_INT64">(x)', {0.5: 1}, TypeError, "keys"),
+        (
+            "map(int64, float)",
+            'y = ml.CastMap<cast_to = "TO_INT64">(x)',
+            {0.5: 1},
+            TypeError,
+            "keys",
+        ),
         (
             "float[n]",
             "wide = Expand(x, many)  s = SplitToSequence(wide)  y = SequenceLength(s)",
