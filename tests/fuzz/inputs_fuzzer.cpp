@@ -1,10 +1,11 @@
-// An .npz or .pb file is refused, or gives tensors. One that is converted keeps its values.
+// An .npz, .pb or .json file is refused, or gives values. A converted tensor keeps its elements.
 #include <opdock/runtime.hpp>
 
 #include "files/npz.hpp"
 #include "fuzzer.hpp"
 #include "inputs/input_dtype.hpp"
 #include "inputs/tensor_file.hpp"
+#include "inputs/value_file.hpp"
 
 using namespace opdock;
 
@@ -24,6 +25,25 @@ void convert_to_each_dtype(const Tensor& tensor) {
   }
 }
 
+/// As strings, sequences, maps and optionals of every form.
+void read_for_each_port(const tools::Path& file, Device device) {
+  od_model_port port{};
+  port.struct_size = sizeof(port);
+  port.name = port.text = "x";
+  port.code_type = "";
+  for (const od_model_kind kind : {OD_MODEL_TENSOR, OD_MODEL_SEQUENCE, OD_MODEL_MAP}) {
+    for (uint32_t form = 0; form < 4; ++form) {
+      port.kind = kind;
+      port.has_strings = form % 2;
+      (kind == OD_MODEL_MAP ? port.has_string_keys : port.is_optional) = form / 2;
+      fuzz::succeeds([&] {
+        const ModelValue value = tools::read_value_file(file, port, device);
+        for (size_t i = 0; value.has_strings && i < value.tensors.size(); ++i) value.texts(i);
+      });
+    }
+  }
+}
+
 }  // namespace
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -32,14 +52,16 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     return Device("reference");
   }();
   const std::string_view content = fuzz::as_text(data, size);
+  const bool is_archive = content.starts_with("PK");
+  const tools::Path file(fuzz::scratch_file(is_archive ? "arrays.npz" : "value.pb", content));
+  read_for_each_port(file, device);
   fuzz::succeeds([&] {
-    if (content.starts_with("PK")) {
-      tools::NpzFile archive(fuzz::scratch_file("arrays.npz", content));
+    if (is_archive) {
+      tools::NpzFile archive(file);
       for (const std::string& name : archive.names())
         convert_to_each_dtype(archive.read(name, device));
     } else {
-      convert_to_each_dtype(
-          tools::read_tensor_file(fuzz::scratch_file("tensor.pb", content), "x", device));
+      convert_to_each_dtype(tools::read_tensor_file(file, "x", device));
     }
   });
   return 0;

@@ -25,14 +25,37 @@ Model open_model(std::string_view content, const std::filesystem::path& folder, 
   return Model::from_bytes(bytes, options, {{first.name, made_up(first, 2, device)}}, folder);
 }
 
-void run(const Model& model, int64_t free_extent) {
-  NamedTensors inputs;
-  for (const od_model_port* port : model.inputs()) {
-    if (port->has_default == 0) inputs[port->name] = made_up(*port, free_extent, model.device());
+/// `count` is the length of each free extent and of a sequence. At 0, an optional is empty.
+ModelValue made_up_value(const od_model_port& port, int64_t count, Device device) {
+  if (port.is_optional != 0 && count == 0) return {};
+  ModelValue value;
+  value.kind = port.kind;
+  value.has_strings = port.has_strings != 0;
+  value.has_string_keys = port.has_string_keys != 0;
+  value.strings = {"a", "1"};
+  od_model_port item = port;
+  if (value.has_strings) item.dtype = raw(DType::i64);
+  if (port.kind == OD_MODEL_MAP) {
+    for (int64_t key = 0; key < count; ++key) value.keys.push_back(key);
+    item.rank = 1;
+    item.shape = &count;
   }
-  for (const Tensor& output : model.run(inputs)) {
-    std::vector<std::byte> elements(output.byte_count());
-    output.read(elements);
+  value.tensors.assign(port.kind == OD_MODEL_SEQUENCE ? count : 1, made_up(item, count, device));
+  return value;
+}
+
+void run(const Model& model, int64_t free_extent) {
+  NamedValues inputs;
+  for (const od_model_port* port : model.inputs()) {
+    if (port->has_default == 0)
+      inputs[port->name] = made_up_value(*port, free_extent, model.device());
+  }
+  for (const ModelValue& output : model.run_values(inputs)) {
+    for (size_t i = 0; i < output.tensors.size(); ++i) {
+      std::vector<std::byte> elements(output.tensors[i].byte_count());
+      output.tensors[i].read(elements);
+      if (output.has_strings) output.texts(i);
+    }
   }
 }
 

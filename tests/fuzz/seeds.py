@@ -38,10 +38,19 @@ def inputs():
         onnx.external_data_helper.set_external_data(tensor, "data", offset=8, length=array.nbytes)
         tensor.ClearField("raw_data")
         yield tensor.SerializeToString()
+    for array in (np.ones((2, 1), np.float32), np.array(["é", ""])):
+        yield numpy_helper.from_array(array).SerializeToString()
+        yield numpy_helper.from_list([array, array[:1]]).SerializeToString()
+        for element in (array, [array], None):
+            yield numpy_helper.from_optional(element).SerializeToString()
+        file = io.BytesIO()
+        np.savez(file, array)
+        yield file.getvalue()
+    yield from [b'{"1": 2, "-3": 4}', b'{"a": 0.5, "b": 1e300}', b'{"7": "\\u00e9"}']
 
 
 def npy():
-    for dtype in ["?", "i1", "<u2", ">i4", "<i8", "<f2", ">f4", "<f8", "c8", "U2"]:
+    for dtype in ["?", "i1", "<u2", ">i4", "<i8", "<f2", ">f4", "<f8", "c8", "U2", ">U1", "S3"]:
         for shape, order in [((), "C"), ((0, 2), "C"), ((2, 3), "F"), ((1, 2, 2), "C")]:
             for version in [(1, 0), (2, 0), (3, 0)]:
                 file = io.BytesIO()
@@ -97,9 +106,37 @@ def own_models():
             main ({signature}) => (float[?] y) <int64[1] zero = {{0}}> {{ y = {call} }}""")
 
 
+def models_of_strings_and_maps():
+    for signature, body in [
+        (
+            "(string[n, 2] x) => (seq(map(string, float)) y, string[n] label)",
+            """column = Gather<axis = 1>(x, one)
+               hot = ai.onnx.ml.OneHotEncoder<cats_strings = ["a", "1"], zeros = 0>(column)
+               y = ai.onnx.ml.ZipMap<classlabels_strings = ["p", "q"]>(hot)
+               best = ArgMax<axis = 1, keepdims = 0>(hot)
+               label = ai.onnx.ml.CategoryMapper<cats_int64s = [1], cats_strings = ["q"]>(best)""",
+        ),
+        (
+            "(float[n] x) => (string[n] y)",
+            'y = ai.onnx.ml.LabelEncoder<keys_floats = [1.0, 2.0], values_strings = ["a", ""]>(x)',
+        ),
+        (
+            "(map(string, float) x) => (float[1, 2] y)",
+            'y = ai.onnx.ml.DictVectorizer<string_vocabulary = ["a", "b"]>(x)',
+        ),
+        (
+            "(map(int64, float) x) => (string[1, 3] y)",
+            'y = ai.onnx.ml.CastMap<cast_to = "TO_STRING", map_form = "SPARSE", max_map = 3>(x)',
+        ),
+    ]:
+        yield onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 4]>
+            main {signature} <int64 one = {{1}}> {{ {body} }}""")
+
+
 def onnx_models():
     """The standard's tests, from the installed package, with their inputs stored in them."""
     yield from (model.SerializeToString() for model in own_models())
+    yield from (model.SerializeToString() for model in models_of_strings_and_maps())
     cases = written_cases(os.environ["OPDOCK_BUILD_DIR"])
     floats = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
     for folder in sorted(cases.glob("node/*")):
@@ -107,6 +144,10 @@ def onnx_models():
         if sum(file.stat().st_size for file in [*files, folder / "model.onnx"]) > 4000:
             continue
         model = onnx.load(folder / "model.onnx")
+        ports = [*model.graph.input, *model.graph.output]
+        if not all(port.type.HasField("tensor_type") for port in ports):
+            yield model.SerializeToString()
+            continue
         tensors = [onnx.load_tensor(file) for file in files]
         for is_weight in (lambda _: True, lambda tensor: tensor.data_type not in floats):
             yield with_weights(model, tensors, is_weight).SerializeToString()

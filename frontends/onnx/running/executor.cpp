@@ -400,6 +400,7 @@ std::vector<Tensor> run_model(const Procedure& procedure, const RunContext& cont
 std::vector<NodeValue> run_model_for_values(const Procedure& procedure, const RunContext& context,
                                             std::vector<NodeValue> inputs) {
   Executor executor(procedure, context);
+  read_positions(procedure, inputs);
   executor.start_model(std::move(inputs));
   return executor.finish_model();
 }

@@ -80,10 +80,10 @@ ModelWriter& ModelWriter::node(const std::string& type, const std::vector<std::s
   pbf_writer graph(graph_);
   pbf_writer entry(graph, 1);
   describe_node(entry, type, inputs, output);
-  pbf_writer string(entry, 5);
-  string.add_string(1, attribute);
-  string.add_string(4, text);
-  string.add_int32(20, 3);
+  pbf_writer named(entry, 5);
+  named.add_string(1, attribute);
+  named.add_string(4, text);
+  named.add_int32(20, 3);
   return *this;
 }
 

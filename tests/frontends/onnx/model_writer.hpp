@@ -9,7 +9,7 @@
 /// Builds a model of opset 21 whose first output is "y".
 class ModelWriter {
  public:
-  enum ElementType : int32_t { f32 = 1, i64 = 7, int4 = 22 };
+  enum ElementType : int32_t { f32 = 1, i64 = 7, string = 8, int4 = 22 };
 
   /// A negative extent is free.
   ModelWriter& input(const std::string& name, ElementType type, opdock::Ints shape);

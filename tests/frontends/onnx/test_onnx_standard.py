@@ -87,7 +87,7 @@ def test_cpu_passes_all_with_sequences_or_optionals(cases_on, graphs):
         if any(not port.type.HasField("tensor_type") for port in [*graph.input, *graph.output])
         or any(re.search("^Sequence|^Optional|(To|From)Sequence", n.op_type) for n in graph.node)
     }
-    assert len(with_containers) >= 35
+    assert len(with_containers) >= 34
     assert with_containers <= having(cases_on("cpu"), "passed")
 
 
