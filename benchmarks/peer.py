@@ -5,7 +5,7 @@ from pathlib import Path
 import onnxruntime
 
 
-def peer_session(model: Path, threads: int = 1) -> onnxruntime.InferenceSession:
+def peer_session(model: Path | bytes, threads: int = 1) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = threads

@@ -1,0 +1,1 @@
+"""The cases and the measurements of sweep.py."""
