@@ -55,6 +55,7 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   machine/processor.cpp
   machine/target.cpp
   machine/threads.cpp
+  matrix/det.cpp
   matrix/epilogue_product.cpp
   matrix/long_sums.cpp
   matrix/matmul.cpp
@@ -92,25 +93,37 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   reduction/reducers.cpp
   reduction/reduction.cpp
   reduction/scan.cpp
+  resampling/grid_sample.cpp
   resampling/resize.cpp
+  signal/dft.cpp
+  signal/fourier_plan.cpp
   simd/attention_loops.cpp
   simd/decoding_loops.cpp
+  simd/blend_lines.cpp
   simd/block_tile.cpp
   simd/copy_tile.cpp
+  simd/elimination.cpp
   simd/expanding_tile.cpp
   simd/folds.cpp
+  simd/fourier_passes.cpp
   simd/functor_loops.cpp
   simd/half_loops.cpp
   simd/integer_tile.cpp
   simd/normalize_rows.cpp
   simd/quantize_loops.cpp
   simd/epilogue.cpp
+  simd/plain_tile.cpp
+  simd/pool_lines.cpp
   simd/product_tile.cpp
   simd/product_unpacked.cpp
   simd/recurrent_gates.cpp
   simd/recurrent_product.cpp
+  simd/scan_loops.cpp
   simd/winograd_loops.cpp
+  window/argmax_pool.cpp
+  window/line_pool.cpp
   window/pool.cpp
+  window/pool_boxes.cpp
   window/window.cpp)
 
 target_link_libraries(opdock-cpu PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
@@ -149,5 +162,6 @@ opdock_compile_in_units(opdock-cpu onednn reduction)
 opdock_compile_in_units(opdock-cpu chains)
 opdock_compile_in_units(opdock-cpu quantized)
 opdock_compile_in_units(opdock-cpu recurrent)
+opdock_compile_in_units(opdock-cpu signal)
 set_source_files_properties(plugin.cpp PROPERTIES
   COMPILE_DEFINITIONS OPDOCK_CPU_VERSION="${PROJECT_VERSION}")

@@ -69,51 +69,98 @@ struct Bin {
   int64_t count;
 };
 
+/// The four elements around a sample.
 template <class T>
-double mean_of(const T* image, const Bin& bin) {
-  double sum = 0;
-  for (const Sample& row : bin.rows) {
-    const T* above = image + row.low;
-    const T* below = image + row.high;
-    double upper = 0;
-    double lower = 0;
-    for (const Sample& column : bin.columns) {
-      upper += column.of_low * above[column.low] + column.of_high * above[column.high];
-      lower += column.of_low * below[column.low] + column.of_high * below[column.high];
-    }
-    sum += row.of_low * upper + row.of_high * lower;
-  }
-  return sum / static_cast<double>(std::max<int64_t>(bin.count, 1));
-}
+struct Corners {
+  Corners(const T* image, const Sample& row, const Sample& column)
+      : places{image + row.low + column.low, image + row.low + column.high,
+               image + row.high + column.low, image + row.high + column.high},
+        weights{row.of_low * column.of_low, row.of_low * column.of_high,
+                row.of_high * column.of_low, row.of_high * column.of_high} {}
 
-template <class T>
-double max_of(const T* image, const Bin& bin) {
-  const bool has_zero =
-      bin.count == 0 || std::ssize(bin.rows) * std::ssize(bin.columns) < bin.count;
-  double largest = has_zero ? 0 : -std::numeric_limits<double>::infinity();
-  for (const Sample& row : bin.rows) {
-    for (const Sample& column : bin.columns) {
-      for (const double term : {row.of_low * column.of_low * image[row.low + column.low],
-                                row.of_low * column.of_high * image[row.low + column.high],
-                                row.of_high * column.of_low * image[row.high + column.low],
-                                row.of_high * column.of_high * image[row.high + column.high]}) {
-        if (std::isnan(term)) return term;
-        largest = std::max(largest, term);
+  double term(int corner, int64_t offset) const { return weights[corner] * places[corner][offset]; }
+
+  const T* places[4];
+  double weights[4];
+};
+
+/// Neighbouring channels of one image, which share the work of finding a bin's samples.
+template <class T, int count>
+struct ChannelBlock {
+  using Results = std::array<double, count>;
+
+  Results mean_of(const Bin& bin) const {
+    Results sums{};
+    for (const Sample& row : bin.rows) {
+      for (const Sample& column : bin.columns) {
+        const Corners corners(first, row, column);
+#pragma omp simd
+        for (int i = 0; i < count; ++i) {
+          const auto term = [&](int corner) { return corners.term(corner, i * stride); };
+          sums[i] += (term(0) + term(1)) + (term(2) + term(3));
+        }
       }
     }
+    for (double& sum : sums) sum /= static_cast<double>(std::max<int64_t>(bin.count, 1));
+    return sums;
   }
-  return largest;
+
+  Results max_of(const Bin& bin) const {
+    const bool has_zero =
+        bin.count == 0 || std::ssize(bin.rows) * std::ssize(bin.columns) < bin.count;
+    Results largest;
+    largest.fill(has_zero ? 0 : -std::numeric_limits<double>::infinity());
+    // Such a sum is NaN only if a term is, and takes no branch to find that out.
+    Results sizes{};
+    for (const Sample& row : bin.rows) {
+      for (const Sample& column : bin.columns) {
+        const Corners corners(first, row, column);
+#pragma omp simd
+        for (int i = 0; i < count; ++i) {
+          const auto term = [&](int corner) { return corners.term(corner, i * stride); };
+          const auto larger = [](double a, double b) { return b > a ? b : a; };
+          const auto size = [&](int corner) { return std::abs(term(corner)); };
+          sizes[i] += (size(0) + size(1)) + (size(2) + size(3));
+          largest[i] =
+              larger(largest[i], larger(larger(term(0), term(1)), larger(term(2), term(3))));
+        }
+      }
+    }
+    for (int i = 0; i < count; ++i) largest[i] = std::isnan(sizes[i]) ? sizes[i] : largest[i];
+    return largest;
+  }
+
+  const T* first;
+  int64_t stride;
+};
+
+/// Fills `count` channels of one box's result.
+template <int count, class T>
+void align_channels(const sdk::RoiAlignArgs& args, const Bins& rows, const Bins& columns,
+                    const T* image, T* result) {
+  const sdk::Operand out = args.out();
+  const ChannelBlock<T, count> block{image, args.x().stride(1)};
+  const bool is_max = args.pooling() == RoiAlignPooling::max;
+  const int64_t channel_stride = out.stride(1);
+  for (int64_t row = 0; row < out.extent(2); ++row) {
+    for (int64_t column = 0; column < out.extent(3); ++column) {
+      const Bin bin{rows.near_image(row), columns.near_image(column),
+                    rows.count() * columns.count()};
+      const auto pooled = is_max ? block.max_of(bin) : block.mean_of(bin);
+      T* const place = result + row * out.stride(2) + column * out.stride(3);
+      for (int i = 0; i < count; ++i) place[i * channel_stride] = static_cast<T>(pooled[i]);
+    }
+  }
 }
 
 template <class T>
 void align_boxes(const sdk::RoiAlignArgs& args, int64_t begin, int64_t end) {
   // Channels that share a cache line when they come last, and whose lines all stay when they do
   // not.
-  constexpr int64_t block = 8;
+  constexpr int block = 8;
   const sdk::Operand x = args.x();
   const sdk::Operand out = args.out();
   const IndexedAxis images{x.extent(0), byte_stride(x, 0)};
-  const bool is_max = args.pooling() == RoiAlignPooling::max;
   Bins rows;
   Bins columns;
   for (int64_t box = begin; box < end; ++box) {
@@ -123,21 +170,12 @@ void align_boxes(const sdk::RoiAlignArgs& args, int64_t begin, int64_t end) {
     const int64_t step = args.boxes().stride(1);
     rows.place(args, 2, corners[step], corners[3 * step]);
     columns.place(args, 3, corners[0], corners[2 * step]);
-    for (int64_t first = 0; first < x.extent(1); first += block) {
-      const int64_t stop = std::min(first + block, x.extent(1));
-      for (int64_t row = 0; row < out.extent(2); ++row) {
-        for (int64_t column = 0; column < out.extent(3); ++column) {
-          const Bin bin{rows.near_image(row), columns.near_image(column),
-                        rows.count() * columns.count()};
-          T* results =
-              out.data<T>() + box * out.stride(0) + row * out.stride(2) + column * out.stride(3);
-          for (int64_t channel = first; channel < stop; ++channel) {
-            const T* plane = image + channel * x.stride(1);
-            results[channel * out.stride(1)] =
-                static_cast<T>(is_max ? max_of(plane, bin) : mean_of(plane, bin));
-          }
-        }
-      }
+    T* const result = out.data<T>() + box * out.stride(0);
+    for (int64_t channel = 0; channel < x.extent(1);) {
+      const bool is_whole = channel + block <= x.extent(1);
+      const auto align = is_whole ? align_channels<block, T> : align_channels<1, T>;
+      align(args, rows, columns, image + channel * x.stride(1), result + channel * out.stride(1));
+      channel += is_whole ? block : 1;
     }
   }
 }

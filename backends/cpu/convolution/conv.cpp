@@ -1,4 +1,5 @@
-// conv and its fused forms: the choice of a product, and of the input that it reads.
+// conv, its fused forms and conv_transpose: the choice of a product, and of the input that it
+// reads.
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -61,14 +62,19 @@ std::unique_ptr<Product> make_direct_product(const Convolution& conv) {
   constexpr int64_t few_channels = 8;
   const bool is_readable = byte_stride(conv.x, 1) == element_size(conv.x) ||
                            (conv.channels() < few_channels && !conv.is_depthwise());
-  const bool must_not_pad = is_mostly_padding(conv);
+  const bool must_not_pad = conv.is_transposed || is_mostly_padding(conv);
   if (is_readable || must_not_pad) {
     Window unpadded = conv.window;
     for (WindowAxis& axis : unpadded) axis.pad_before = axis.pad_after = 0;
     std::optional<PaddedInput> copy;
     const Ints x_strides = is_readable ? conv.x.strides() : copy.emplace(conv, unpadded).strides();
     constexpr int64_t most_parts = 64;
-    const auto parts = conv_parts(conv, x_strides, must_not_pad ? INT64_MAX : most_parts);
+    // Each phase of a transposed convolution has parts of its own.
+    const int64_t most = conv.is_transposed ? 64 * most_parts
+                         : must_not_pad     ? INT64_MAX
+                                            : most_parts;
+    const auto parts = conv_parts(conv, x_strides, most);
+    if (conv.is_transposed && parts.empty()) sdk::decline("its borders and phases are too many");
     if (must_not_pad || are_worth_it(parts, conv)) {
       // The parts say how a moves along the spatial axes.
       std::vector<int64_t> strides(x_strides.size());
@@ -91,6 +97,10 @@ std::unique_ptr<Product> make_direct_product(const Convolution& conv) {
 std::unique_ptr<Product> choose_product(const Convolution& conv, sdk::Preparation& preparation) {
   // The filters of a group lie side by side in a vector, which a few cannot fill.
   constexpr int64_t few_filters = 8;
+  if (conv.is_transposed) {
+    if (conv.filters() < few_filters) sdk::decline("few filters are faster with all taps at once");
+    return make_direct_product(conv);
+  }
   // oneDNN adds all terms in one chain. See Note [Long sums].
   if (conv.groups > 1 && conv.filters() < few_filters && !conv.is_depthwise() &&
       conv.weight.element_count() <= lone_chain_terms * conv.weight.extent(0)) {
@@ -102,6 +112,7 @@ std::unique_ptr<Product> choose_product(const Convolution& conv, sdk::Preparatio
 }
 
 sdk::Operand addend_of(const sdk::ConvArgs& /*args*/) { return {}; }
+sdk::Operand addend_of(const sdk::ConvTransposeArgs& /*args*/) { return {}; }
 sdk::Operand addend_of(const auto& args) { return args.addend(); }
 
 /// The offset, the scale and the shift.
@@ -139,7 +150,8 @@ class ConvKernel final : public sdk::Prepared {
         .window = sdk::window_of(args, args.weight().shape().subspan(first_spatial_axis)),
         .groups = args.groups(),
         .activation = activation,
-        .thread_budget = args.threads()};
+        .thread_budget = args.threads(),
+        .is_transposed = std::is_same_v<Args, sdk::ConvTransposeArgs>};
     if (is_free) preparation.request_strides(out, conv.out_strides);
     product_ = choose_product(conv, preparation);
     product_->needs().request(preparation, conv.weight);
@@ -186,6 +198,11 @@ std::unique_ptr<sdk::Prepared> fused_conv_affine(const sdk::FusedConvAffineArgs&
                                                  sdk::Preparation& preparation) {
   return std::make_unique<ConvKernel<sdk::FusedConvAffineArgs>>(args, preparation,
                                                                 activation_of(args.activation()));
+}
+
+std::unique_ptr<sdk::Prepared> conv_transpose(const sdk::ConvTransposeArgs& args,
+                                              sdk::Preparation& preparation) {
+  return std::make_unique<ConvKernel<sdk::ConvTransposeArgs>>(args, preparation, Activation::none);
 }
 
 }  // namespace kernels

@@ -1,6 +1,7 @@
 #include "convolution/conv_layout.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace opdock::cpu {
 namespace {
@@ -29,13 +30,29 @@ Axis depth_axis(int64_t extent, int64_t a_stride, int64_t b_stride) {
   return axis;
 }
 
-/// Successive outputs along one axis whose windows have the same taps within the input.
+/// Evenly spaced outputs along one axis whose windows have the same taps within the input.
 struct Span {
   int64_t first_output;
   int64_t outputs;
   int64_t first_tap;
   int64_t taps;
+  /// What the first tap of the first output reads.
+  int64_t first_input = 0;
 };
+
+/// How far apart the outputs and the taps of a span are, and the inputs that they read.
+struct SpanSteps {
+  int64_t output;
+  int64_t tap;
+  int64_t input_by_output;
+  int64_t input_by_tap;
+};
+
+SpanSteps steps_along(const WindowAxis& axis, bool is_transposed) {
+  if (!is_transposed) return {1, 1, axis.stride, axis.dilation};
+  const int64_t common = std::gcd(axis.stride, axis.dilation);
+  return {axis.stride, axis.stride / common, 1, -axis.dilation / common};
+}
 
 std::vector<Span> spans_along(const WindowAxis& axis, int64_t most) {
   std::vector<Span> spans;
@@ -45,7 +62,8 @@ std::vector<Span> spans_along(const WindowAxis& axis, int64_t most) {
     const int64_t end = start >= axis.inputs
                             ? 0
                             : std::min(axis.taps, (axis.inputs - 1 - start) / axis.dilation + 1);
-    Span span = first < end ? Span{output, 1, first, end - first} : Span{output, 1, 0, 0};
+    Span span = first < end ? Span{output, 1, first, end - first, start + first * axis.dilation}
+                            : Span{output, 1, 0, 0};
     if (span.taps == axis.taps) {
       const int64_t room = axis.inputs - 1 - start - (axis.taps - 1) * axis.dilation;
       span.outputs = std::min(room / axis.stride + 1, axis.outputs - output);
@@ -61,6 +79,37 @@ std::vector<Span> spans_along(const WindowAxis& axis, int64_t most) {
   return spans;
 }
 
+/// Outputs that are a stride apart have the same phase: they meet the same few taps, and are an
+/// ordinary convolution with those in reverse order.
+std::vector<Span> transposed_spans_along(const WindowAxis& axis, int64_t most) {
+  const SpanSteps steps = steps_along(axis, true);
+  std::vector<Span> spans;
+  const int64_t phases = std::min(axis.stride, axis.outputs);
+  for (int64_t phase = 0; phase < phases && std::ssize(spans) <= most; ++phase) {
+    const int64_t outputs = (axis.outputs - 1 - phase) / axis.stride + 1;
+    const auto reach_of = [&](int64_t tap) {
+      return phase + axis.pad_before - tap * axis.dilation;
+    };
+    int64_t last = axis.taps - 1;
+    while (last >= 0 && reach_of(last) % axis.stride != 0) --last;
+    if (last < 0) {
+      spans.push_back({phase, outputs, 0, 0});
+      continue;
+    }
+    const WindowAxis reversed{.inputs = axis.inputs,
+                              .outputs = outputs,
+                              .taps = last / steps.tap + 1,
+                              .dilation = -steps.input_by_tap,
+                              .pad_before = -reach_of(last) / axis.stride};
+    for (const Span& span : spans_along(reversed, most)) {
+      spans.push_back({phase + span.first_output * axis.stride, span.outputs,
+                       last - (span.first_tap + span.taps - 1) * steps.tap, span.taps,
+                       span.first_input + (span.taps - 1) * reversed.dilation});
+    }
+  }
+  return spans;
+}
+
 }  // namespace
 
 ProductLayout conv_layout(const Convolution& conv, Ints x_strides) {
@@ -69,7 +118,8 @@ ProductLayout conv_layout(const Convolution& conv, Ints x_strides) {
   Layout layout;
   layout.activation = conv.activation;
   layout.columns = result[1];
-  layout.columns.strides[Layout::b] = byte_stride(conv.weight, 0);
+  const int64_t weight_channel_step = byte_stride(conv.weight, conv.is_transposed ? 0 : 1);
+  layout.columns.strides[Layout::b] = byte_stride(conv.weight, conv.is_transposed ? 1 : 0);
   if (conv.is_depthwise()) {
     layout.columns.strides[Layout::a] = channel_step;
   } else if (conv.groups > 1) {
@@ -77,6 +127,7 @@ ProductLayout conv_layout(const Convolution& conv, Ints x_strides) {
     Axis& groups = layout.batches.emplace_back(Axis{conv.groups});
     advance(groups.strides, layout.columns, conv.filters());
     groups.strides[Layout::a] = conv.channels() * channel_step;
+    if (conv.is_transposed) groups.strides[Layout::b] = conv.channels() * weight_channel_step;
   }
   layout.rows = {result[0]};
   layout.rows[0].strides[Layout::a] = step_along(conv.x.extent(0), x_strides[0]);
@@ -90,7 +141,7 @@ ProductLayout conv_layout(const Convolution& conv, Ints x_strides) {
                                       byte_stride(conv.weight, spatial)));
     ++spatial;
   }
-  layout.depth.push_back(depth_axis(conv.channels(), channel_step, byte_stride(conv.weight, 1)));
+  layout.depth.push_back(depth_axis(conv.channels(), channel_step, weight_channel_step));
   return layout;
 }
 
@@ -101,7 +152,9 @@ std::vector<ProductPart> conv_parts(const Convolution& conv, Ints x_strides, int
   parts[0].rows[0].strides[Layout::a] = step_along(conv.x.extent(0), x_strides[0]);
   int64_t spatial = first_spatial_axis;
   for (const WindowAxis& axis : conv.window) {
-    const std::vector<Span> spans = spans_along(axis, most);
+    const std::vector<Span> spans =
+        conv.is_transposed ? transposed_spans_along(axis, most) : spans_along(axis, most);
+    const SpanSteps steps = steps_along(axis, conv.is_transposed);
     if (std::ssize(parts) * std::ssize(spans) > most) return {};
     const int64_t step = step_along(axis.inputs, x_strides[spatial]);
     const int64_t tap_terms =
@@ -112,13 +165,14 @@ std::vector<ProductPart> conv_parts(const Convolution& conv, Ints x_strides, int
       for (const Span& span : spans) {
         ProductPart& part = finer.emplace_back(coarse);
         advance(part.start, result[spatial], span.first_output);
-        Axis& rows = part.rows.emplace_back(Axis{span.outputs, result[spatial].strides});
-        part.depth.push_back(
-            depth_axis(span.taps, span.taps <= 1 ? 0 : axis.dilation * step, tap_terms));
+        Axis& rows = part.rows.emplace_back(Axis{span.outputs});
+        if (span.outputs > 1) advance(rows.strides, result[spatial], steps.output);
+        part.depth.push_back(span.taps <= 1 ? depth_axis(span.taps, 0, tap_terms)
+                                            : depth_axis(span.taps, steps.input_by_tap * step,
+                                                         steps.tap * tap_terms));
         if (span.taps == 0) continue;
-        if (span.outputs > 1) rows.strides[Layout::a] = axis.stride * step;
-        part.start[Layout::a] += step * (span.first_output * axis.stride - axis.pad_before +
-                                         span.first_tap * axis.dilation);
+        if (span.outputs > 1) rows.strides[Layout::a] = steps.input_by_output * step;
+        part.start[Layout::a] += span.first_input * step;
         part.start[Layout::b] += span.first_tap * tap_terms;
       }
     }

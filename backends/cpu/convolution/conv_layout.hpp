@@ -7,7 +7,7 @@
 
 namespace opdock::cpu {
 
-/// The signature of conv or one of its fused forms, for the length of `prepare`.
+/// The signature of conv, one of its fused forms or conv_transpose, for the length of `prepare`.
 struct Convolution {
   sdk::Operand x;
   sdk::Operand weight;
@@ -19,14 +19,16 @@ struct Convolution {
   int64_t groups;
   Activation activation;
   int thread_budget;
+  bool is_transposed = false;
 
   /// In one group.
-  int64_t channels() const { return weight.extent(1); }
-  int64_t filters() const { return weight.extent(0) / groups; }
+  int64_t channels() const { return x.extent(1) / groups; }
+  int64_t filters() const { return out.extent(1) / groups; }
   bool is_depthwise() const { return groups > 1 && channels() == 1 && filters() == 1; }
 };
 
-/// Over an input with these strides that includes the padding.
+/// Over an input with these strides that includes the padding. For a transposed convolution, only
+/// the parts say how a moves.
 ProductLayout conv_layout(const Convolution& conv, Ints x_strides);
 
 /// Boxes of outputs whose windows have the same taps within an input that does not include the

@@ -70,7 +70,7 @@ std::unique_ptr<Product> make_unpacked_product(const ProductLayout& layout, bool
 std::unique_ptr<Product> with_epilogue(std::unique_ptr<Product> product,
                                        const ProductLayout& layout, int thread_budget);
 
-/// Plain loops for f64 and the integers of 32 and 64 bits. It takes one axis of depth, and computes
+/// For f64 and the integers of 32 and 64 bits. It takes one axis of depth, and computes
 /// a * b alone.
 std::unique_ptr<Product> make_plain_product(const ProductLayout& layout, DType dtype,
                                             int thread_budget);

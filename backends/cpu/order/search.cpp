@@ -6,6 +6,7 @@
 
 #include "layout/lanes.hpp"
 #include "order/keys.hpp"
+#include "order/radix_sort.hpp"
 
 namespace opdock::cpu {
 namespace {
@@ -47,7 +48,12 @@ std::vector<Group> group_slices(sdk::Operand x, const Lanes& lanes, std::vector<
     const auto start = [&](int64_t slice) { return keys.begin() + slice * width; };
     return std::lexicographical_compare(start(a), start(a + 1), start(b), start(b + 1));
   };
-  std::stable_sort(order.begin(), order.end(), precedes);
+  if (width == 1) {
+    radix_sort(std::span(order), std::vector<int64_t>(order.size()).data(),
+               [&](int64_t slice) { return keys[slice]; });
+  } else {
+    std::stable_sort(order.begin(), order.end(), precedes);
+  }
   std::vector<Group> groups;
   for (int64_t i = 0; i < count; ++i) {
     if (i == 0 || precedes(order[i - 1], order[i])) groups.push_back({i, 0});

@@ -1,10 +1,14 @@
 // Resizing along one axis, with a table of taps that `prepare` works out.
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "kernels/resampling.hpp"
 #include "layout/loop_nest.hpp"
 #include "machine/threads.hpp"
+#include "resampling/cubic_weight.hpp"
+#include "simd/blend_lines.hpp"
+#include "simd/copy_tile.hpp"
 
 namespace opdock::cpu {
 namespace {
@@ -19,10 +23,8 @@ struct Tap {
 
 double weight_at(const sdk::ResizeArgs& args, double distance) {
   const double d = std::abs(distance) / args.stretch();
-  const double a = args.cubic_a();
-  if (args.filter() == ResizeFilter::linear) return std::max(1 - d, 0.0);
-  if (d >= 2) return 0;
-  return (d - 1) * (d < 1 ? ((a + 2) * d - 1) * d - 1 : a * (d - 2) * (d - 2));
+  return args.filter() == ResizeFilter::linear ? std::max(1 - d, 0.0)
+                                               : cubic_weight(d, args.cubic_a());
 }
 
 /// The same number for each output.
@@ -62,10 +64,6 @@ const float* floats_at(const std::byte* place) { return reinterpret_cast<const f
 
 /// Blends rows of `count` dense elements, two at a time.
 void blend_rows(float* out, const std::byte* x, std::span<const Tap> taps, int64_t count) {
-  if (taps.size() == 1) {
-    std::copy_n(floats_at(x + taps[0].offset), count, out);
-    return;
-  }
   for (size_t tap = 0; tap < taps.size(); tap += 2) {
     const float* a = floats_at(x + taps[tap].offset);
     const float* b = floats_at(x + taps[tap + 1].offset);
@@ -96,12 +94,55 @@ void blend_elements(std::byte* out, int64_t stride, const std::byte* x, const Ta
   }
 }
 
+/// The taps of a dense line, arranged for a LineBlender.
+struct VectorTaps {
+  /// Empty unless every tap of every vector of outputs reads within one vector of the `inputs`.
+  static std::optional<VectorTaps> of(std::span<const Tap> taps, int64_t width, int64_t inputs) {
+    VectorTaps made{find_line_blender(), std::ssize(taps) / width, width};
+    const int64_t lanes = made.blender.lanes;
+    if (lanes == 1 || std::min(inputs, made.outputs) < lanes) return std::nullopt;
+    for (int64_t next = 0; next < made.outputs; next += lanes) {
+      for (int64_t tap = 0; tap < width; ++tap) {
+        const Tap* const first = &taps[std::min(next, made.outputs - lanes) * width + tap];
+        const auto input = [&](int64_t lane) {
+          return first[lane * width].offset / int64_t{sizeof(float)};
+        };
+        const int64_t start = std::min({input(0), input(lanes - 1), inputs - lanes});
+        made.starts.push_back(start);
+        for (int64_t lane = 0; lane < lanes; ++lane) {
+          if (input(lane) - start >= lanes) return std::nullopt;
+          made.places.push_back(static_cast<int32_t>(input(lane) - start));
+          made.weights.push_back(first[lane * width].weight);
+        }
+      }
+    }
+    return made;
+  }
+
+  size_t bytes() const {
+    return starts.capacity() * sizeof(int64_t) + places.capacity() * sizeof(int32_t) +
+           weights.capacity() * sizeof(float);
+  }
+  void blend(std::byte* out, const std::byte* x) const {
+    blender.blend(reinterpret_cast<float*>(out), floats_at(x),
+                  {outputs, width, starts.data(), places.data(), weights.data()});
+  }
+
+  LineBlender blender;
+  int64_t outputs;
+  int64_t width;
+  std::vector<int64_t> starts;
+  std::vector<int32_t> places;
+  std::vector<float> weights;
+};
+
 class ResizeKernel final : public sdk::Prepared {
  public:
   ResizeKernel(const sdk::ResizeArgs& args, sdk::Preparation& preparation)
       : taps_(taps_of(args)),
         width_(std::ssize(taps_) / args.size()),
-        blend_elements_(width_ == 2   ? blend_elements<2>
+        blend_elements_(width_ == 1   ? blend_elements<1>
+                        : width_ == 2 ? blend_elements<2>
                         : width_ == 4 ? blend_elements<4>
                                       : blend_elements<0>),
         threads_(threads_for(args.out().element_count() * width_, args.threads())) {
@@ -117,14 +158,17 @@ class ResizeKernel final : public sdk::Prepared {
     constexpr Offsets dense{sizeof(float), sizeof(float)};
     if (!lanes_.axes().empty() && lanes_.axes().back().strides == dense)
       row_ = lanes_.take_innermost().extent;
+    // For a few lines, the second table would cost more than it saves.
+    if (resized_.strides == dense && row_ == 1 && lanes_.size() >= 8)
+      vector_taps_ = VectorTaps::of(taps_, width_, args.x().extent(args.axis()));
+    if (vector_taps_) preparation.add_state_bytes(vector_taps_->bytes());
   }
 
   void run(const sdk::Invocation& call) const override {
     const int64_t size = resized_.extent;
     parallel_for(threads_, lanes_.size() * size, [&](int64_t begin, int64_t end, int /*part*/) {
-      while (begin < end) {
-        const Offsets offsets = lanes_.at(begin / size);
-        const int64_t first = begin % size;
+      for (int64_t lane = begin / size, first = begin % size; begin < end; ++lane, first = 0) {
+        const Offsets offsets = lanes_.at(lane);
         const int64_t count = std::min(size - first, end - begin);
         blend(call.output().data() + offsets[out_operand],
               call.operand(0).data() + offsets[x_operand], first, count);
@@ -136,18 +180,26 @@ class ResizeKernel final : public sdk::Prepared {
  private:
   void blend(std::byte* out, const std::byte* x, int64_t first, int64_t count) const {
     const int64_t stride = resized_.strides[out_operand];
+    if (vector_taps_ && count == resized_.extent) return vector_taps_->blend(out, x);
     if (row_ == 1)
       return blend_elements_(out + first * stride, stride, x, &taps_[first * width_], width_,
                              count);
     for (int64_t i = first; i < first + count; ++i) {
-      blend_rows(reinterpret_cast<float*>(out + i * stride), x,
-                 std::span(taps_).subspan(i * width_, width_), row_);
+      if (width_ == 1) {
+        copy_(out + i * stride, {0, sizeof(float)}, x + taps_[i].offset, {0, sizeof(float)},
+              {1, row_});
+      } else {
+        blend_rows(reinterpret_cast<float*>(out + i * stride), x,
+                   std::span(taps_).subspan(i * width_, width_), row_);
+      }
     }
   }
 
   std::vector<Tap> taps_;
   int64_t width_;
   decltype(&blend_elements<0>) blend_elements_;
+  std::optional<VectorTaps> vector_taps_;
+  CopyTile copy_ = find_copy_tile(sizeof(float));
   int threads_;
   Axis resized_;
   LoopNest lanes_;

@@ -66,28 +66,6 @@ void each_column(void* results, const void* x, int64_t row_stride, TileShape sha
   }
 }
 
-/// The last vectors of a row may overlap those before.
-template <Fold fold, int vectors>
-HWY_INLINE void fold_shifted_row(float* out, const std::byte* x, Ints shifts, int64_t columns) {
-  using V = Value<float>;
-  constexpr int64_t width = vectors * lanes<float>;
-  for (int64_t next = 0; next < columns; next += width) {
-    const int64_t column = std::min(next, columns - width);
-    V::Raw results[vectors];
-#pragma GCC unroll 4
-    for (int v = 0; v < vectors; ++v) results[v] = V(identity_of<float>(fold)).raw;
-    for (const int64_t shift : shifts) {
-      const float* terms = reinterpret_cast<const float*>(x + shift) + column;
-#pragma GCC unroll 4
-      for (int v = 0; v < vectors; ++v) {
-        results[v] = combine<fold>(V(results[v]), V::load(terms + v * lanes<float>)).raw;
-      }
-    }
-#pragma GCC unroll 4
-    for (int v = 0; v < vectors; ++v) V(results[v]).store(out + column + v * lanes<float>);
-  }
-}
-
 template <Fold fold>
 void fold_shifted(float* out, const std::byte* x, int64_t row_stride, Ints shifts,
                   TileShape shape) {

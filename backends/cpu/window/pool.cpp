@@ -9,81 +9,12 @@
 #include "layout/tiling.hpp"
 #include "machine/threads.hpp"
 #include "simd/folds.hpp"
-#include "window/window.hpp"
+#include "window/line_pool.hpp"
 
 namespace opdock::cpu {
 namespace {
 
-enum : size_t { out_operand, x_operand };
-
 constexpr int64_t tile_capacity = 1024;
-
-enum class Pooling : uint8_t { max, mean, mean_with_pads };
-
-/// Neighbouring outputs along one axis, for all of which the same taps lie inside x. For a
-/// maximum, the rule has refused any window with none.
-struct Span {
-  int64_t first_output;
-  int64_t outputs;
-  int64_t first_tap;
-  int64_t taps;
-  /// What a mean divides by.
-  int64_t counted;
-};
-
-std::vector<Span> spans_of(const WindowAxis& axis, Pooling pooling) {
-  std::vector<Span> spans;
-  for (int64_t output = 0; output < axis.outputs; ++output) {
-    const int64_t start = output * axis.stride - axis.pad_before;
-    const auto taps_before = [&](int64_t input) {
-      return input <= start ? 0 : std::min(axis.taps, (input - start - 1) / axis.dilation + 1);
-    };
-    const int64_t first = taps_before(0);
-    const int64_t taps = taps_before(axis.inputs) - first;
-    const int64_t counted =
-        pooling == Pooling::mean_with_pads ? taps_before(axis.inputs + axis.pad_after) : taps;
-    if (spans.empty() || spans.back().first_tap != first || spans.back().taps != taps ||
-        spans.back().counted != counted) {
-      spans.push_back({output, 0, first, taps, counted});
-    }
-    ++spans.back().outputs;
-  }
-  return spans;
-}
-
-/// A box of outputs with one set of taps: a corner, an edge or the interior.
-struct Box {
-  Axes outputs;
-  Axes taps;
-  Offsets origin{};
-  int64_t counted = 1;
-};
-
-std::vector<Box> boxes_of(const Window& window, Pooling pooling, const Axes& axes) {
-  std::vector<Box> boxes{{Axes(axes.begin(), axes.begin() + first_spatial_axis), {}}};
-  size_t spatial = first_spatial_axis;
-  for (const WindowAxis& axis : window) {
-    const int64_t out_step = axes[spatial].strides[out_operand];
-    const int64_t x_step = axes[spatial++].strides[x_operand];
-    std::vector<Box> split;
-    for (const Span& span : spans_of(axis, pooling)) {
-      for (Box box : boxes) {
-        box.outputs.push_back(
-            {span.outputs, {out_step, span.outputs > 1 ? axis.stride * x_step : 0}});
-        box.taps.push_back({span.taps, {0, span.taps > 1 ? axis.dilation * x_step : 0}});
-        box.origin[out_operand] += span.first_output * out_step;
-        if (pooling != Pooling::max) box.counted *= span.counted;
-        if (span.taps > 0)
-          box.origin[x_operand] +=
-              (span.first_output * axis.stride - axis.pad_before + span.first_tap * axis.dilation) *
-              x_step;
-        split.push_back(std::move(box));
-      }
-    }
-    boxes = std::move(split);
-  }
-  return boxes;
-}
 
 template <class T>
 void divide(void* sums, int64_t count, int64_t divisor) {
@@ -93,7 +24,7 @@ void divide(void* sums, int64_t count, int64_t divisor) {
 
 class PoolKernel final : public sdk::Prepared {
  public:
-  PoolKernel(const sdk::Invocation& args, const Window& window, Pooling pooling,
+  PoolKernel(const sdk::Invocation& args, const Window& window, Pooling pooling, const Axes& axes,
              sdk::Preparation& preparation)
       : is_mean_(pooling != Pooling::max),
         computed_(computed_dtype(args.output().dtype())),
@@ -101,33 +32,24 @@ class PoolKernel final : public sdk::Prepared {
                                    args.output().dtype())),
         fold_(find_shifted_fold(is_mean_ ? Fold::sum : Fold::max)) {
     const sdk::Operand out = args.output();
-    const sdk::Operand x = args.operand(0);
-    Axes axes = axes_of(out.shape(), {out, x});
-    if (preparation.outputs_are_free()) {
-      choose_output_strides(preparation, out, strides_like(out.shape(), x), axes);
-    }
-    for (const Box& box : boxes_of(window, pooling, axes)) {
+    for (const PoolBox& box : pool_boxes(window, pooling, axes)) {
       const Tiling tiling(box.outputs, tile_capacity);
-      const LoopNest taps(box.taps);
-      std::vector<int64_t> shifts(taps.size());
-      for (int64_t tap = 0; tap < taps.size(); ++tap) shifts[tap] = taps.at(tap)[x_operand];
-      preparation.add_state_bytes(sizeof(TiledBox) + shifts.size() * sizeof(int64_t));
+      preparation.add_state_bytes(sizeof(TiledBox) + box.shifts.size() * sizeof(int64_t));
       boxes_.push_back(
-          {tiling, std::move(shifts), box.origin, box.counted,
-           Stage(out.dtype(), tiling.strides(out_operand)),
-           Stage(out.dtype(), tiling.strides(x_operand)),
-           threads_for(tiling.element_count() * taps.size(), args.threads()),
-           out.dtype() == DType::f32 && tiling.strides(x_operand).column == sizeof(float)});
+          {tiling, box.shifts, box.origin, box.counted,
+           Stage(out.dtype(), tiling.strides(pool_out)), Stage(out.dtype(), tiling.strides(pool_x)),
+           threads_for(tiling.element_count() * std::ssize(box.shifts), args.threads()),
+           out.dtype() == DType::f32 && tiling.strides(pool_x).column == sizeof(float)});
     }
   }
 
   void run(const sdk::Invocation& call) const override {
     for (const TiledBox& box : boxes_) {
-      std::byte* out = call.output().data() + box.origin[out_operand];
-      const std::byte* x = call.operand(0).data() + box.origin[x_operand];
+      std::byte* out = call.output().data() + box.origin[pool_out];
+      const std::byte* x = call.operand(0).data() + box.origin[pool_x];
       parallel_for(box.threads, box.tiling.tile_count(), [&](int64_t begin, int64_t end, int) {
         box.tiling.for_each(begin, end, [&](const Offsets& offsets, TileShape shape) {
-          pool_tile(box, out + offsets[out_operand], x + offsets[x_operand], shape);
+          pool_tile(box, out + offsets[pool_out], x + offsets[pool_x], shape);
         });
       });
     }
@@ -160,7 +82,7 @@ class PoolKernel final : public sdk::Prepared {
     StageBuffer<tile_capacity> results;
     void* pooled = box.target.place_for(out, shape, results.bytes);
     if (box.has_rows_of_floats && shape.columns >= fewest_shifted_columns) {
-      fold_(static_cast<float*>(pooled), x, box.tiling.strides(x_operand).row, box.shifts, shape);
+      fold_(static_cast<float*>(pooled), x, box.tiling.strides(pool_x).row, box.shifts, shape);
     } else {
       combine_staged(box, pooled, x, shape);
     }
@@ -176,27 +98,31 @@ class PoolKernel final : public sdk::Prepared {
   std::vector<TiledBox> boxes_;
 };
 
-void decline_large_window(Ints window) {
-  constexpr int64_t most_taps = 64;
-  if (std::ranges::max(window) > most_taps || element_count(window) > most_taps)
-    sdk::decline("a window of over 64 taps is pooled faster one axis at a time");
+std::unique_ptr<sdk::Prepared> make_pool(const sdk::Invocation& call, Ints taps,
+                                         const Window& window, Pooling pooling,
+                                         sdk::Preparation& preparation) {
+  decline_large_window(taps);
+  const sdk::Operand out = call.output();
+  const sdk::Operand x = call.operand(0);
+  Axes axes = axes_of(out.shape(), {out, x});
+  if (preparation.outputs_are_free())
+    choose_output_strides(preparation, out, strides_like(out.shape(), x), axes);
+  if (auto by_lines = make_line_pool(call, window, pooling, axes, preparation)) return by_lines;
+  return std::make_unique<PoolKernel>(call, window, pooling, axes, preparation);
 }
 
 }  // namespace
 
 std::unique_ptr<sdk::Prepared> kernels::max_pool(const sdk::MaxPoolArgs& args,
                                                  sdk::Preparation& preparation) {
-  decline_large_window(args.window());
-  return std::make_unique<PoolKernel>(args, sdk::window_of(args, args.window()), Pooling::max,
-                                      preparation);
+  return make_pool(args, args.window(), sdk::window_of(args, args.window()), Pooling::max,
+                   preparation);
 }
 
 std::unique_ptr<sdk::Prepared> kernels::avg_pool(const sdk::AvgPoolArgs& args,
                                                  sdk::Preparation& preparation) {
-  decline_large_window(args.window());
-  return std::make_unique<PoolKernel>(args, sdk::window_of(args, args.window()),
-                                      args.count_pads() ? Pooling::mean_with_pads : Pooling::mean,
-                                      preparation);
+  return make_pool(args, args.window(), sdk::window_of(args, args.window()),
+                   args.count_pads() ? Pooling::mean_with_pads : Pooling::mean, preparation);
 }
 
 }  // namespace opdock::cpu

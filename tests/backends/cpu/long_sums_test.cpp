@@ -46,6 +46,12 @@ TEST_CASE("the error of a matrix product does not grow with its terms") {
   }
   check_agreement("matmul", {Terms{1, 0x1.fap-54}.array({3, 500}, 500, DType::f64),
                              all(1, {500, 3}, DType::f64)});
+  for (const int64_t columns : {1, 3}) {
+    for (const Terms hard : {Terms{0.1, 0.1}, {1, 0x1.fap-61}}) {
+      check_agreement("matmul", {hard.array({3, 20'000}, 20'000, DType::f64),
+                                 all(1, {20'000, columns}, DType::f64)});
+    }
+  }
 }
 
 TEST_CASE("the error of a convolution does not grow with its terms") {

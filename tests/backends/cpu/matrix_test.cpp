@@ -155,6 +155,28 @@ TEST_CASE("large products are right across blocks and threads") {
   check_product("matmul", operand(DType::f64, {41, 300}), operand(DType::f64, {300, 75}), {});
 }
 
+TEST_CASE("products in f64 and integers are right across their blocks, passes and methods") {
+  struct Sizes {
+    int64_t rows, terms, columns;
+  };
+  for (const DType dtype : {DType::f64, DType::i32, DType::i64}) {
+    for (const auto [rows, terms, columns] : {Sizes{253, 17, 9},
+                                              {7, 129, 513},
+                                              {7, 641, 5},
+                                              {3, 2000, 3},
+                                              {5, 0, 5},
+                                              {9, 31, 1},
+                                              {9, 32, 1},
+                                              {2, 301, 9},
+                                              {40, 40, 170}}) {
+      for (const Layout layout : {Layout::dense, Layout::transposed}) {
+        check_product("matmul", operand(dtype, {rows, terms}),
+                      operand(dtype, {terms, columns}, layout), random_manner());
+      }
+    }
+  }
+}
+
 TEST_CASE("plans of different shapes may share a constant") {
   const Array weights = operand(DType::f32, {40, 40});
   const Tensor constant = weights.on(cpu());

@@ -1,6 +1,8 @@
 // Lanes that are longer than the conformance kit makes them.
 #include <doctest/doctest.h>
 
+#include <numeric>
+
 #include "agreement.hpp"
 #include "coverage.hpp"
 
@@ -42,6 +44,47 @@ TEST_CASE("the error of cumsum does not grow with the length") {
     if (is_float(dtype) && !is_half(dtype))
       check_agreement(op, {Array::of(dtype, {50000}, std::vector(50000, 0.1))});
   });
+}
+
+TEST_CASE("top_k is right around the counts at which it changes its method") {
+  for (const DType dtype : {DType::u8, DType::f32, DType::f64}) {
+    for (const int64_t k : {1, 2, 3, 4, 5, 8, 9, 127, 128, 255, 256}) {
+      for (const int64_t extent : {k, k + 1, 2 * k + 16, 2 * k + 33, 4 * k + 300}) {
+        check_every_output("top_k", {Array::sprinkled(dtype, {2, extent}, Layout::dense, 9),
+                                     Value(k), Value(1), Value(random_integer(0, 1) == 1)});
+      }
+    }
+  }
+}
+
+TEST_CASE("threads share one long lane, whose best elements may be equal or come last") {
+  std::vector<double> rising(100'000);
+  std::iota(rising.begin(), rising.end(), 0);
+  for (const Array& x :
+       {Array::of(DType::f32, {100'000}, rising), Array::random(DType::i64, {100'000})}) {
+    for (const int64_t k : {3, 300}) check_every_output("top_k", {x, Value(k)});
+  }
+}
+
+TEST_CASE("lanes that lie side by side are scanned in strips") {
+  for (const DType dtype : {DType::i64, DType::f32, DType::f64}) {
+    for (const Shape& shape : {Shape{2, 9, 2}, {2, 7, 65}, {1, 3, 2049}, {1, 2100, 50}}) {
+      check_agreement("cumsum",
+                      {Array::random(dtype, shape), Value(1), Value(random_integer(0, 1) == 1),
+                       Value(random_integer(0, 1) == 1)},
+                      {.in_place = shape[1] == 7});
+    }
+  }
+}
+
+TEST_CASE("products side by side come back from far outside the range of f64") {
+  std::vector<double> factors;
+  for (int row = 0; row < 42; ++row) {
+    const double factor = row < 21 ? 0x1p-120 : 0x1p120;
+    factors.insert(factors.end(), {factor, -1 / factor, row == 9 ? 0 : factor, 2});
+  }
+  for (const DType dtype : {DType::f32, DType::f64})
+    check_every_output("cumprod", {Array::of(dtype, {42, 4}, factors), Value(0)});
 }
 
 }  // namespace

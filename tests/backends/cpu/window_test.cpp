@@ -7,6 +7,8 @@ namespace opdock::test {
 namespace {
 
 const Cases convolutions{"conv", "fused_conv", "fused_conv_affine"};
+const Cases transposed_convolutions{"conv_transpose"};
+const Cases pooled_places{"argmax_pool"};
 const Cases poolings{"max_pool"};
 const Cases averagings{"avg_pool"};
 
@@ -192,6 +194,71 @@ TEST_CASE("avg_pool takes any geometry and layouts, and windows of nothing but c
                Value(Shape{1, 2}), Value(Shape{2, 1, 0, 1}), Value(), Value(false), Value(true)});
     }
   });
+}
+
+TEST_CASE("images that are not channels-last are pooled by lines of any length") {
+  for (int64_t width = 3; width <= 70; ++width) {
+    const Geometry geometry{{4, width}, {2, 3}, {1, width % 3 + 1}, {1, width % 2, 0, 2}, {}};
+    const Shape shape = image(1, 2, geometry.inputs);
+    check_pool(Array::sprinkled(DType::f32, shape, Layout::padded_rows, 30), geometry,
+               {.output = Layout::padded_rows});
+    check_agreement("avg_pool", {Array::random(DType::f32, shape), Value(geometry.taps),
+                                 Value(geometry.strides), Value(geometry.pads), Value(),
+                                 Value(width % 5 < 2), Value(width % 4 < 2)});
+  }
+  for (const int64_t stride : {2, 64, 65})
+    check_pool(Array::random(DType::f32, {1, 30, 2500}), {{2500}, {3}, {stride}, {}, {}}, {});
+}
+
+TEST_CASE("argmax_pool finds the first of the largest, in any geometry and layouts") {
+  pooled_places.for_each([](const std::string& op, DType dtype) {
+    for (int i = 0; i < 12; ++i) {
+      const Geometry geometry = random_geometry(false);
+      const Shape shape = image(2, random_choice({1, 3, 17}), geometry.inputs);
+      check_agreement(op,
+                      {Array::sprinkled(dtype, shape, random_choice(input_layouts), 3),
+                       Value(geometry.taps), Value(geometry.strides), Value(geometry.pads),
+                       Value(geometry.dilations), Value(i % 2 == 0)},
+                      random_manner());
+    }
+  });
+  check_agreement("argmax_pool", {Array::random(DType::i8, {1, 120, 300}), Value(Shape{2})});
+}
+
+TEST_CASE("conv_transpose takes any geometry, groups and layouts, from 8 filters on") {
+  transposed_convolutions.for_each([](const std::string& op, DType dtype) {
+    for (int i = 0; i < (dtype == DType::f32 ? 120 : 4); ++i) {
+      Geometry geometry = random_geometry(true);
+      const auto rank = std::ssize(geometry.taps);
+      Shape added;
+      for (int64_t axis = 0; axis < rank; ++axis) {
+        geometry.strides[axis] = random_integer(1, 6 - rank);
+        geometry.taps[axis] += rank == 1 ? random_integer(0, 5) : 0;
+        // So that the pads leave an output.
+        added.push_back(geometry.pads[axis] + geometry.pads[rank + axis] + random_integer(0, 2));
+      }
+      const Channels sizes = random_choice<Channels>({{1, 1, 8}, {1, 9, 17}, {2, 3, 9}});
+      const auto operand = [&](const Shape& shape) {
+        return Array::random(dtype, shape, random_choice(input_layouts), {-2, 2});
+      };
+      const int64_t channels = sizes.groups * sizes.channels;
+      Manner manner = random_manner();
+      manner.planned = i % 2 == 1;
+      check_agreement(op,
+                      {operand(image(rank == 1 ? 2 : 1, channels, geometry.inputs)),
+                       operand(image(channels, sizes.filters, geometry.taps)),
+                       i % 3 == 0 ? Argument(Value()) : operand({sizes.groups * sizes.filters}),
+                       Value(geometry.strides), Value(geometry.pads), Value(geometry.dilations),
+                       Value(sizes.groups), Value(added)},
+                      manner);
+    }
+  });
+  check_agreement("conv_transpose",
+                  {Array::random(DType::f32, {1, 700, 9}), Array::random(DType::f32, {700, 20, 5}),
+                   Value(), Value(Shape{2})});
+  check_agreement("conv_transpose",
+                  {Array::random(DType::f32, {1, 0, 4}), Array::random(DType::f32, {0, 8, 2}),
+                   Array::random(DType::f32, {8})});
 }
 
 }  // namespace
