@@ -116,6 +116,25 @@ class Contraction {
     return b_.reshape(arranged(term, batch + rows + columns), shape);
   }
 
+  /// Along the last axis. Large operands go in slabs, so that their products stay in the cache.
+  Operand dot_products(Operand left, Operand right) {
+    const auto products = [&](Operand x, Operand y) {
+      return b_.mul(widened(b_, x), widened(b_, y));
+    };
+    constexpr int64_t least_slab = 1 << 18;
+    const Ints shape = left.shape().first(left.shape().size() - 1);
+    const auto axis = std::ranges::find_if(shape, [](int64_t n) { return n > 1; }) - shape.begin();
+    const int64_t slabs = std::min<int64_t>(left.element_count() / least_slab, 16);
+    if (slabs <= 1 || axis == std::ssize(shape)) return b_.sum(products(left, right), {-1});
+    const Operand sums = b_.allocate(is_half(left.dtype()) ? DType::f32 : left.dtype(), shape);
+    const int64_t size = (shape[axis] + slabs - 1) / slabs;
+    for (int64_t begin = 0; begin < shape[axis]; begin += size) {
+      const auto slab = [&](Operand x) { return b_.slice(x, axis, begin, begin + size); };
+      b_.sum_into(slab(sums), products(slab(left), slab(right)), {-1});
+    }
+    return sums;
+  }
+
   EinsumTerm product(const EinsumTerm& left, const EinsumTerm& right) {
     const std::string inner = inner_letters(left, right);
     const std::string batch =
@@ -128,10 +147,9 @@ class Contraction {
     const std::string letters = batch + rows + columns;
     // A matrix product for each number of the result would be mostly overhead.
     const bool is_dots = rows.empty() && columns.empty() && !batch.empty();
-    const Operand matrices =
-        inner.empty() ? b_.mul(first, second)
-        : is_dots     ? b_.sum(b_.mul(widened(b_, first), widened(b_, b_.transpose(second))), {-1})
-                      : b_.matmul(first, second);
+    const Operand matrices = inner.empty() ? b_.mul(first, second)
+                             : is_dots     ? dot_products(first, b_.transpose(second))
+                                           : b_.matmul(first, second);
     return {b_.reshape(matrices, shape_of(letters)), letters};
   }
 

@@ -1,5 +1,6 @@
 // Running sums and products, contractions and determinants.
 #include "operators/conversion.hpp"
+#include "operators/slabs.hpp"
 
 namespace opdock::onnx {
 namespace {
@@ -10,9 +11,14 @@ Results running_total(const NodeCall& call) {
   const int64_t axis = known_number<int64_t>(call, 1);
   const bool exclusive = call.flag("exclusive");
   const bool reverse = call.flag("reverse");
-  return {as_dtype(
-      multiplies ? cumprod(x, axis, exclusive, reverse) : cumsum(x, axis, exclusive, reverse),
-      x.dtype())};
+  const auto totals = [&](const Tensor& lanes) {
+    return as_dtype(multiplies ? cumprod(lanes, axis, exclusive, reverse)
+                               : cumsum(lanes, axis, exclusive, reverse),
+                    x.dtype());
+  };
+  // Narrower integers are scanned as copies in i64.
+  if (is_float(x.dtype()) || size_of(x.dtype()) == 8 || x.rank() < 2) return {totals(x)};
+  return {in_slabs_of(x, axis_index(axis, x.rank()) == 0 ? 1 : 0, totals)};
 }
 
 void check_einsum(const Attributes& attributes) {

@@ -1,6 +1,8 @@
 // Operators that move blocks of an image into its channels, or out of them.
 #include "operators/choice.hpp"
 #include "operators/image.hpp"
+#include "operators/overlap_add.hpp"
+#include "operators/slabs.hpp"
 
 namespace opdock::onnx {
 namespace {
@@ -64,6 +66,18 @@ Tensor column_targets(const NodeCall& call, const WindowSettings& window, Ints i
   return targets;
 }
 
+/// For any window, but with an index for each element of a plane's columns.
+Tensor scattered_columns(const NodeCall& call, const WindowSettings& window, Ints image,
+                         Ints blocks, int64_t planes) {
+  const Tensor zero = call.scalar(0, call.input(0).dtype());
+  const Tensor targets = flattened(column_targets(call, window, image, blocks), 0);
+  const Tensor terms = reshape(call.input(0), {planes, targets.shape()[1]});
+  // One more element takes what falls into the padding.
+  const Tensor sums = scatter(expand(zero, {planes, element_count(image) + 1}),
+                              expand(targets, terms.shape()), terms, 1, ScatterReduction::add);
+  return slice(sums, 1, 0, -1);
+}
+
 Results col2im_node(const NodeCall& call) {
   const Tensor& x = call.input(0);
   std::vector<int64_t> image = call.known_integers(1);
@@ -86,15 +100,19 @@ Results col2im_node(const NodeCall& call) {
   }
   std::vector<int64_t> shape{x.shape()[0], x.shape()[1] / element_count(window.kernel)};
   shape.insert(shape.end(), image.begin(), image.end());
-  const Tensor zero = call.scalar(0, x.dtype());
-  const Tensor blank = flattened(expand(zero, shape), 2);
-  const int64_t planes = blank.shape()[0];
-  const Tensor targets = flattened(column_targets(call, window, image, blocks), 0);
-  const Tensor terms = reshape(x, {planes, targets.shape()[1]});
-  // One more element takes what falls into the padding.
-  const Tensor sums = scatter(expand(zero, {planes, blank.shape()[1] + 1}),
-                              expand(targets, terms.shape()), terms, 1, ScatterReduction::add);
-  return {reshape(slice(sums, 1, 0, -1), shape)};
+  // This also refuses a shape that is too large to count.
+  const Tensor blank = expand(call.scalar(0, x.dtype()), shape);
+  if (x.element_count() == 0) return {blank};
+  const int64_t planes = shape[0] * shape[1];
+  if (x.dtype() == DType::boolean || !suits_overlap_add(window, image))
+    return {reshape(scattered_columns(call, window, image, blocks, planes), shape)};
+  std::vector<int64_t> unfolded{planes};
+  unfolded.insert(unfolded.end(), window.kernel.begin(), window.kernel.end());
+  unfolded.insert(unfolded.end(), blocks.begin(), blocks.end());
+  const Tensor sums = in_slabs_of(reshape(x, unfolded), 0, [&](const Tensor& columns) {
+    return as_dtype(overlap_add(call, widened_if_half(columns), window, image), x.dtype());
+  });
+  return {reshape(sums, shape)};
 }
 
 }  // namespace

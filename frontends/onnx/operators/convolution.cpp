@@ -98,7 +98,9 @@ Results deform_conv_node(const NodeCall& call) {
   std::vector<int64_t> grouped = x.shape().to_vector();
   grouped[0] *= offset_groups;
   grouped[1] /= offset_groups;
-  const Tensor images = reshape(x, grouped);
+  // With the channels last, a sample reads dense vectors, and is laid out as a convolution wants
+  // it.
+  const Tensor images = with_channels_first(copy(with_channels_last(reshape(x, grouped))));
   std::vector<int64_t> sampled = plain.shape().to_vector();
   sampled[1] = channels;
   const int64_t taps = element_count(window.kernel);

@@ -38,13 +38,18 @@ Results affine_grid_node(const NodeCall& call) {
         "extents, but they are {} and {}",
         to_string(theta.shape()), to_string(size)));
   }
-  // Each column of theta, as [batch, 1, ..., 1, n].
+  // Each column of theta, repeated for a row of the grid, as [batch, 1, ..., 1, width, n]. Steps
+  // then run along whole rows, rather than along the n coordinates of a point.
   std::vector<int64_t> shape(size.size(), 1);
   shape.front() = size[0];
   shape.back() = count;
-  const auto column = [&](int64_t index) { return reshape(select(theta, 2, index), shape); };
+  std::vector<int64_t> row = shape;
+  row[count] = size.back();
+  const auto column = [&](int64_t index) {
+    return copy(expand(reshape(select(theta, 2, index), shape), row));
+  };
   Tensor grid = column(count);
-  for (int64_t axis = 0; axis < count; ++axis) {
+  for (int64_t axis = count; axis-- > 0;) {
     const int64_t extent = size[axis + 2];
     const Tensor places = iota(extent, DType::f64, call.host());
     const int64_t across = std::max<int64_t>(call.flag("align_corners") ? extent - 1 : extent, 1);

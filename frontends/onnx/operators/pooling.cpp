@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "operators/image.hpp"
+#include "operators/slabs.hpp"
 #include "operators/vector_norm.hpp"
 
 namespace opdock::onnx {
@@ -78,10 +79,17 @@ int64_t pool_exponent(const Attributes& attributes) {
   return p;
 }
 
+/// For steps on each plane of an image. The batch is cut if it can be, since the channels may be
+/// last.
+Tensor in_slabs_of_planes(const Tensor& x, const std::function<Tensor(const Tensor&)>& compute) {
+  return in_slabs_of(x, channel_count(x) > 1 && x.shape()[0] == 1 ? 1 : 0, compute);
+}
+
 Results global_lp_pool_node(const NodeCall& call) {
-  const Tensor& x = call.input(0);
-  const VectorNorm norm(as_real(x), spatial_axes(x), pool_exponent(call));
-  return {as_dtype(norm.unit * norm.root, x.dtype())};
+  return {in_slabs_of_planes(call.input(0), [&](const Tensor& x) {
+    const VectorNorm norm(as_real(x), spatial_axes(x), pool_exponent(call));
+    return as_dtype(norm.unit * norm.root, x.dtype());
+  })};
 }
 
 // More padding stands in for ceil_mode, so that every mean is of a whole window.
@@ -94,8 +102,10 @@ Results lp_pool_node(const NodeCall& call) {
     if (window.ceil_mode) window.pads[extents.size() + axis] += window.strides[axis] - 1;
   }
   const int64_t p = pool_exponent(call);
-  Tensor means = avg_pool(pow(abs(as_real(call.input(0))), p), window.kernel, window.strides,
-                          window.pads, window.dilations, false, true);
+  Tensor means = in_slabs_of_planes(call.input(0), [&](const Tensor& x) {
+    return avg_pool(pow(abs(as_real(x)), p), window.kernel, window.strides, window.pads,
+                    window.dilations, false, true);
+  });
   for (int64_t axis = 0; window.ceil_mode && axis < std::ssize(extents); ++axis) {
     const int64_t last = means.shape()[axis + 2] - 1;
     if (last * window.strides[axis] >= extents[axis] + window.pads[axis])

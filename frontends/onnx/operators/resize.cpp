@@ -190,6 +190,18 @@ Tensor nearest_elements(const NodeCall& call, const ResizeModes& modes, const Re
   return minimum(maximum(cast(whole, DType::i64), 0), along.extent - 1);
 }
 
+/// Whether the nearest elements are all those of the axis, each equally often.
+bool repeats_each_element(const Tensor& elements, const ResizedAxis& along) {
+  if (along.size % along.extent != 0 || !resizes_in_f32(along.size) || elements.is_placeholder())
+    return false;
+  const int64_t times = along.size / along.extent;
+  const std::vector<int64_t> found = elements.values<int64_t>();
+  for (int64_t place = 0; place < along.size; ++place) {
+    if (found[place] != place / times) return false;
+  }
+  return true;
+}
+
 Tensor resized_along(const NodeCall& call, const ResizeModes& modes, const Tensor& x,
                      const ResizedAxis& along) {
   if (along.size == 0) return slice(x, along.axis, 0, 0);
@@ -197,8 +209,13 @@ Tensor resized_along(const NodeCall& call, const ResizeModes& modes, const Tenso
   const double origin = positions.origin();
   const double step = along.size == 1 ? 1 : positions.step();
   if (along.size == along.extent && origin == 0 && step == 1) return x;
-  if (modes.filter == ResizeFilter::nearest)
-    return take(x, nearest_elements(call, modes, along, positions), along.axis);
+  if (modes.filter == ResizeFilter::nearest) {
+    const Tensor elements = nearest_elements(call, modes, along, positions);
+    // Unlike `take`, this checks no indices, and keeps the channels last.
+    if (x.dtype() == DType::f32 && repeats_each_element(elements, along))
+      return resize(x, along.size, along.axis, ResizeFilter::nearest);
+    return take(x, elements, along.axis);
+  }
 
   const double farthest = 1 + std::abs(origin) + std::abs(step) * static_cast<double>(along.size);
   if (!std::isfinite(farthest) || farthest > 0x1p50)

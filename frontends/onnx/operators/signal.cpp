@@ -2,8 +2,10 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <numeric>
 
 #include "operators/conversion.hpp"
+#include "operators/slabs.hpp"
 
 namespace opdock::onnx {
 namespace {
@@ -75,6 +77,33 @@ Results dft_node(const NodeCall& call) {
   return {transpose(y, axis, -2)};
 }
 
+/// Cuts signals of [batch, n, parts] into frames. They are gathered in the longest pieces that
+/// divide both a frame and a step, which takes few indices.
+class Framing {
+ public:
+  Framing(int64_t length, int64_t step)
+      : length_(length), step_(step), piece_(std::gcd(length, step)) {}
+
+  /// As [batch, end - begin, length, parts]. No later call may ask for more frames than the first.
+  Tensor frames(const NodeCall& call, const Tensor& signal, int64_t begin, int64_t end) {
+    if (!pieces_) {
+      const Tensor starts = iota(end - begin, DType::i64, call.host()) * (step_ / piece_);
+      pieces_ = padded_to_rank(starts, 2) + iota(length_ / piece_, DType::i64, call.host());
+    }
+    const Tensor covered = slice(signal, 1, begin * step_, (end - 1) * step_ + length_);
+    const Ints shape = covered.shape();
+    const Tensor taken = take(reshape(covered, {shape[0], shape[1] / piece_, piece_, shape[2]}),
+                              slice(pieces_, 0, 0, end - begin), 1);
+    return reshape(taken, {shape[0], end - begin, length_, shape[2]});
+  }
+
+ private:
+  int64_t length_;
+  int64_t step_;
+  int64_t piece_;
+  Tensor pieces_;
+};
+
 Results stft_node(const NodeCall& call) {
   // PyTorch's exporters leave out the last axis of a real signal.
   const Tensor signal = padded_to_rank(call.input(0), 3);
@@ -92,11 +121,27 @@ Results stft_node(const NodeCall& call) {
   if (length > extent)
     reject(fmt::format("a frame of {} does not fit in a signal of {}", length, extent));
 
-  const Tensor starts = iota((extent - length) / step + 1, DType::i64, call.host()) * step;
-  Tensor frames =
-      take(signal, padded_to_rank(starts, 2) + iota(length, DType::i64, call.host()), 1);
-  if (window) frames = widened_if_half(frames) * padded_to_rank(window, 2);
-  return {as_dtype(spectrum_of(frames, call.flag("onesided", true)), signal.dtype())};
+  Framing framing(length, step);
+  const auto spectra = [&](const Tensor& signals, int64_t begin, int64_t end) {
+    Tensor frames = framing.frames(call, signals, begin, end);
+    if (window) frames = widened_if_half(frames) * padded_to_rank(window, 2);
+    const bool is_one_sided = call.flag("onesided", true);
+    const Tensor spectrum = as_dtype(spectrum_of(frames, is_one_sided), signal.dtype());
+    // As a view, one side would keep both in memory.
+    return is_one_sided && !is_half(signal.dtype()) ? copy(spectrum) : spectrum;
+  };
+  const int64_t batch = signal.shape()[0];
+  const int64_t count = (extent - length) / step + 1;
+  // The frames, and their spectra with both sides.
+  const double bytes = 3 * sizeof(float) * static_cast<double>(batch) * static_cast<double>(count) *
+                       static_cast<double>(length);
+  if (batch < count) {
+    return {in_slabs(count, 1, bytes,
+                     [&](int64_t begin, int64_t end) { return spectra(signal, begin, end); })};
+  }
+  return {in_slabs(batch, 0, bytes, [&](int64_t begin, int64_t end) {
+    return spectra(slice(signal, 0, begin, end), 0, count);
+  })};
 }
 
 DType signal_output_dtype(const Attributes& attributes) {
