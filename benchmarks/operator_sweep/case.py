@@ -29,6 +29,8 @@ class Drawn:
     is_weight: bool = False
     # Distinct integers from 0 to `high` along the first axis, so that a scatter has one result.
     is_distinct: bool = False
+    # Added to the diagonal of a square matrix.
+    diagonal: float = 0
 
     def draw(self, random: np.random.Generator) -> NDArray[Any]:
         if self.is_distinct:
@@ -39,6 +41,8 @@ class Drawn:
             integer: Any = self.dtype
             return np.asarray(random.integers(int(self.low), int(self.high), self.shape, integer))
         values = random.random(self.shape, np.float32) * (self.high - self.low) + self.low
+        if self.diagonal:
+            values += self.diagonal * np.eye(self.shape[-1], dtype=np.float32)
         return np.asarray(values > 0 if self.dtype is bool else values, self.dtype)
 
 

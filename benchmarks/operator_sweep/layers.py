@@ -27,7 +27,8 @@ PRODUCTS = [
     Case("MatMul", "a vector and a weight", [Drawn((1, 768)), weight(768, 3072)]),
     Case("MatMul", "heads", [HEADS, Drawn((1, 12, 64, 256))]),
     Case("MatMul", "4x4 matrices", [Drawn((20_000, 4, 4))] * 2),
-    Case("MatMul", "f64", [Drawn((500, 500), np.float64)] * 2),
+    Case("MatMul", "f64", [Drawn((1000, 1000), np.float64)] * 2),
+    Case("MatMul", "f64, a vector", [Drawn((1000, 1000), np.float64), Drawn((1000,), np.float64)]),
     Case("MatMul", "i32", [Drawn((256, 256), np.int32, -100, 100)] * 2),
     Case("Gemm", "", [ROWS, weight(768, 768), weight(768)], {"transB": 1}),
     Case("Gemm", "transposed inputs", [ROWS, ROWS], {"transA": 1, "alpha": 0.5}),
@@ -38,8 +39,8 @@ PRODUCTS = [
     Case("GroupedMatMul", "", [Drawn((256, 256)), weight(8, 256, 512), indices((256, 2), 8)]),
     Case("MatMulInteger", "", [BYTE_ROWS, byte_weight(768, 768), ZERO]),
     Case("QLinearMatMul", "", requantized(BYTE_ROWS, byte_weight(768, 768)), is_rounded=True),
-    # The bound keeps the determinant near 1.
-    Case("Det", "500x500", [Drawn((500, 500), low=-0.127, high=0.127)]),
+    # Pivots near 1, since ONNX Runtime's product of them underflows on the way.
+    Case("Det", "1000x1000", [Drawn((1000, 1000), low=-0.02, high=0.02, diagonal=1)]),
     Case("Det", "3x3 matrices", [Drawn((20_000, 3, 3))]),
 ]
 
@@ -72,6 +73,9 @@ CONVOLUTIONS = [
     Case("DeformConv", "", [FEATURES, weight(64, 64, 3, 3), Drawn((1, 18, 56, 56))], SAME),
     Case("CausalConvWithState", "", [Drawn((1, 1536, 512)), weight(1536, 1, 4)], outputs=2),
     Case("Col2Im", "", [Drawn((1, 64 * 9, 56 * 56)), [56, 56], [3, 3]], SAME),
+    Case(
+        "Col2Im", "patches", [Drawn((4, 3 * 256, 196)), [224, 224], [16, 16]], {"strides": [16] * 2}
+    ),
 ]
 
 POOLING = [
@@ -135,7 +139,9 @@ SIGNAL = [
     Case("DFT", "512 real samples", [Drawn((256, 512, 1), low=-1, high=1)], {"onesided": 1}),
     # ONNX Runtime's results are 4e-3 from NumPy's in f64.
     Case("DFT", "400 complex samples", [Drawn((64, 400, 2), low=-1, high=1)], absolute=1e-2),
-    Case("STFT", "frames of 512", [Drawn((1, 160_000, 1), low=-1, high=1), 160, weight(512)]),
+    Case(
+        "STFT", "1.6 million samples", [Drawn((1, 1_600_000, 1), low=-1, high=1), 160, weight(512)]
+    ),
     Case("STFT", "frames of 400", [Drawn((1, 32_000, 1), low=-1, high=1), 160, weight(400)]),
 ]
 

@@ -80,7 +80,7 @@ ORDER = [
     Case("Unique", "i64", [indices((200_000,), 30_000)], outputs=4),
     Case("Unique", "unsorted", [indices((200_000,), 1000)], {"sorted": 0}, outputs=4),
     Case("Unique", "rows", [indices((20_000, 3), 20)], {"axis": 0}, outputs=4),
-    Case("CumSum", "first axis", [SQUARE, 0]),
+    Case("CumSum", "first axis", [Drawn((4000, 4000), low=0, high=1), 0]),
     Case("CumSum", "last axis", [SQUARE, 1]),
     Case("CumSum", "i64, backwards", [indices(TOKENS, 2), 2], {"reverse": 1, "exclusive": 1}),
     Case("CumProd", "middle axis", [NEAR_ONE, 1]),
