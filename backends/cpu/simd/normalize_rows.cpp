@@ -116,11 +116,40 @@ void softmax_short_rows(float* out, const float* x, TileShape shape) {
   }
 }
 
+void softmax_columns(float* out, int64_t out_stride, const float* x, int64_t x_stride,
+                     TileShape shape);
+
+constexpr int64_t longest_tiny_row = 4;
+
+/// Such rows, as of a classifier's few classes, would leave most lanes empty. So they are turned
+/// into columns, a block at a time.
+void softmax_tiny_rows(float* out, const float* x, TileShape shape) {
+  constexpr int64_t block = 128;
+  const int64_t count = shape.columns;
+  HWY_ALIGN float before[longest_tiny_row * block];
+  HWY_ALIGN float after[longest_tiny_row * block];
+  for (int64_t first = 0; first < shape.rows; first += block) {
+    const int64_t rows = std::min(block, shape.rows - first);
+    for (int64_t i = 0; i < count; ++i) {
+      F32(0).store(before + i * block);
+      for (int64_t row = 0; row < rows; ++row)
+        before[i * block + row] = x[(first + row) * count + i];
+    }
+    softmax_columns(after, block, before, block, {count, std::max(rows, lanes<float>)});
+    for (int64_t i = 0; i < count; ++i) {
+      for (int64_t row = 0; row < rows; ++row)
+        out[(first + row) * count + i] = after[i * block + row];
+    }
+  }
+}
+
 template <class T>
 void softmax_rows(void* results, const void* source, TileShape shape, const Affine& /*affine*/) {
   using V = Value<T>;
   const int64_t count = shape.columns;
   if constexpr (std::is_same_v<T, float>) {
+    if (count <= longest_tiny_row)
+      return softmax_tiny_rows(static_cast<T*>(results), static_cast<const T*>(source), shape);
     if (count <= lanes<T>)
       return softmax_short_rows(static_cast<T*>(results), static_cast<const T*>(source), shape);
   }
