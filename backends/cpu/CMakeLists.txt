@@ -122,6 +122,8 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   simd/winograd_loops.cpp
   window/argmax_pool.cpp
   window/line_pool.cpp
+  trees/packed_trees.cpp
+  trees/tree_ensemble.cpp
   window/pool.cpp
   window/pool_boxes.cpp
   window/window.cpp)
@@ -163,5 +165,6 @@ opdock_compile_in_units(opdock-cpu chains)
 opdock_compile_in_units(opdock-cpu quantized)
 opdock_compile_in_units(opdock-cpu recurrent)
 opdock_compile_in_units(opdock-cpu signal)
+opdock_compile_in_units(opdock-cpu trees)
 set_source_files_properties(plugin.cpp PROPERTIES
   COMPILE_DEFINITIONS OPDOCK_CPU_VERSION="${PROJECT_VERSION}")
