@@ -20,6 +20,7 @@ BY_PHRASE = {
 }
 
 EXEMPT_BLOCKS = {
+    ("docs/classical-ml.md", "skl2onnx"): "it needs scikit-learn; benchmarks/classical does that",
     (
         "docs/generation.md",
         "prompt_ids",

@@ -133,10 +133,38 @@ def models_of_strings_and_maps():
             main {signature} <int64 one = {{1}}> {{ {body} }}""")
 
 
+def classical_models():
+    """The standard's tests have TreeEnsemble, but none of these."""
+    trees = """nodes_treeids = [0, 0, 0, 0, 0, 1], nodes_nodeids = [0, 1, 2, 3, 4, 0],
+        nodes_modes = ["BRANCH_LEQ", "BRANCH_EQ", "LEAF", "LEAF", "LEAF", "LEAF"],
+        nodes_featureids = [0, 1, 0, 0, 0, 0], nodes_values = [0.5, 1.0, 0.0, 0.0, 0.0, 0.0],
+        nodes_truenodeids = [1, 3, 0, 0, 0, 0], nodes_falsenodeids = [2, 4, 0, 0, 0, 0],
+        nodes_missing_value_tracks_true = [1, 0, 0, 0, 0, 0], base_values = [0.1, 0.2],
+        {0}_treeids = [0, 0, 0, 1], {0}_nodeids = [2, 3, 4, 0], {0}_ids = [0, 0, 0, {1}],
+        {0}_weights = [0.1, 0.2, 0.3, -0.4]"""
+    for call in [
+        f"TreeEnsembleRegressor<{trees.format('target', 1)}, n_targets = 2>",
+        f"TreeEnsembleClassifier<{trees.format('class', 0)}, classlabels_int64s = [3, 7]>",
+        """LinearClassifier<coefficients = [1.0, 2.0], intercepts = [0.5],
+            classlabels_ints = [3, 7], post_transform = "LOGISTIC">""",
+        """SVMClassifier<classlabels_ints = [3, 5, 7], vectors_per_class = [1, 1, 1],
+            support_vectors = [0.0, 1.0, 1.0, 0.0, 1.0, 1.0], rho = [0.1, 0.2, 0.3],
+            coefficients = [1.0, -1.0, -1.0, 1.0, 1.0, -1.0], kernel_type = "RBF",
+            kernel_params = [0.5, 0.0, 3.0], prob_a = [-1.0, -1.0, -1.0],
+            prob_b = [0.0, 0.0, 0.0]>""",
+    ]:
+        results = ["y", "z"] if "Classifier" in call else ["z"]
+        model = onnx.parser.parse_model(f"""
+            <ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 3]>
+            main (float[9, 2] x) => () {{ {", ".join(results)} = ai.onnx.ml.{call}(x) }}""")
+        model.graph.output.extend(map(helper.make_empty_tensor_value_info, results))
+        yield model
+
+
 def onnx_models():
     """The standard's tests, from the installed package, with their inputs stored in them."""
-    yield from (model.SerializeToString() for model in own_models())
-    yield from (model.SerializeToString() for model in models_of_strings_and_maps())
+    own = [*own_models(), *models_of_strings_and_maps(), *classical_models()]
+    yield from (model.SerializeToString() for model in own)
     cases = written_cases(os.environ["OPDOCK_BUILD_DIR"])
     floats = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
     for folder in sorted(cases.glob("node/*")):

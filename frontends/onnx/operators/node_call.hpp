@@ -73,7 +73,7 @@ class NodeCall : public Attributes {
   /// For a translation that `takes_random_key`: i64[2], the node's seed and the number of its
   /// earlier runs.
   const Tensor& random_key() const { return added_[0]->as_tensor(host_); }
-  /// What the translation's `prepare` gave.
+  /// What the translation's `prepare` or `load` gave.
   template <class T>
   const T& prepared() const {
     return std::any_cast<const T&>(*prepared_);

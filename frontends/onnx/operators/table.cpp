@@ -25,6 +25,7 @@ constexpr Translations (*families[])() = {
     constant_translations,
     control_flow_translations,
     convolution_translations,
+    distance_translations,
     elementwise_translations,
     embedding_translations,
     encoder_translations,
@@ -35,6 +36,7 @@ constexpr Translations (*families[])() = {
     indexing_translations,
     integer_product_translations,
     linear_attention_translations,
+    linear_model_translations,
     loss_translations,
     map_translations,
     matrix_translations,
@@ -42,6 +44,7 @@ constexpr Translations (*families[])() = {
     optional_translations,
     order_translations,
     pooling_translations,
+    preprocessing_translations,
     projected_attention_translations,
     qlinear_translations,
     quantization_translations,
@@ -53,7 +56,9 @@ constexpr Translations (*families[])() = {
     sequence_translations,
     shape_translations,
     signal_translations,
+    svm_translations,
     transformer_translations,
+    tree_ensemble_translations,
 };
 // clang-format on
 

@@ -15,6 +15,8 @@ namespace opdock::onnx {
 
 inline constexpr int64_t oldest_opset = 6;
 inline constexpr int64_t newest_opset = 29;
+/// Of the domain ai.onnx.ml.
+inline constexpr int64_t newest_classical_opset = 5;
 /// That of ONNX Runtime's own operators.
 inline constexpr std::string_view microsoft = "com.microsoft";
 
@@ -69,6 +71,9 @@ struct Translation {
   std::string_view domain{};
   /// Runs at load, for costly work that depends on no shape. See NodeCall::prepared.
   std::any (*prepare)(const Attributes&) = nullptr;
+  /// In place of `prepare`, for a node whose attributes hold its weights. It runs later, once the
+  /// attributes that are tensors are read, and may drop those that it has used up.
+  std::any (*load)(NodeProto&, Device host) = nullptr;
   /// For a node whose output shapes depend on the data, such as NonZero. It ends in the one call
   /// that finds them, and gives that call's results as they are. The plan ends there, and
   /// `translate` follows in the next; see NodeCall::dynamic_result.
@@ -122,6 +127,7 @@ Translations cast_translations();
 Translations constant_translations();
 Translations control_flow_translations();
 Translations convolution_translations();
+Translations distance_translations();
 Translations elementwise_translations();
 Translations embedding_translations();
 Translations encoder_translations();
@@ -132,6 +138,7 @@ Translations grouped_matmul_translations();
 Translations indexing_translations();
 Translations integer_product_translations();
 Translations linear_attention_translations();
+Translations linear_model_translations();
 Translations loss_translations();
 Translations map_translations();
 Translations matrix_translations();
@@ -139,6 +146,7 @@ Translations normalization_translations();
 Translations optional_translations();
 Translations order_translations();
 Translations pooling_translations();
+Translations preprocessing_translations();
 Translations projected_attention_translations();
 Translations qlinear_translations();
 Translations quantization_translations();
@@ -150,7 +158,9 @@ Translations scatter_translations();
 Translations sequence_translations();
 Translations shape_translations();
 Translations signal_translations();
+Translations svm_translations();
 Translations transformer_translations();
+Translations tree_ensemble_translations();
 
 /// Every row, sorted by domain, type and version.
 const std::vector<const Translation*>& all_translations();

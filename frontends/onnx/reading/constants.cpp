@@ -6,6 +6,16 @@
 namespace opdock::onnx {
 namespace {
 
+void load_attribute_weights(Instruction& instruction, Device host) {
+  if (instruction.translation->load == nullptr) return;
+  try {
+    instruction.details->prepared = instruction.translation->load(instruction.details->node, host);
+  } catch (const Error& error) {
+    if (error.code() != OD_INVALID_ARGUMENT) throw;
+    throw Error(OD_INVALID_FILE, error.what());
+  }
+}
+
 void load_tensors(Procedure& procedure, TensorLoader& loader) {
   // They point into the image of the file, which goes once the model is open.
   for (const Procedure::Initializer& initializer : std::exchange(procedure.initializers, {})) {
@@ -18,6 +28,7 @@ void load_tensors(Procedure& procedure, TensorLoader& loader) {
         if (const auto* stored = std::get_if<StoredTensor>(&attribute))
           attribute = loader.load(*stored);
       }
+      load_attribute_weights(instruction, procedure.host);
     });
   }
 }

@@ -2,15 +2,18 @@
 
 #include <fmt/core.h>
 
+#include "operators/class_labels.hpp"
+
 namespace opdock::onnx {
 namespace {
 
-void check_opset(int64_t opset) {
-  if (opset >= oldest_opset && opset <= newest_opset) return;
-  throw Error(OD_UNSUPPORTED,
-              fmt::format("uses opset {}, but only {} to {} are supported; export or convert it to "
-                          "one of those",
-                          opset, oldest_opset, newest_opset));
+void check_opset(const NodeProto& node, int64_t oldest, int64_t newest) {
+  if (node.opset >= oldest && node.opset <= newest) return;
+  throw Error(
+      OD_UNSUPPORTED,
+      fmt::format("uses opset {}{}, but only {} to {} are supported; export or convert it "
+                  "to one of those",
+                  node.opset, node.domain.empty() ? "" : " of " + node.domain, oldest, newest));
 }
 
 /// What to do about an unknown operator of this domain. Empty for the standard's domains.
@@ -39,7 +42,8 @@ std::string describe_missing(const NodeProto& node) {
 
 bool Support::choose_translation(Instruction& instruction) {
   const NodeProto& node = instruction.node();
-  if (node.domain.empty()) check_opset(node.opset);
+  if (node.domain.empty()) check_opset(node, oldest_opset, newest_opset);
+  if (node.domain == classical_domain) check_opset(node, 1, newest_classical_opset);
   const Translation* translation = find_translation(node);
   if (translation == nullptr) {
     lacks_[describe_missing(node)].emplace_back(instruction.label);

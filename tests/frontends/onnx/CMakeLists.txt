@@ -17,6 +17,7 @@ opdock_add_backend(rival
 opdock_compile_quickly(opdock-rival)
 
 opdock_add_pytest(onnx-attention test_onnx_attention.py)
+opdock_add_pytest(onnx-classical test_onnx_classical.py)
 opdock_add_pytest(onnx-control test_onnx_control.py)
 opdock_add_pytest(onnx-functions test_onnx_functions.py)
 opdock_add_pytest(onnx-domains test_onnx_domains.py)
@@ -39,4 +40,5 @@ opdock_add_pytest(onnx-sequences test_onnx_sequences.py)
 opdock_add_pytest(onnx-slabs test_onnx_slabs.py)
 opdock_add_pytest(onnx-standard test_onnx_standard.py)
 set_tests_properties(onnx-standard PROPERTIES COST 100)
+opdock_add_pytest(onnx-trees test_onnx_trees.py)
 opdock_add_pytest(onnx-vision test_onnx_vision.py)
