@@ -1,0 +1,1 @@
+"""Times the exports of scikit-learn, XGBoost and LightGBM beside ONNX Runtime."""
