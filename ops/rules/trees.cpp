@@ -7,7 +7,6 @@ namespace opdock::rules {
 void tree_ensemble(const sdk::TreeEnsembleArgs& args, Inference& inference) {
   // Kernels and the decomposition index the nodes in 32 bits.
   constexpr int64_t most_nodes = 1 << 28;
-  constexpr int64_t deepest = 1 << 16;
   const Operand x = args.x();
   const Operand values = args.values();
   if (x.rank() != 2 || x.extent(1) == 0)
@@ -20,8 +19,7 @@ void tree_ensemble(const sdk::TreeEnsembleArgs& args, Inference& inference) {
   check_shape("thresholds", args.thresholds(), {values.extent(0)});
   if (args.roots().rank() != 2)
     refuse("roots must be [groups, trees], but is {}", to_string(args.roots().shape()));
-  if (args.depth() < 0 || args.depth() > deepest)
-    refuse("'depth' must be from 0 to {}, but is {}", deepest, args.depth());
+  if (args.depth() < 0) refuse("'depth' must not be negative, but is {}", args.depth());
   inference.set_output({x.extent(0), args.roots().extent(0), values.extent(1)});
 }
 
