@@ -2,6 +2,7 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 set(sources
   c_api.cpp
+  check.cpp
   model.cpp
   reading/captures.cpp
   reading/constants.cpp

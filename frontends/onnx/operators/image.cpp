@@ -11,11 +11,15 @@ AutoPad auto_pad_of(const Attributes& attributes) {
                    {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
 }
 
+void check_axis_count(size_t count) {
+  if (count > 3) unsupported("a window of more than 3 axes");
+}
+
 }  // namespace
 
 void check_window(const Attributes& attributes) {
   auto_pad_of(attributes);
-  if (attributes.integers("kernel_shape").size() > 3) unsupported("a window of more than 3 axes");
+  check_axis_count(attributes.integers("kernel_shape").size());
 }
 
 int64_t channel_count(const Tensor& x) {
@@ -74,6 +78,7 @@ int64_t WindowSettings::span(size_t axis, int64_t windows) const {
 
 WindowSettings filter_window(const Attributes& attributes, const Tensor& x, const Tensor& weight) {
   const Ints kernel = weight.shape().subspan(std::min<size_t>(2, weight.shape().size()));
+  check_axis_count(kernel.size());
   const std::vector<int64_t> declared = attributes.integers("kernel_shape");
   if (!declared.empty() && Ints(declared) != kernel) {
     reject(fmt::format("kernel_shape is {}, but the weight is {}", to_string(declared),

@@ -18,6 +18,7 @@ opdock_compile_quickly(opdock-rival)
 
 opdock_add_pytest(onnx-attention test_onnx_attention.py)
 opdock_add_pytest(onnx-classical test_onnx_classical.py)
+opdock_add_ctypes_pytest(onnx-check test_onnx_check.py)
 opdock_add_pytest(onnx-control test_onnx_control.py)
 opdock_add_pytest(onnx-functions test_onnx_functions.py)
 opdock_add_pytest(onnx-domains test_onnx_domains.py)

@@ -140,6 +140,13 @@ OD_ONNX_API od_status* od_model_select(od_model* model, const char* const* outpu
 OD_ONNX_API void od_model_destroy(od_model* model);
 OD_ONNX_API const od_model_info* od_model_describe(const od_model* model);
 
+/* Since ABI 1.1. Opening a model checks its operators and attributes. This also tries each node
+ * that reads only inputs and constants on their declared dtypes and shapes, and fails as a run
+ * would. It prepares no plan. A free extent, and a value that a plan builds in, are guessed, so
+ * other inputs may still be refused. A bridge asks about a node of its own with a model of that
+ * node. */
+OD_ONNX_API od_status* od_model_check(const od_model* model);
+
 /* The plan for these inputs, given by name in any order and on any device. It is made on first use
  * and then cached; all plans share the weights. The caller releases it. The plan names the inputs
  * that it takes: one whose values decide a shape is built in instead. A model whose course or sizes
