@@ -10,6 +10,12 @@ target_link_libraries(sample-run-model-c PRIVATE opdock::onnx)
 add_executable(sample-run-model run_model.cpp)
 target_link_libraries(sample-run-model PRIVATE opdock::onnx)
 
+# Only compiled here, since the build has no library of ONNX Runtime's. tests/packages runs it.
+if(TARGET opdock-ort)
+  add_library(sample-run-in-onnxruntime OBJECT run_in_onnxruntime.c)
+  target_include_directories(sample-run-in-onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+endif()
+
 opdock_add_standalone(custom_operator)
 opdock_add_standalone(graph_compiler)
 opdock_add_standalone(minimal)

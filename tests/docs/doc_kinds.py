@@ -50,6 +50,7 @@ EXEMPT_COMMANDS = {
     r"\.pyz|gpu/pack\.py": "it needs a GPU; tests/backends/gpusim/test_gpu_check.py rehearses",
     r"write_onnx_cases\.py": "tests/support/onnx_cases.py runs it, once for each build folder",
     r"^python (samples/chat|-m onnxruntime_genai)": "tests/samples/test_chat.py runs the sample",
+    r"^python samples/run_in_onnxruntime": "tests/packages/test_wheel.py runs the sample",
     r"^hipcc ": "tests/hipify/test_compat.py does that, where there is hipcc",
     r"(^| )benchmarks/\S+\.py": "it fetches models, and times them",
 }

@@ -67,6 +67,8 @@ def test_cpp_runs(block, program, opdock, need_plugins, checkout):
 def test_python_runs(block, opdock, need_plugins, build_dir, checkout):
     if not (build_dir / "python" / "opdock" / "_operators.py").exists():
         pytest.skip("this build folder has no Python package")
+    if "opdock.ort" in block.text and not (build_dir / "lib" / "libopdock-ort.so").exists():
+        pytest.skip("the provider for ONNX Runtime is not built")
     need_plugins("cpu")
     env = {
         "PYTHONPATH": build_dir / "python",

@@ -1,9 +1,12 @@
 """The .tar.gz and .deb files that CPack makes of the build."""
 
+import importlib.util
 import os
 import re
 import shlex
+import shutil
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -71,8 +74,25 @@ def test_pkg_config_gives_the_flags(
     check_program(tmp_path / "program", source)
 
 
+def test_a_program_of_onnx_runtime_uses_the_provider(
+    tool, opdock, unpacked, cmake_cache, source_dir, tmp_path
+):
+    if "ONNXRUNTIME_INCLUDE_DIR" not in cmake_cache:
+        pytest.skip("the provider is not built")
+    package = Path(importlib.util.find_spec("onnxruntime").origin).parent
+    [library] = package.glob("capi/libonnxruntime.so.*")
+    (tmp_path / "libonnxruntime.so.1").symlink_to(library)
+    source = unpacked / "share" / "doc" / "opdock" / "samples" / "run_in_onnxruntime.c"
+    flags = ["-I", cmake_cache["ONNXRUNTIME_INCLUDE_DIR"], f"-Wl,-rpath,{tmp_path}"]
+    tool("cc", "-std=c99", source, library, *flags, "-o", tmp_path / "program")
+    model = shutil.copy(source_dir / "tools" / "demo" / "digits.onnx", tmp_path)
+    provider = unpacked / "lib" / "libopdock-ort.so"
+    printed = opdock(provider, model, program=tmp_path / "program", cwd=tmp_path).stdout
+    assert printed == "On cpu, it is a 1.\n"
+
+
 def test_the_archive_carries_all_but_the_systems_own_libraries(tool, unpacked):
-    for file in [*unpacked.glob("bin/*"), *unpacked.glob("lib/opdock/*.so")]:
+    for file in [*unpacked.glob("bin/*"), *unpacked.glob("lib/**/*opdock*.so")]:
         for name, place in re.findall(r"(\S+) => (.*)", tool("ldd", file)):
             assert SYSTEM_LIBRARIES.match(name) or place.startswith(str(unpacked)), (file, place)
 

@@ -10,6 +10,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 FOR_THE_SAMPLE = ["huggingface_hub", "tokenizers>=1,<2"]
@@ -152,10 +153,18 @@ def test_a_peer_works_whether_it_is_imported_before_or_after(from_wheel, source_
     python("opdock", peer)
 
 
-def test_a_new_backend_is_a_wheel_that_is_found(from_wheel, tmp_path):
+def test_a_new_backend_is_a_wheel_that_is_found(from_wheel, source_dir, tmp_path):
     from_wheel("opdock", "new-backend", "my-npu", "--dir", tmp_path / "npu")
     from_wheel("pip", "install", "scikit-build-core")
     from_wheel("pip", "install", "--no-build-isolation", tmp_path / "npu")
     program = "import opdock as od; print(od.tensor([1.5], device='my-npu') + 2)"
     assert from_wheel("python", "-c", program) == "[3.5] (f32[1] on my-npu)\n"
     assert "3.5" in from_wheel("opdock", "call", "add", "a=1.5", "b=2", "--device", "my-npu")
+
+    if not (source_dir / "build" / "onnxruntime" / "include").exists():
+        pytest.skip("the wheel has no provider for ONNX Runtime")
+    from_wheel("pip", "install", "onnxruntime")
+    demo = source_dir / "tools" / "demo"
+    sample = source_dir / "samples" / "run_in_onnxruntime.py"
+    printed = from_wheel("python", sample, demo / "digits.onnx", demo / "images.npy", "my-npu")
+    assert printed == f"OpdockExecutionProvider on my-npu: {np.load(demo / 'labels.npy')}\n"

@@ -19,7 +19,7 @@ def test_all_code_is_quoted_from_the_file_that_it_names(guide, source_dir):
         assert any(textwrap.indent(quote, " " * depth) in source for depth in range(0, 9, 2)), (
             f"{name} no longer has:\n{quote}"
         )
-    samples = {name.split("/")[1] for name, _ in quotes if name.startswith("samples/")}
+    samples = {name.split("/")[1] for name, _ in quotes if re.match(r"samples/\w+/", name)}
     assert samples == {"custom_operator", "graph_compiler", "minimal", "npu", "opencl"}
 
 
