@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <opdock/cpp/factories.hpp>
+#include <opdock/onnx_value.hpp>
 
 #include "model.hpp"
 #include "reading/folding_limit.hpp"
@@ -91,9 +92,12 @@ class Trial {
 };
 
 bool can_try(const od_model& model, const Instruction& instruction) {
-  return !instruction.is_for_each_run() &&
+  return !instruction.is_for_each_run() && instruction.kind != Instruction::Kind::on_containers &&
          std::ranges::all_of(instruction.inputs, [&](ValueId value) {
-           if (value < model.inputs().count()) return model.inputs()[value].dtype != 0;
+           if (value < model.inputs().count()) {
+             const od_model_port& port = model.inputs()[value];
+             return port.dtype != 0 && is_plain_tensor(port);
+           }
            return value == no_value || static_cast<bool>(model.procedure().constants[value]);
          });
 }

@@ -58,8 +58,9 @@ od_model* od_model::open(const ModelSource& source, PlanOptions options) {
       GraphProto graph = inline_functions(read_model_file(image.bytes()));
       supply_weights(graph, source.weights);
       pass_captures(graph);
-      auto model = std::make_unique<od_model>(
-          graph, loader, std::make_shared<Metadata>(image.bytes()), strings, options);
+      const auto metadata = std::make_shared<Metadata>(image.bytes());
+      auto model = std::make_unique<od_model>(graph, loader, metadata, strings, options);
+      metadata->set_has_external_data(loader.has_read_external_data());
       loader.check_unchanged();
       return hand_over(std::move(model));
     } catch (const Error&) {

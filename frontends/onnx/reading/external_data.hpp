@@ -35,6 +35,7 @@ class ExternalData {
 
   /// Of the files that were found so far.
   uint64_t stored_bytes() const { return stored_bytes_; }
+  bool is_used() const { return !files_.empty(); }
   void check_unchanged() const;
 
  private:

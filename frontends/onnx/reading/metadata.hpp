@@ -19,6 +19,8 @@ class Metadata {
   Metadata& operator=(const Metadata&) = delete;
 
   const od_model_metadata& raw() const { return raw_; }
+  /// That shows only once the tensors are loaded.
+  void set_has_external_data(bool has) { raw_.has_external_data = has ? 1 : 0; }
 
  private:
   /// The text fields of a message, by their numbers.

@@ -33,6 +33,7 @@ class TensorLoader {
   uint64_t stored_bytes() const {
     return image_.file().size() + external_.stored_bytes() + supplied_bytes_;
   }
+  bool has_read_external_data() const { return external_.is_used(); }
   /// Call it once all tensors are loaded. It throws if any of their files has changed meanwhile.
   void check_unchanged() const;
 

@@ -44,6 +44,7 @@ nb::dict describe_metadata(const Model& model) {
   if (metadata.has_version != 0) fields["version"] = metadata.version;
   fields["ir_version"] = metadata.ir_version;
   fields["custom"] = custom;
+  fields["has_external_data"] = metadata.has_external_data != 0;
   return fields;
 }
 

@@ -92,6 +92,7 @@ class Metadata:
     version: int | None
     ir_version: int
     custom: dict[str, str]
+    has_external_data: bool = False
 
 
 class Outputs(dict[str, Any]):

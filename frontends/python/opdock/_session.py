@@ -1,7 +1,6 @@
 """ONNX Runtime's InferenceSession, so that `import opdock as onnxruntime` moves an application."""
 
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -135,22 +134,6 @@ class InferenceSession:
         self._load(path_or_bytes, device)
 
     def _load(self, source: PathLike | ModelBytes, device: Device) -> None:
-        if isinstance(self._options, SessionOptions):
-            self._load_from(source, device, None if self._path else self._settings.data_folder)
-            return
-        # ONNX Runtime's own options may hide replacements for external data, so none may be read.
-        with tempfile.TemporaryDirectory() as empty:
-            try:
-                self._load_from(source, device, empty)
-            except LookupError as error:
-                if "external data '" not in str(error):
-                    raise
-                raise TypeError(
-                    "this model has external data, and onnxruntime.SessionOptions hide whether "
-                    "they replace it; use opdock.SessionOptions"
-                ) from None
-
-    def _load_from(self, source: PathLike | ModelBytes, device: Device, folder: str | None) -> None:
         settings = self._settings
         self.model = load(
             source,
@@ -159,8 +142,13 @@ class InferenceSession:
             fallback=settings.fallback,
             rewrites=settings.rewrites,
             weights=settings.weights,
-            data_folder=folder,
+            data_folder=None if self._path else settings.data_folder,
         )
+        if self.model.metadata.has_external_data and not isinstance(self._options, SessionOptions):
+            raise TypeError(
+                "this model has external data, and onnxruntime.SessionOptions hide whether "
+                "they replace it; use opdock.SessionOptions"
+            )
 
     def run(
         self,

@@ -85,7 +85,7 @@ OD_API void od_plan_retain(od_plan* plan);
 OD_API void od_plan_release(od_plan* plan);
 
 /* Inputs have the recorded dtypes and shapes; one that is on another device, not row-major or less
- * aligned than the device's allocations is copied first. Each NULL in `outputs` is replaced by a
+ * aligned than the kernels need is copied first. Each NULL in `outputs` is replaced by a
  * new row-major tensor on the plan's device, which later runs leave alone. Any other entry, a
  * tensor on that device, is written to. It may be an input, which is then updated as a state is. */
 OD_API od_status* od_plan_run(od_plan* plan, od_tensor* const* inputs, uint32_t input_count,

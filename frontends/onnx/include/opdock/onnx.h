@@ -88,6 +88,7 @@ typedef struct od_model_metadata {
   uint32_t custom_count;
   const char* const* custom_keys;
   const char* const* custom_values;
+  uint32_t has_external_data; /* 1 if a tensor was read from another file. */
 } od_model_metadata;
 
 /* Valid while its model is. */
