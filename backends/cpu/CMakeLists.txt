@@ -37,6 +37,7 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   chains/chain.cpp
   chains/claims.cpp
   chains/chain_steps.cpp
+  chains/chain_sum.cpp
   convolution/conv.cpp
   convolution/conv_layout.cpp
   convolution/direct_outputs.cpp
@@ -67,12 +68,15 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   matrix/unpacked_product.cpp
   movement/concat_and_pad.cpp
   movement/copy.cpp
+  movement/extend.cpp
   movement/gather.cpp
   movement/iota.cpp
   movement/scatter.cpp
+  normalization/group_norm.cpp
   normalization/normalization.cpp
   ${onednn_sources}
   order/keys.cpp
+  order/nonzero.cpp
   order/search.cpp
   order/sort.cpp
   quantized/compressed_product.cpp
@@ -84,6 +88,7 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   quantized/integer_panels.cpp
   quantized/packed_operands.cpp
   quantized/patches.cpp
+  random/random.cpp
   recurrent/gate_weights.cpp
   recurrent/layer.cpp
   recurrent/recurrent.cpp
@@ -101,6 +106,7 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   simd/decoding_loops.cpp
   simd/blend_lines.cpp
   simd/block_tile.cpp
+  simd/cast_loops.cpp
   simd/copy_tile.cpp
   simd/elimination.cpp
   simd/expanding_tile.cpp
@@ -161,7 +167,7 @@ opdock_compile_in_units(opdock-cpu convolution)
 opdock_compile_in_units(opdock-cpu window)
 opdock_compile_in_units(opdock-cpu attention boxes resampling)
 opdock_compile_in_units(opdock-cpu onednn reduction)
-opdock_compile_in_units(opdock-cpu chains)
+opdock_compile_in_units(opdock-cpu chains random)
 opdock_compile_in_units(opdock-cpu quantized)
 opdock_compile_in_units(opdock-cpu recurrent)
 opdock_compile_in_units(opdock-cpu signal)

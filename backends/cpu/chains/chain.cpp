@@ -1,7 +1,9 @@
 #include "chains/chain.hpp"
 
+#include <optional>
 #include <utility>
 
+#include "chains/chain_sum.hpp"
 #include "layout/stage.hpp"
 #include "layout/tiling.hpp"
 #include "machine/cache_line.hpp"
@@ -26,11 +28,13 @@ struct Access {
 };
 
 /// The largest tile of which all the buffers in use stay in the first level cache.
-int64_t capacity_for(const sdk::Chain& chain, const ChainProgram& program) {
+int64_t capacity_for(const sdk::Chain& chain, const ChainProgram& program,
+                     const sdk::StridePatterns& patterns) {
   constexpr int64_t room = 24 << 10;
   int64_t buffers = program.buffer_count;
   for (const sdk::ChainOperand& operand : chain.inputs)
-    buffers += is_half(operand.dtype) || operand.strides != chain.outputs[0].strides ? 1 : 0;
+    buffers +=
+        is_half(operand.dtype) || operand.stays_put() || patterns.number_of(operand) != 0 ? 1 : 0;
   int64_t capacity = 1024;
   while (capacity > 256 && capacity * buffers * program.element_bytes > room) capacity /= 2;
   return capacity;
@@ -39,13 +43,14 @@ int64_t capacity_for(const sdk::Chain& chain, const ChainProgram& program) {
 class ChainKernel final : public sdk::Prepared {
  public:
   ChainKernel(const sdk::Chain& chain, ChainProgram program, const sdk::StridePatterns& patterns,
-              const sdk::Invocation& signature)
-      : tiling_(patterns.axes(signature.output().shape()), capacity_for(chain, program)),
+              Ints shape, int thread_budget, std::optional<ChainSum> sum = {})
+      : tiling_(patterns.axes(shape), capacity_for(chain, program, patterns)),
         inputs_(accesses(chain.inputs, patterns)),
         outputs_(accesses(chain.outputs, patterns)),
         steps_(std::move(program.steps)),
         args_(std::move(program.args)),
-        threads_(threads_for(tiling_.element_count() * std::ssize(steps_), signature.threads())),
+        sum_(sum),
+        threads_(threads_for(tiling_.element_count() * std::ssize(steps_), thread_budget)),
         buffer_bytes_(in_whole_cache_lines(tiling_.largest_tile().size() * program.element_bytes)),
         part_bytes_(buffer_bytes_ * (std::ssize(inputs_) + program.buffer_count)) {
     calls_.reserve(steps_.size());
@@ -56,18 +61,23 @@ class ChainKernel final : public sdk::Prepared {
     }
   }
 
-  uint64_t workspace_bytes() const { return static_cast<uint64_t>(threads_ * part_bytes_); }
+  uint64_t workspace_bytes() const {
+    const int64_t totals = sum_ ? sum_->output_count() * int64_t{sizeof(double)} : 0;
+    return static_cast<uint64_t>(threads_ * (part_bytes_ + totals));
+  }
 
   void run(const sdk::Invocation& call) const override {
+    if (sum_) return run_with_sum(call, *sum_);
     if (tiling_.tile_count() == 1) return run_only_tile(*call.raw(), call.workspace());
     parallel_for(threads_, tiling_.tile_count(), [&](int64_t begin, int64_t end, int part) {
-      run_tiles(*call.raw(), call.workspace() + part * part_bytes_, begin, end);
+      run_tiles(*call.raw(), call.workspace() + part * part_bytes_, begin, end,
+                [](const auto&...) {});
     });
   }
 
  private:
-  /// Where the tile of each step and then of each input is, dense and as computed.
-  using Places = std::array<const void*, max_chain_steps + most_input_operands>;
+  /// Where the tile of each step, of a sum and then of each input is, dense and as computed.
+  using Places = std::array<const void*, max_chain_steps + 1 + most_input_operands>;
 
   std::vector<Access> accesses(const std::vector<sdk::ChainOperand>& operands,
                                const sdk::StridePatterns& patterns) const {
@@ -83,6 +93,22 @@ class ChainKernel final : public sdk::Prepared {
     return all;
   }
 
+  void run_with_sum(const sdk::Invocation& call, const ChainSum& sum) const {
+    auto* const totals = reinterpret_cast<double*>(call.workspace() + threads_ * part_bytes_);
+    std::fill_n(totals, threads_ * sum.output_count(), 0);
+    const size_t pattern = outputs_[0].pattern;
+    const uint32_t terms = steps_.back().inputs[0];
+    parallel_for(threads_, tiling_.tile_count(), [&](int64_t begin, int64_t end, int part) {
+      run_tiles(*call.raw(), call.workspace() + part * part_bytes_, begin, end,
+                [&](const Places& places, const Offsets& offsets, TileShape shape) {
+                  sum.add(totals + part * sum.output_count() + offsets[pattern],
+                          tiling_.strides(pattern), static_cast<const float*>(places[terms]),
+                          shape);
+                });
+    });
+    sum.finish(call.output().data<float>(), totals, threads_);
+  }
+
   void run_only_tile(const od_invocation& call, std::byte* buffers) const {
     constexpr Offsets origin{};
     const TileShape shape = tiling_.largest_tile();
@@ -95,7 +121,9 @@ class ChainKernel final : public sdk::Prepared {
     run_links(call, places, buffers, origin, shape);
   }
 
-  void run_tiles(const od_invocation& call, std::byte* buffers, int64_t begin, int64_t end) const {
+  template <class AfterSteps>
+  void run_tiles(const od_invocation& call, std::byte* buffers, int64_t begin, int64_t end,
+                 AfterSteps after_steps) const {
     Places places;
     // The tile in each input's buffer, so that a broadcast row or number is staged once.
     std::array<const std::byte*, most_input_operands> staged;
@@ -110,6 +138,7 @@ class ChainKernel final : public sdk::Prepared {
           places[steps_.size() + i] = inputs_[i].stage.read(source, shape, buffer);
       }
       run_links(call, places, buffer, offsets, shape);
+      after_steps(places, offsets, shape);
     });
   }
 
@@ -119,6 +148,7 @@ class ChainKernel final : public sdk::Prepared {
     const od_invocation* attributes = calls_.data();
     const void** place = places.data();
     for (const ChainStep& step : steps_) {
+      if (step.loop == nullptr) return;
       std::array<const void*, sdk::ChainNode::max_inputs> sources;
       for (uint32_t i = 0; i < step.input_count; ++i) sources[i] = places[step.inputs[i]];
       std::byte* buffer = buffers + step.buffer * buffer_bytes_;
@@ -147,19 +177,51 @@ class ChainKernel final : public sdk::Prepared {
   std::vector<od_value> args_;
   /// For each step, a call that holds its attributes.
   std::vector<od_invocation> calls_;
+  std::optional<ChainSum> sum_;
   int threads_;
   int64_t buffer_bytes_;
   int64_t part_bytes_;
 };
 
+std::unique_ptr<ChainKernel> elementwise_chain(sdk::Subgraph region,
+                                               const sdk::Invocation& signature,
+                                               sdk::Preparation& preparation) {
+  const sdk::Chain chain(region, signature, preparation);
+  return std::make_unique<ChainKernel>(chain, ChainProgram(region, chain),
+                                       sdk::StridePatterns(chain), signature.output().shape(),
+                                       signature.threads());
+}
+
+/// Its only output is that of its last node, whose strides are 0 along the reduced axes.
+std::unique_ptr<ChainKernel> chain_with_sum(sdk::Subgraph region,
+                                            const sdk::Invocation& signature) {
+  if (!signature.output().is_row_major()) sdk::decline("the sums are not row-major");
+  // With outputs that are not free, the chain chooses no layouts.
+  od_preparation fixed_outputs{.struct_size = sizeof(od_preparation)};
+  sdk::Preparation unused(&fixed_outputs);
+  const sdk::Chain chain(region, signature, unused);
+  const od_node& last = region.node(region.node_count() - 1);
+  const sdk::Invocation call(last.call);
+  const ChainSum sum(call, source_of(last).kind == LoopSource::Kind::mean);
+  // Tiles follow the first pattern, which has to be that of the input that moves along most axes.
+  sdk::Chain led_by_input = chain;
+  led_by_input.outputs.insert(led_by_input.outputs.begin(),
+                              std::ranges::min(chain.inputs, {}, [](const auto& input) {
+                                return std::ranges::count(input.strides, 0);
+                              }));
+  return std::make_unique<ChainKernel>(chain, ChainProgram(region, chain),
+                                       sdk::StridePatterns(led_by_input), call.operand(0).shape(),
+                                       std::min<int>(signature.threads(), sum.most_threads()), sum);
+}
+
 }  // namespace
 
 std::unique_ptr<sdk::Prepared> compile_chain(sdk::Subgraph region, const sdk::Invocation& signature,
                                              sdk::Preparation& preparation) {
-  const sdk::Chain chain(region, signature, preparation);
-  preparation.add_state_bytes(chain.nodes.size() * (sizeof(ChainStep) + sizeof(od_invocation)));
-  auto kernel = std::make_unique<ChainKernel>(chain, ChainProgram(region, chain),
-                                              sdk::StridePatterns(chain), signature);
+  const bool has_sum = source_of(region.node(region.node_count() - 1)).is_reduction();
+  auto kernel = has_sum ? chain_with_sum(region, signature)
+                        : elementwise_chain(region, signature, preparation);
+  preparation.add_state_bytes(region.node_count() * (sizeof(ChainStep) + sizeof(od_invocation)));
   preparation.request_workspace(kernel->workspace_bytes());
   return kernel;
 }

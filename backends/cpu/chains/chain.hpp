@@ -1,5 +1,6 @@
 // Runs a region of elementwise nodes of one shape in one pass over memory. Each tile goes through
 // all the loops that the separate kernels would run, so the results have the same bits.
+// A sum may end the region; see chain_sum.hpp.
 #pragma once
 
 #include <memory>

@@ -18,7 +18,8 @@ void pass_floats_on(void* out, const void* const* inputs, int64_t count,
 
 Loop loop_of(const od_node& node) {
   const sdk::Invocation call(node.call);
-  const auto [kind, functor] = *static_cast<const LoopSource*>(node.data);
+  if (source_of(node).is_reduction()) return nullptr;
+  const auto [kind, functor] = source_of(node);
   if (kind == LoopSource::Kind::functor)
     return find_functor_loop(functor, functors::operator_dtype(call, node.input_count));
   const DType from = call.operand(0).dtype();

@@ -13,14 +13,21 @@ inline constexpr uint32_t max_chain_steps = 64;
 
 /// Finds the loop of a node that a chain may hold.
 struct LoopSource {
-  enum class Kind : uint8_t { functor, cast, quantize, dequantize };
+  enum class Kind : uint8_t { functor, cast, quantize, dequantize, sum, mean, max };
+
+  bool is_reduction() const { return kind >= Kind::sum; }
 
   Kind kind;
   FunctorId functor{};
 };
 
+inline const LoopSource& source_of(const od_node& node) {
+  return *static_cast<const LoopSource*>(node.data);
+}
+
 /// A node, with its loop.
 struct ChainStep : sdk::ChainNode {
+  /// Null for the sum that ends a chain.
   Loop loop = nullptr;
   /// Where its arguments start in ChainProgram::args.
   uint32_t first_arg = 0;

@@ -5,6 +5,7 @@
 
 #include "elementwise/elementwise.hpp"
 #include "kernels/movement.hpp"
+#include "simd/cast_loops.hpp"
 #include "simd/half_loops.hpp"
 
 namespace opdock::cpu {
@@ -14,18 +15,22 @@ template <class To, class From>
 To convert(From value) {
   if constexpr (std::is_floating_point_v<From> && is_integer(dtype_of<To>)) {
     using Limits = std::numeric_limits<To>;
-    if (std::isnan(value)) return 0;
     // The largest integer may round up to a power of two, which is itself out of range.
-    if (value >= static_cast<From>(Limits::max())) return Limits::max();
-    if (value <= static_cast<From>(Limits::min())) return Limits::min();
+    constexpr auto top = static_cast<From>(Limits::max());
+    if (Limits::is_signed ? std::abs(value) < top : value >= 0 && value < top) [[likely]]
+      return static_cast<To>(value);
+    if (std::isnan(value)) return 0;
+    return value > 0               ? Limits::max()
+           : value > Limits::min() ? static_cast<To>(value)
+                                   : Limits::min();
   }
   return static_cast<To>(value);
 }
 
 template <class From, class To>
 void cast_loop(void* out, const void* const* inputs, int64_t count, const od_invocation* /*call*/) {
-  const auto* source = static_cast<const From*>(inputs[0]);
-  auto* target = static_cast<To*>(out);
+  const auto* source = static_cast<const InMemory<From>*>(inputs[0]);
+  auto* target = static_cast<InMemory<To>*>(out);
 #pragma omp simd
   for (int64_t i = 0; i < count; ++i) target[i] = convert<To>(source[i]);
 }
@@ -33,6 +38,7 @@ void cast_loop(void* out, const void* const* inputs, int64_t count, const od_inv
 }  // namespace
 
 Loop find_cast_loop(DType from, DType to) {
+  if (const Loop loop = find_vector_cast(computed_dtype(from), computed_dtype(to))) return loop;
   return visit_dtype(from, [&]<class From>(From /*type*/) {
     return visit_dtype(
         to, []<class To>(To /*type*/) -> Loop { return cast_loop<Computed<From>, Computed<To>>; });

@@ -10,6 +10,10 @@
 
 namespace opdock::cpu {
 
+/// Compilers vectorise loops over bytes, but few over bools.
+template <class T>
+using InMemory = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
+
 class Elementwise {
  public:
   /// In `axes` and `dtypes`, operand 0 is the output and the inputs follow.

@@ -1,7 +1,6 @@
 // The kernel of every operator that has a functor.
 #include "elementwise/elementwise.hpp"
 #include "elementwise/functor.hpp"
-#include "simd/quantize_loops.hpp"
 
 namespace opdock::cpu {
 namespace {
@@ -16,8 +15,6 @@ std::unique_ptr<sdk::Prepared> prepare_functor(FunctorId functor, uint32_t input
 }  // namespace
 
 Loop find_functor_loop(FunctorId functor, DType dtype) {
-  if (functor == FunctorId::maximum && (dtype == DType::i8 || dtype == DType::u8))
-    return find_byte_maximum_loop(dtype);
   if (const Loop loop = find_vector_loop(functor, computed_dtype(dtype))) return loop;
   if (const Loop loop = find_scalar_loop(functor, computed_dtype(dtype))) return loop;
   sdk::decline("there is no loop for " + std::string(name_of(dtype)));
@@ -25,12 +22,12 @@ Loop find_functor_loop(FunctorId functor, DType dtype) {
 
 namespace kernels {
 
-#define OPDOCK_CPU_KERNEL(name, Functor, Args)                                           \
-  std::unique_ptr<sdk::Prepared> name(const Args& args, sdk::Preparation& preparation) { \
-    static_assert(Args::tensor_count < max_operands);                                    \
-    return prepare_functor(FunctorId::name, Args::tensor_count, args, preparation);      \
+#define OPDOCK_CPU_KERNEL(name, Functor, Args)                                                   \
+  std::unique_ptr<sdk::Prepared> name(const Args& args, sdk::Preparation& preparation) {         \
+    static_assert(FunctorArgs<Args>::tensor_count < max_operands);                               \
+    return prepare_functor(FunctorId::name, FunctorArgs<Args>::tensor_count, args, preparation); \
   }
-OPDOCK_FOR_EACH_FUNCTOR(OPDOCK_CPU_KERNEL)
+OPDOCK_CPU_FOR_EACH_FUNCTOR(OPDOCK_CPU_KERNEL)
 #undef OPDOCK_CPU_KERNEL
 
 }  // namespace kernels

@@ -51,11 +51,11 @@ class Stage {
     if (!is_direct(shape)) store(target, buffer, shape);
   }
 
-  /// Copies even a direct tile.
+  /// These two copy even a direct tile.
   void load(std::byte* buffer, const std::byte* source, TileShape shape) const;
+  void store(std::byte* target, std::byte* buffer, TileShape shape) const;
 
  private:
-  void store(std::byte* target, std::byte* buffer, TileShape shape) const;
   bool is_dense(TileShape shape) const {
     return (strides_.column == size_ || shape.columns == 1) &&
            (strides_.row == shape.columns * size_ || shape.rows == 1);

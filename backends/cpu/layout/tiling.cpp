@@ -40,6 +40,14 @@ Tiling::Tiling(Axes axes, int64_t capacity) {
   } else {
     rows_ = planes_.take_innermost();
   }
+  // Tiny tiles would cost more than going through the memory once for each of their rows.
+  constexpr int64_t tiny = 16;
+  if (!planes_.axes().empty() && rows_.extent * columns_.extent < tiny &&
+      planes_.axes().back().extent > tiny) {
+    Axes others = planes_.axes();
+    std::swap(rows_, others.back());
+    planes_ = LoopNest(others);
+  }
   tile_.columns = std::min(columns_.extent, width);
   tile_.rows = std::min(rows_.extent, capacity / tile_.columns);
   down_ = ceil_div(rows_.extent, tile_.rows);

@@ -34,8 +34,17 @@ class Tiling {
       row = begin / across_ % down_ * tile_.rows;
       column = begin % across_ * tile_.columns;
     }
+    // Finding a plane takes divisions, so the next along the innermost axis is reached by a step.
+    const Axis across_planes = planes_.axes().empty() ? Axis() : planes_.axes().back();
+    int64_t steps_left = 0;
+    Offsets origin{};
     for (int64_t left = end - begin; left > 0; ++plane, row = 0) {
-      const Offsets origin = planes_.at(plane);
+      if (steps_left-- > 0) {
+        advance(origin, across_planes, 1);
+      } else {
+        origin = planes_.at(plane);
+        steps_left = across_planes.extent - 1 - (plane == 0 ? 0 : plane % across_planes.extent);
+      }
       for (; left > 0 && row < rows_.extent; row += tile_.rows, column = 0) {
         for (; left > 0 && column < columns_.extent; column += tile_.columns, --left) {
           Offsets offsets = origin;

@@ -8,6 +8,7 @@
 #include "machine/threads.hpp"
 #include "movement/indexed_axis.hpp"
 #include "simd/copy_tile.hpp"
+#include "simd/short_copy.hpp"
 
 namespace opdock::cpu {
 namespace {
@@ -26,9 +27,23 @@ void pick_elements(Row row, const Tiling& tiling, IndexedAxis axis) {
   const int64_t out_stride = tiling.strides(out_operand).column;
   const int64_t x_stride = tiling.strides(x_operand).column;
   const int64_t index_stride = tiling.strides(indices_operand).column;
+#pragma GCC unroll 4
   for (int64_t i = 0; i < row.count; ++i) {
     std::memcpy(row.out + i * out_stride,
                 row.x + i * x_stride + axis.offset_of(row.indices + i * index_stride), size);
+  }
+}
+
+/// For dense rows with one index each. The loop is so short that many of its reads, which may all
+/// miss the cache, are under way at once.
+void pick_short_rows(Row first, int64_t rows, const Tiling& tiling, IndexedAxis axis) {
+  const int64_t bytes = first.count * tiling.strides(out_operand).column;
+  const int64_t out_stride = tiling.strides(out_operand).row;
+  const int64_t x_stride = tiling.strides(x_operand).row;
+  const int64_t index_stride = tiling.strides(indices_operand).row;
+  for (int64_t i = 0; i < rows; ++i) {
+    copy_short(first.out + i * out_stride,
+               first.x + i * x_stride + axis.offset_of(first.indices + i * index_stride), bytes);
   }
 }
 
@@ -42,17 +57,25 @@ class GatherKernel final : public sdk::Prepared {
         pick_(visit_dtype(x.dtype(), [](auto type) { return &pick_elements<sizeof(type)>; })),
         unaligned_size_(
             x.raw()->alignment < size_of(x.dtype()) ? static_cast<int64_t>(size_of(x.dtype())) : 0),
-        threads_(threads_for(tiling_.element_count(), thread_budget)) {}
+        threads_(threads_for(tiling_.element_count(), thread_budget)) {
+    const int64_t size = element_size(x);
+    has_short_rows_ = tiling_.strides(indices_operand).column == 0 &&
+                      tiling_.strides(out_operand).column == size &&
+                      tiling_.strides(x_operand).column == size &&
+                      tiling_.largest_tile().columns * size <= longest_short_copy;
+  }
 
   void run(const sdk::Invocation& call) const override {
     parallel_for(threads_, tiling_.tile_count(), [&](int64_t begin, int64_t end, int /*part*/) {
       tiling_.for_each(begin, end, [&](const Offsets& offsets, TileShape shape) {
-        for (int64_t row = 0; row < shape.rows; ++row) {
+        const auto row_at = [&](int64_t row) {
           const auto place = [&](size_t i) { return offsets[i] + row * tiling_.strides(i).row; };
-          fill({call.output().data() + place(out_operand),
-                call.operand(0).data() + place(x_operand),
-                call.operand(1).data() + place(indices_operand), shape.columns});
-        }
+          return Row{call.output().data() + place(out_operand),
+                     call.operand(0).data() + place(x_operand),
+                     call.operand(1).data() + place(indices_operand), shape.columns};
+        };
+        if (has_short_rows_) return pick_short_rows(row_at(0), shape.rows, tiling_, axis_);
+        for (int64_t row = 0; row < shape.rows; ++row) fill(row_at(row));
       });
     });
   }
@@ -78,6 +101,7 @@ class GatherKernel final : public sdk::Prepared {
   /// Of an element if x is less aligned than that, and so must be read as bytes; else 0.
   int64_t unaligned_size_;
   int threads_;
+  bool has_short_rows_ = false;
 };
 
 }  // namespace

@@ -40,11 +40,20 @@ void apply_updates(UpdateRow row, const Tiling& tiling, IndexedAxis axis,
   const int64_t out_stride = tiling.strides(target_operand).column;
   const int64_t update_stride = tiling.strides(updates_operand).column;
   const int64_t index_stride = tiling.strides(places_operand).column;
+  const auto target = [&](int64_t i) -> T& {
+    return *reinterpret_cast<T*>(row.out + i * out_stride +
+                                 axis.offset_of(row.indices + i * index_stride));
+  };
+  const auto update = [&](int64_t i) {
+    return *reinterpret_cast<const T*>(row.updates + i * update_stride);
+  };
+  if (reduction == ScatterReduction::replace) {
+    for (int64_t i = 0; i < row.count; ++i) target(i) = update(i);
+    return;
+  }
   for (int64_t i = 0; i < row.count; ++i) {
-    T& target = *reinterpret_cast<T*>(row.out + i * out_stride +
-                                      axis.offset_of(row.indices + i * index_stride));
-    target =
-        combined(target, *reinterpret_cast<const T*>(row.updates + i * update_stride), reduction);
+    T& element = target(i);
+    element = combined(element, update(i), reduction);
   }
 }
 

@@ -1,5 +1,4 @@
-// nonzero and unique. The sizes of their results are known only as they run, so nothing is
-// prepared.
+// unique. The sizes of its results are known only as it runs, so nothing is prepared.
 #include "kernels/search.hpp"
 
 #include <cstring>
@@ -10,22 +9,6 @@
 
 namespace opdock::cpu {
 namespace {
-
-/// Calls `visit` with the row-major position of each element that is not zero.
-template <class Visit>
-void for_each_nonzero(sdk::Operand x, Visit visit) {
-  if (x.element_count() == 0) return;
-  const ReadKey read_key = find_read_key(x.dtype());
-  const uint64_t zero = read_key(std::array<std::byte, 8>{}.data());
-  LoopNest rows(axes_of(x.shape(), {x}));
-  const Axis row = rows.take_innermost();
-  for (int64_t i = 0, count = rows.size(); i < count; ++i) {
-    const std::byte* first = x.data() + rows.at(i)[0];
-    for (int64_t j = 0; j < row.extent; ++j) {
-      if (read_key(first + j * row.strides[0]) != zero) visit(i * row.extent + j);
-    }
-  }
-}
 
 /// The slices that are equal, as a run of the sorted order.
 struct Group {
@@ -75,19 +58,6 @@ void copy_slices(sdk::Operand x, const int64_t* indices, int64_t axis, sdk::Oper
 }
 
 }  // namespace
-
-void kernels::nonzero(const sdk::NonzeroArgs& args) {
-  const sdk::Operand x = args.x();
-  int64_t count = 0;
-  for_each_nonzero(x, [&](int64_t /*position*/) { ++count; });
-  auto* const out = args.allocate_output(0, {x.rank(), count}).data<int64_t>();
-  int64_t column = 0;
-  for_each_nonzero(x, [&](int64_t position) {
-    for (int64_t axis = x.rank(); axis-- > 0; position /= x.extent(axis))
-      out[axis * count + column] = position % x.extent(axis);
-    ++column;
-  });
-}
 
 void kernels::unique(const sdk::UniqueArgs& args) {
   const sdk::Operand x = args.x();

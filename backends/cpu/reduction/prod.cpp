@@ -51,13 +51,24 @@ class ProdKernel final : public sdk::Prepared {
   /// Neighbouring outputs advance together, so that none waits for its own last multiplication.
   void multiply(std::byte* out, const std::byte* x, std::span<FloatProduct> products) const {
     const int64_t count = std::ssize(products);
+    const int64_t factor_stride = factors_.strides[in_x];
+    const int64_t output_stride = outputs_.strides[in_x];
     std::ranges::fill(products, FloatProduct());
     for (int64_t row = 0; row < outer_factors_.size(); ++row) {
       const int64_t row_offset = outer_factors_.at(row)[in_x];
-      for (int64_t factor = 0; factor < factors_.extent; ++factor) {
-        const std::byte* first = x + row_offset + factor * factors_.strides[in_x];
+      const auto at = [&](int64_t factor, int64_t output) -> double {
+        return *reinterpret_cast<const T*>(x + row_offset + factor * factor_stride +
+                                           output * output_stride);
+      };
+      int64_t factor = 0;
+      // The product of four f32 cannot leave the range of f64.
+      for (; std::is_same_v<T, float> && factor + 4 <= factors_.extent; factor += 4) {
         for (int64_t i = 0; i < count; ++i)
-          products[i].absorb(*reinterpret_cast<const T*>(first + i * outputs_.strides[in_x]));
+          products[i].absorb((at(factor, i) * at(factor + 1, i)) *
+                             (at(factor + 2, i) * at(factor + 3, i)));
+      }
+      for (; factor < factors_.extent; ++factor) {
+        for (int64_t i = 0; i < count; ++i) products[i].absorb(at(factor, i));
       }
     }
     for (int64_t i = 0; i < count; ++i) {

@@ -7,7 +7,7 @@
 
 namespace opdock::cpu {
 
-enum class Reduction { sum, mean, max, min, argmax };
+enum class Reduction { sum, mean, max, min, argmax, argmin };
 
 /// Room for the state of any reducer.
 struct ReducerState {

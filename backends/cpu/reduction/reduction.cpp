@@ -1,4 +1,5 @@
-// sum, mean, max, min and argmax: the walk over the terms, which is the same for all of them.
+// sum, mean, max, min, argmax and argmin: the walk over the terms, which is the same for all of
+// them.
 #include "kernels/reduction.hpp"
 
 #include <algorithm>
@@ -56,9 +57,9 @@ class ReductionKernel final : public sdk::Prepared {
     splits_terms_ = block_count() < threads_ && term_count_ >= threads_;
     if (splits_terms_) preparation.request_workspace(threads_ * sizeof(BlockStates));
     is_one_fold_ = reduction != Reduction::mean && reduction != Reduction::argmax &&
-                   reads_in_place_ && !by_columns_ && term_count_ == tile_terms_ &&
-                   term_count_ == terms_.extent && outer_outputs_.size() == 1 &&
-                   target_.is_direct({1, outputs_.extent});
+                   reduction != Reduction::argmin && reads_in_place_ && !by_columns_ &&
+                   term_count_ == tile_terms_ && term_count_ == terms_.extent &&
+                   outer_outputs_.size() == 1 && target_.is_direct({1, outputs_.extent});
   }
 
   void run(const sdk::Invocation& call) const override {
@@ -234,6 +235,10 @@ std::unique_ptr<sdk::Prepared> min(const sdk::MinArgs& args, sdk::Preparation& p
 
 std::unique_ptr<sdk::Prepared> argmax(const sdk::ArgmaxArgs& args, sdk::Preparation& preparation) {
   return std::make_unique<ReductionKernel>(Reduction::argmax, args, preparation);
+}
+
+std::unique_ptr<sdk::Prepared> argmin(const sdk::ArgminArgs& args, sdk::Preparation& preparation) {
+  return std::make_unique<ReductionKernel>(Reduction::argmin, args, preparation);
 }
 
 }  // namespace kernels

@@ -10,6 +10,7 @@
 #include <hwy/highway.h>
 // clang-format on
 
+#include "simd/short_copy.hpp"
 #include "simd/value-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -137,6 +138,34 @@ HWY_INLINE void interleave_three(T* target, const std::byte* source, int64_t pla
     hn::StoreInterleaved3(plane(0), plane(1), plane(2), Tag<T>(), target + 3 * i);
   }
 }
+
+/// The other way, which is how a decoded photo becomes a model's input.
+template <class T>
+HWY_INLINE void deinterleave_three(std::byte* target, int64_t plane_stride, const T* source,
+                                   int64_t count) {
+  for (int64_t next = 0; next < count; next += lanes<T>) {
+    const int64_t i = std::min(next, count - lanes<T>);
+    hn::Vec<Tag<T>> planes[3];
+    hn::LoadInterleaved3(Tag<T>(), source + 3 * i, planes[0], planes[1], planes[2]);
+#pragma GCC unroll 3
+    for (int64_t index = 0; index < 3; ++index)
+      hn::StoreU(planes[index], Tag<T>(), reinterpret_cast<T*>(target + index * plane_stride) + i);
+  }
+}
+
+/// The same for two planes.
+template <class T>
+HWY_INLINE void deinterleave_two(std::byte* target, int64_t plane_stride, const T* source,
+                                 int64_t count) {
+  for (int64_t next = 0; next < count; next += lanes<T>) {
+    const int64_t i = std::min(next, count - lanes<T>);
+    const auto lower = hn::LoadU(Tag<T>(), source + 2 * i);
+    const auto upper = hn::LoadU(Tag<T>(), source + 2 * i + lanes<T>);
+    hn::StoreU(hn::ConcatEven(Tag<T>(), upper, lower), Tag<T>(), reinterpret_cast<T*>(target) + i);
+    hn::StoreU(hn::ConcatOdd(Tag<T>(), upper, lower), Tag<T>(),
+               reinterpret_cast<T*>(target + plane_stride) + i);
+  }
+}
 #endif
 
 template <class T>
@@ -175,8 +204,20 @@ void copy_tile(std::byte* target, TileStrides to, const std::byte* source, TileS
       interleave_three(reinterpret_cast<T*>(target), source, from.column, shape.rows);
       return;
     }
+    if (to.column == size && from.row == size && from.column == shape.rows * size &&
+        shape.columns >= lanes<T>) {
+      const auto* pixels = reinterpret_cast<const T*>(source);
+      if (shape.rows == 3) return deinterleave_three(target, to.row, pixels, shape.columns);
+      if (shape.rows == 2) return deinterleave_two(target, to.row, pixels, shape.columns);
+    }
   }
 #endif
+  static_assert(lanes<T> * size <= longest_short_copy);
+  if (to.column == size && from.column == size && shape.columns != 0) {
+    for (int64_t row = 0; row < shape.rows; ++row, target += to.row, source += from.row)
+      copy_short(target, source, shape.columns * size);
+    return;
+  }
   copy_elements<T>(target, to, source, from, shape);
 }
 

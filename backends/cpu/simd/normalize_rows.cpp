@@ -13,7 +13,7 @@
 // clang-format on
 
 #include "simd/fold-inl.hpp"
-#include "simd/transcendental-inl.hpp"
+#include "simd/series-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opdock::cpu::HWY_NAMESPACE {
@@ -88,21 +88,25 @@ void exp_of_difference(float* out, const float* x, float largest, int64_t count)
 }
 
 void exp_of_difference(double* out, const double* x, double largest, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    const double difference = x[i] - largest;
-    const double power = std::exp(difference);
-    out[i] = power == 0 ? 0 : power + power * lost_from(difference, x[i], largest);
-  }
+  const auto power_of = [=](F64 v) HWY_ATTR {
+    const F64 difference = v - F64(largest);
+    const F64 power = exp(difference);
+    return select(power == F64(0), power,
+                  mul_add(power, lost_from(difference, v, F64(largest)), power));
+  };
+  map_row(out, count, power_of, x);
 }
 
 /// Rows of one vector or less stay in a register. Whether Max passes NaN on does not matter, since
 /// the sum does.
 void softmax_short_rows(float* out, const float* x, TileShape shape) {
   const int64_t count = shape.columns;
-  const bool is_whole = count == lanes<float>;
   const Mask<float> is_element{hn::FirstN(Tag<float>(), count)};
   for (int64_t row = 0; row < shape.rows; ++row, x += count, out += count) {
-    const F32 v = is_whole ? F32::load(x) : select(is_element, F32::load_first(x, count), F32(*x));
+    // Partial stores are slow, so a whole vector spills into the rows that are written later.
+    const bool has_room = (shape.rows - row) * count >= lanes<float>;
+    const F32 loaded = has_room ? F32::load(x) : F32::load_first(x, count);
+    const F32 v = select(is_element, loaded, F32(*x));
     F32 powers = v;
     // Moderate numbers need not wait for their largest.
     if (HWY_LIKELY((abs(v) < F32(40)).all())) {
@@ -112,7 +116,8 @@ void softmax_short_rows(float* out, const float* x, TileShape shape) {
     }
     powers = zero_where(!is_element, powers);
     const F32 result = powers / hn::SumOfLanes(Tag<float>(), powers.raw);
-    is_whole ? result.store(out) : result.store_first(out, count);
+    // Those lanes keep what they held, since `out` may be x.
+    has_room ? select(is_element, result, loaded).store(out) : result.store_first(out, count);
   }
 }
 

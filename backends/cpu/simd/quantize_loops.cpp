@@ -35,13 +35,18 @@ void quantize(void* out, const void* const* inputs, int64_t count, const od_invo
   const auto* zero_point = static_cast<const T*>(inputs[2]);
   T* const target = static_cast<T*>(out);
   int64_t i = 0;
-  if constexpr (sizeof(T) == 1) {
-    const F32 lowest(std::numeric_limits<T>::min());
-    const F32 highest(std::numeric_limits<T>::max());
-    for (; i + step <= count; i += step) {
-      const F32 steps = F32::load(x + i) / F32::load(scale + i);
+  const F32 lowest(std::numeric_limits<T>::min());
+  const F32 highest(std::numeric_limits<T>::max());
+  for (; i + step <= count; i += step) {
+    const F32 steps = F32::load(x + i) / F32::load(scale + i);
+    if constexpr (sizeof(T) == 1) {
       store_bytes(to_quantized(steps, to_floats(load_bytes<T>(zero_point + i)), lowest, highest),
                   target + i);
+    } else {
+      const hn::Rebind<T, Tag<float>> shorts;
+      const Words zeros = hn::PromoteTo(Tag<int32_t>(), hn::LoadU(shorts, zero_point + i));
+      hn::StoreU(hn::DemoteTo(shorts, to_quantized(steps, to_floats(zeros), lowest, highest)),
+                 shorts, target + i);
     }
   }
   for (; i < count; ++i) target[i] = quantized(x[i] / scale[i], zero_point[i]);
@@ -97,19 +102,6 @@ void dequantize_alike(void* out, const void* const* inputs, int64_t count,
   if (count != 0) dequantize<T>(target, rest, count, call);
 }
 
-template <class T>
-void byte_maximum(void* out, const void* const* inputs, int64_t count,
-                  const od_invocation* /*call*/) {
-  const auto* a = static_cast<const T*>(inputs[0]);
-  const auto* b = static_cast<const T*>(inputs[1]);
-  T* const target = static_cast<T*>(out);
-  int64_t i = 0;
-  for (; i + lanes<T> <= count; i += lanes<T>)
-    hn::StoreU(hn::Max(hn::LoadU(Tag<T>(), a + i), hn::LoadU(Tag<T>(), b + i)), Tag<T>(),
-               target + i);
-  for (; i < count; ++i) target[i] = std::max(a[i], b[i]);
-}
-
 void quantize_blocks(int8_t* values, float* scales, const float* x, int64_t count, int64_t size) {
   const int64_t whole = size & -step;
   // As integers, magnitudes keep their order, and NaN is the largest.
@@ -140,10 +132,6 @@ void quantize_blocks(int8_t* values, float* scales, const float* x, int64_t coun
       for (int64_t i = whole; i < size; ++i) target[i] = quantized<int8_t>(source[i] / scale, 0);
     }
   }
-}
-
-Loop byte_maximum_loop(DType dtype) {
-  return dtype == DType::i8 ? byte_maximum<int8_t> : byte_maximum<uint8_t>;
 }
 
 Loop quantize_loop(DType dtype, bool is_alike) {
@@ -187,7 +175,6 @@ bool has_one_scale(const sdk::Invocation& call) {
 
 HWY_EXPORT(quantize_loop);
 HWY_EXPORT(dequantize_loop);
-HWY_EXPORT(byte_maximum_loop);
 HWY_EXPORT(quantize_blocks);
 
 Loop find_quantize_loop(const sdk::Invocation& call) {
@@ -197,8 +184,6 @@ Loop find_quantize_loop(const sdk::Invocation& call) {
 Loop find_dequantize_loop(const sdk::Invocation& call) {
   return OPDOCK_CPU_DISPATCH(dequantize_loop)(call.operand(0).dtype(), has_one_scale(call));
 }
-
-Loop find_byte_maximum_loop(DType dtype) { return OPDOCK_CPU_DISPATCH(byte_maximum_loop)(dtype); }
 
 QuantizeBlocks find_quantize_blocks() { return &OPDOCK_CPU_DISPATCH(quantize_blocks); }
 

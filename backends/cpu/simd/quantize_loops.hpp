@@ -11,9 +11,6 @@ namespace opdock::cpu {
 Loop find_quantize_loop(const sdk::Invocation& call);
 Loop find_dequantize_loop(const sdk::Invocation& call);
 
-/// The functor `maximum` on i8 or u8, which pools of quantized images take.
-Loop find_byte_maximum_loop(DType dtype);
-
 /// `quantize_blocks` on `count` dense blocks.
 using QuantizeBlocks = void (*)(int8_t* values, float* scales, const float* x, int64_t count,
                                 int64_t block_size);

@@ -1,10 +1,13 @@
-// The functors' vocabulary on Highway, less the transcendental functions. See Note [Functors].
+// The functors' vocabulary on Highway, less the functions that have files of their own. See Note
+// [Functors].
 #if defined(OPDOCK_CPU_SIMD_VOCABULARY_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef OPDOCK_CPU_SIMD_VOCABULARY_INL
 #undef OPDOCK_CPU_SIMD_VOCABULARY_INL
 #else
 #define OPDOCK_CPU_SIMD_VOCABULARY_INL
 #endif
+
+#include <limits>
 
 #include "simd/value-inl.hpp"
 
@@ -32,6 +35,19 @@ HWY_INLINE Value<T> floor(Value<T> x) {
   return hn::CopySign(hn::Floor(x.raw), x.raw);
 }
 
+template <class T>
+HWY_INLINE Value<T> ceil(Value<T> x) {
+  return hn::CopySign(hn::Ceil(x.raw), x.raw);
+}
+
+template <class T>
+HWY_INLINE Value<T> round(Value<T> x) {
+  // From here on there are no bits for a fraction, so the sum rounds to even.
+  const Value<T> whole(1 / std::numeric_limits<T>::epsilon());
+  const Value<T> size = abs(x);
+  return select(size < whole, Value<T>(hn::CopySign((size + whole - whole).raw, x.raw)), x);
+}
+
 // What Highway's Max and Min do with NaN depends on the target.
 template <class T>
 HWY_INLINE Value<T> max(Value<T> a, Value<T> b) {
@@ -55,43 +71,27 @@ template <class T>
 using Scalar = functors::scalar::Value<T>;
 
 /// For a word of the scalar vocabulary that has no vector form.
-template <class T, Scalar<T> (*word)(Scalar<T>, Scalar<T>)>
-HWY_INLINE Value<T> lane_by_lane(Value<T> a, Value<T> b) {
-  T left[lanes<T>];
-  T right[lanes<T>];
-  a.store(left);
-  b.store(right);
-  for (int64_t i = 0; i < lanes<T>; ++i)
-    left[i] = word(Scalar<T>(left[i]), Scalar<T>(right[i])).raw;
-  return Value<T>::load(left);
+template <class T, auto word, class... Second>
+HWY_INLINE Value<T> lane_by_lane(Value<T> a, Second... b) {
+  T first[lanes<T>];
+  [[maybe_unused]] T second[lanes<T>];
+  a.store(first);
+  (b.store(second), ...);
+  for (int64_t i = 0; i < lanes<T>; ++i) {
+    if constexpr (sizeof...(b) == 0) {
+      first[i] = word(Scalar<T>(first[i])).raw;
+    } else {
+      first[i] = word(Scalar<T>(first[i]), Scalar<T>(second[i])).raw;
+    }
+  }
+  return Value<T>::load(first);
 }
 
-template <class T>
-HWY_INLINE Value<T> quotient(Value<T> a, Value<T> b) {
-  return lane_by_lane<T, functors::scalar::quotient<T>>(a, b);
-}
-
-template <class T>
-HWY_INLINE Value<T> rest(Value<T> a, Value<T> b) {
-  return lane_by_lane<T, functors::scalar::rest<T>>(a, b);
-}
-
-template <class T>
-HWY_INLINE Value<T> atan2(Value<T> a, Value<T> b) {
-  return lane_by_lane<T, functors::scalar::atan2<T>>(a, b);
-}
-
-/// Models write squares and cubes as powers. Those lanes are multiplied out whatever their
-/// neighbours hold, so that a result does not depend on where its element lies.
-template <class T>
-HWY_INLINE Value<T> pow(Value<T> base, Value<T> exponent) {
-  const Mask<T> is_square = exponent == Value<T>(2);
-  const Value<T> square = base * base;
-  if (is_square.all()) return square;
-  const Mask<T> is_product = is_square || exponent == Value<T>(3);
-  const Value<T> product = select(is_square, square, square * base);
-  if (is_product.all()) return product;
-  return select(is_product, product, lane_by_lane<T, functors::scalar::pow<T>>(base, exponent));
+/// Leaves the lanes that a vector form does not cover to the scalar word.
+template <class T, auto word, class... Operands>
+HWY_INLINE Value<T> with_library_lanes(Mask<T> is_covered, Value<T> result, Operands... operands) {
+  if (HWY_LIKELY(is_covered.all())) return result;
+  return select(is_covered, result, lane_by_lane<T, word>(operands...));
 }
 
 }  // namespace opdock::cpu::HWY_NAMESPACE

@@ -5,7 +5,7 @@ opdock_add_test(cpu
     agreement.cpp coverage.cpp target_check.cpp
     attention_test.cpp decoding_test.cpp
     elementwise_test.cpp faults_test.cpp long_sums_test.cpp matrix_test.cpp memory_test.cpp
-    movement_test.cpp normalization_test.cpp
+    movement_test.cpp normalization_test.cpp random_test.cpp
     order_test.cpp quantized_test.cpp recurrent_test.cpp reduction_test.cpp threads_test.cpp vision_test.cpp window_test.cpp
     det_test.cpp signal_test.cpp trees_test.cpp
     winograd_bound_test.cpp winograd_test.cpp

@@ -93,3 +93,58 @@ TEST_CASE("a long chain with many live values is cut into a few steps") {
   });
   CHECK(plan.info().step_count == 4);
 }
+
+namespace {
+
+/// Whole numbers, whose sums are exact in any order.
+Tensor whole_input(Ints shape) {
+  const Tensor places = iota(element_count(shape), DType::i64, chain_device());
+  return reshape(cast(trunc_mod(places * places, 19) - 9, DType::f32), shape);
+}
+
+}  // namespace
+
+TEST_CASE("a large sum or mean ends the chain that makes its terms") {
+  const std::vector inputs{whole_input({20, 70, 50}), whole_input({70, 1})};
+  for (const std::vector<int64_t>& axes :
+       std::vector<std::vector<int64_t>>{{0}, {1}, {2}, {0, 2}, {0, 1, 2}}) {
+    for (const uint32_t threads : {1U, 3U}) {
+      const auto steps_of = [&](const Chain& chain) {
+        const Plan plan = check_chain(inputs, chain, threads);
+        CHECK(plan.info().arena_bytes < inputs[0].byte_count() / 2);
+        return plan.info().step_count;
+      };
+      CHECK(steps_of([&](const auto& in) { return std::vector{sum(abs(in[0]), axes)}; }) == 1);
+      CHECK(steps_of([&](const auto& in) {
+              return std::vector{mean(transpose(in[0], 0, 2) * in[1] + 1, axes, true)};
+            }) == 1);
+    }
+  }
+}
+
+TEST_CASE("chains that differ only in the axis of their sums share no kernel") {
+  const Plan plan = check_chain({whole_input({300, 300})}, [](const std::vector<Tensor>& in) {
+    const Tensor shifted = concat({slice(in[0], 0, 1), slice(in[0], 0, 0, 1)}, 0);
+    return std::vector{sum(abs(in[0]), {0}), sum(abs(shifted), {1})};
+  });
+  CHECK(plan.explain().text().find("in region 2") != std::string::npos);
+}
+
+TEST_CASE("a sum stays out of a chain whose values have other readers") {
+  const Plan plan = check_chain({whole_input({300, 300})}, [](const std::vector<Tensor>& in) {
+    const Tensor y = abs(in[0]) + 1;
+    return std::vector{y, sum(y * y, {1})};
+  });
+  CHECK(plan.info().step_count == 2);
+}
+
+TEST_CASE("the sum of a chain is found though a partial sum overflows, and passes infinity on") {
+  std::vector<float> values(1 << 16);
+  std::fill_n(values.begin(), 100, 0x1p127F);
+  std::fill_n(values.begin() + 100, 99, -0x1p127F);
+  values.back() = INFINITY;
+  const Tensor x = tensor(values, {2, 1 << 15}, chain_device());
+  const Plan plan = check_chain({x}, [](const auto& in) { return std::vector{sum(-in[0], {1})}; });
+  CHECK(plan.info().step_count == 1);
+  CHECK(plan.run({x})[0].values<float>() == std::vector{-0x1p127F, -INFINITY});
+}

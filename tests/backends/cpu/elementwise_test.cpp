@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <cstring>
+#include <numbers>
 
 #include "agreement.hpp"
 #include "coverage.hpp"
@@ -9,7 +10,8 @@
 namespace opdock::test {
 namespace {
 
-const Cases functors{"@functors"};
+const Cases functors{"@functors", "bitwise_or", "bitwise_xor", "shift_left", "shift_right",
+                     "acos",      "ceil",       "round",       "expm1"};
 
 /// `layout_of(i)` is that of tensor number i.
 template <class LayoutOf>
@@ -97,6 +99,39 @@ TEST_CASE("unary functors are right for every half, and across the whole range o
     if (is_half(dtype)) check_unary(op, Array::every_half(dtype));
     if (dtype == DType::f32) check_unary(op, floats);
   });
+}
+
+TEST_CASE("functions of f64 are right over each range that has its own method") {
+  for (const char* op : {"exp", "expm1", "log", "tanh", "sin", "cos"}) {
+    for (const double reach : {1e-310, 1e-8, 2.0, 50.0, 750.0, 2e6, 1e300})
+      check_unary(op, Array::random(DType::f64, {4000}, Layout::dense, {-reach, reach}));
+  }
+  std::vector<double> right_angles;
+  for (int count = 1; count < 1'100'000; count += 1 + count / 200)
+    right_angles.push_back(count * (std::numbers::pi / 2));
+  for (const char* op : {"sin", "cos"})
+    check_unary(op, Array::of(DType::f64, {std::ssize(right_angles)}, right_angles));
+}
+
+TEST_CASE("powers, remainders, angles and quotients are right for operands far apart") {
+  for (const double left : {1e-38, 2.0, 1e4, 2e9}) {
+    for (const double right : {1e-3, 3.0, 200.0, 2e9}) {
+      const auto check = [&](const char* op, DType dtype) {
+        check_agreement(op, {Array::random(dtype, {3000}, Layout::dense, {-left, left}),
+                             Array::random(dtype, {3000}, Layout::dense, {-right, right})});
+      };
+      for (const char* op : {"pow", "trunc_mod", "atan2"}) check(op, DType::f32);
+      check("trunc_mod", DType::f64);
+      check("trunc_div", DType::i32);
+    }
+  }
+  // These quotients lie on whole numbers, or round to them.
+  std::vector<double> multiples(3000);
+  for (size_t i = 0; i < multiples.size(); ++i) multiples[i] = 0.1 * static_cast<double>(i * i);
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    check_agreement("trunc_mod",
+                    {Array::of(dtype, {3000}, multiples), Array::of(dtype, {1}, {0.1})});
+  }
 }
 
 TEST_CASE("GELU is right wherever it bends") {

@@ -9,6 +9,7 @@ namespace {
 
 const Cases copies{"copy"};
 const Cases boxes{"concat", "pad"};
+const Cases extensions{"extend"};
 const Cases casts{"cast"};
 const Cases iotas{"iota"};
 const Cases gathers{"gather", "take"};
@@ -33,6 +34,31 @@ TEST_CASE("copy goes between any two layouts") {
     check_agreement(op, {Array::random(dtype, {100003})});
     check_agreement(op, {Array::random(dtype, {2, 3, 5, 7})}, {.output = Layout::channels_last});
     check_agreement(op, {Array::random(dtype, {19, 2048}).viewed({70, 19}, {1, 2048})});
+  });
+}
+
+TEST_CASE("copy takes pixels apart, and walks many tiny planes") {
+  copies.for_each([](const std::string& op, DType dtype) {
+    const Array x = Array::random(dtype, {1000}, Layout::dense, {-100, 100});
+    for (const int64_t planes : {2, 3})
+      check_agreement(op, {x.viewed({planes, 131}, {1, planes})}, {.output = Layout::padded_rows});
+    check_agreement(op, {x.viewed({3, 70, 2, 3}, {300, 4, 0, 1})});
+    check_agreement(op, {x.viewed({9, 400, 3, 7}, {1, 2, 5, 9})});
+  });
+}
+
+TEST_CASE("extend repeats any layout, to widths beyond its own") {
+  extensions.for_each([](const std::string& op, DType dtype) {
+    for (const char* mode : {"reflect", "edge", "wrap"}) {
+      for (const Layout layout : input_layouts) {
+        check_agreement(op,
+                        {Array::random(dtype, {2, 1, 3, 19}, layout, {-100, 100}),
+                         Value(Shape{3, 1, 7, 40, 0, 1, 2, 5}), Value(mode)},
+                        random_manner());
+      }
+      check_agreement(op, {Array::random(dtype, {2, 150, 230}, Layout::dense, {-100, 100}),
+                           Value(Shape{0, 30, 2, 0, 2, 1}), Value(mode)});
+    }
   });
 }
 
@@ -116,6 +142,9 @@ TEST_CASE("gather and take pick along any axis") {
       check_picking(op, dtype, {3, 5, length + 1}, indices, axis);
     }
     check_picking(op, dtype, {50, 384}, op == "take" ? Shape{2, 150} : Shape{300, 384}, 0);
+    for (int64_t width = 1; op == "take" && width <= 66; ++width)
+      check_agreement(op, {Array::random(dtype, {9, width}, Layout::dense, {-100, 100}),
+                           Array::random(DType::i64, {20}, Layout::dense, {-9, 8}), Value(0)});
     check_picking(op, dtype, {4, 3}, op == "take" ? Shape{0} : Shape{0, 3}, 0);
   });
 }

@@ -10,6 +10,8 @@ namespace {
 
 const Cases normalizations{"softmax", "log_softmax", "layer_norm", "rms_norm"};
 
+const Cases group_norms{"group_norm"};
+
 /// A weight and a bias are each present or not, in any layout.
 void check_normalization(const std::string& op, const Array& x, int64_t axis, Manner manner = {}) {
   if (op.ends_with("softmax")) {
@@ -47,6 +49,25 @@ TEST_CASE("normalisations take any axis of any layout") {
     check_normalization(op, Array::random(dtype, {67, 384}, Layout::transposed), 1);
     check_normalization(op, Array::random(dtype, {2, 20011}, Layout::gapped), 1);
   });
+}
+
+TEST_CASE("group_norm gives each channel its own weight and bias, on several threads") {
+  group_norms.for_each([](const std::string& op, DType dtype) {
+    const Array values = Array::random(dtype, {12});
+    for (const int groups : {1, 4, 12}) {
+      const Array x = Array::random(dtype, {2, 12, 31, 37}, random_choice(input_layouts));
+      check_agreement(op, {x, Value(groups), values, Array::random(dtype, {12})}, random_manner());
+      check_agreement(op, {x, Value(groups), Value(), values});
+    }
+  });
+}
+
+TEST_CASE("softmax of short rows leaves the later rows alone, in place too") {
+  for (int64_t length = 1; length <= 16; ++length) {
+    for (const bool in_place : {false, true})
+      check_normalization("softmax", Array::random(DType::f32, {21, length}), 1,
+                          {.in_place = in_place});
+  }
 }
 
 TEST_CASE("softmax down columns is right at every width, and across strips and threads") {

@@ -39,6 +39,15 @@ TEST_CASE("searches tell all special values apart") {
   });
 }
 
+TEST_CASE("nonzero finds elements across pieces and rows, however few they are") {
+  for (const int spacing : {1, 3, 700}) {
+    std::vector<double> values(6600);
+    for (size_t i = 0; i < values.size(); i += random_integer(1, spacing)) values[i] = 1;
+    for (const Shape& shape : {Shape{6600}, Shape{2, 3, 1100}, Shape{20, 110, 3}})
+      check_every_output("nonzero", {Array::of(DType::boolean, shape, values)});
+  }
+}
+
 TEST_CASE("the error of cumsum does not grow with the length") {
   scans.for_each([](const std::string& op, DType dtype) {
     if (is_float(dtype) && !is_half(dtype))

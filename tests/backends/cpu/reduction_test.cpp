@@ -8,16 +8,17 @@
 namespace opdock::test {
 namespace {
 
-const Cases reductions{"sum", "mean", "max", "min", "argmax"};
+const Cases reductions{"sum", "mean", "max", "min", "argmax", "argmin"};
 
 const Cases factor_products{"prod", "cumprod"};
 
 bool adds(const std::string& op) { return op == "sum" || op == "mean"; }
 
-/// argmax takes the first of the axes.
+/// argmax and argmin take the first of the axes.
 void check_reduction(const std::string& op, const Array& x, const Shape& axes, Manner manner = {}) {
   check_agreement(
-      op, {x, op == "argmax" ? Value(axes[0]) : Value(axes), Value(random_integer(0, 1) == 1)},
+      op,
+      {x, op.starts_with("arg") ? Value(axes[0]) : Value(axes), Value(random_integer(0, 1) == 1)},
       manner);
 }
 
@@ -41,7 +42,7 @@ TEST_CASE("reductions take any axes of any layout") {
       }
     }
     check_reduction(op, Array::random(dtype, {4, 1, 9}), {1}, {.planned = true});
-    if (op != "argmax") check_agreement(op, {Array::random(dtype, {})});
+    if (!op.starts_with("arg")) check_agreement(op, {Array::random(dtype, {})});
     if (adds(op)) check_reduction(op, Array::random(dtype, {0, 20}), {0});
   });
 }
