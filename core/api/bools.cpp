@@ -16,7 +16,14 @@ bool is_seen_to_be_normalized(const Tensor& tensor) {
   if (layout.element_count() == 0) return true;
   if (!tensor.device().is_host() || layout.span_bytes() > layout.byte_count()) return false;
   const auto* bytes = static_cast<const uint8_t*>(tensor.operand().memory) + tensor.offset();
-  return std::reduce(bytes, bytes + layout.span_bytes(), uint8_t{0}, std::bit_or<uint8_t>()) <= 1;
+  const uint8_t* const end = bytes + layout.span_bytes();
+  // Compilers vectorise a loop of a fixed length, where they would take any other byte by byte.
+  constexpr ptrdiff_t piece = 256;
+  uint8_t bits = 0;
+  for (; end - bytes >= piece; bytes += piece) {
+    for (ptrdiff_t i = 0; i < piece; ++i) bits |= bytes[i];
+  }
+  return std::reduce(bytes, end, bits, std::bit_or<uint8_t>()) <= 1;
 }
 
 Request with_args(const Request& request, std::span<const od_value> args) {

@@ -38,6 +38,12 @@ TEST_CASE("any byte but 0 is true, in given bytes and in wrapped memory that cha
   std::array<std::byte, 3> read{};
   wrapped.read(read);
   CHECK(read == std::array{std::byte{1}, std::byte{1}, std::byte{1}});
+
+  for (const size_t place : {0, 511, 599}) {
+    std::vector<std::byte> mask(600);
+    mask[place] = std::byte{2};
+    CHECK_VALUES(sum(wrap({mask.data()}, DType::boolean, {600}, {1}, device)), 1);
+  }
 }
 
 TEST_CASE("factories refuse what cannot be") {
