@@ -117,10 +117,16 @@ Results one_hot_node(const NodeCall& call) {
   Tensor indices = as_dtype(call.input(0), DType::i64);
   if (call.opset() < 11) indices = where(less(indices, 0), depth, indices);
   const size_t axis = axis_index(call.integer("axis", -1), indices.rank() + 1);
-  std::vector<int64_t> order = axes_between(0, indices.rank());
-  order.insert(order.begin() + static_cast<int64_t>(axis), indices.rank());
-  return {
-      where(permute(one_hot(indices, depth), order), select(values, 0, 1), select(values, 0, 0))};
+  const auto mark = [&](const Tensor& is_on) {
+    return Results{where(is_on, select(values, 0, 1), select(values, 0, 0))};
+  };
+  if (axis == indices.shape().size()) return mark(one_hot(indices, depth));
+  // The positions lie along their own axis from the start, so that no transpose follows.
+  std::vector<int64_t> shape = indices.shape().to_vector();
+  shape.insert(shape.begin() + static_cast<int64_t>(axis), 1);
+  const Tensor chosen = reshape(where(less(indices, 0), indices + depth, indices), shape);
+  shape[axis] = depth;
+  return mark(equal(chosen, positions_along(call, shape, static_cast<int64_t>(axis))));
 }
 
 }  // namespace

@@ -65,6 +65,8 @@ Tensor range_in(const NodeCall& call) {
   if (!(static_cast<double>(count) < 0x1p62)) {
     reject(fmt::format("from {} to {} by {} is too many elements", start, limit, delta));
   }
+  if (start == 0 && delta == 1)
+    return iota(static_cast<int64_t>(count), call.input(0).dtype(), call.host());
   return iota(static_cast<int64_t>(count), dtype_of<Wide>, call.host()) * delta + start;
 }
 

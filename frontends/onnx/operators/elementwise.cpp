@@ -61,7 +61,7 @@ Tensor arctangent(const Tensor& x) { return atan2(x, 1); }
 Tensor complement(const Tensor& x) {
   if (!is_integer(x.dtype()))
     reject(fmt::format("the input must be of integers, but is {}", name_of(x.dtype())));
-  return -x - 1;
+  return is_unsigned_integer(x.dtype()) ? -x - 1 : -1 - x;
 }
 
 Results modulo(const NodeCall& call) {

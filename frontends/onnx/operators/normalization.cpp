@@ -97,7 +97,9 @@ void check_norm_order(const Attributes& attributes) {
 Results lp_normalization(const NodeCall& call) {
   const Tensor& x = call.input(0);
   const VectorNorm norm(widened_if_half(x), {call.integer("axis", -1)}, call.integer("p", 2));
-  return {as_dtype(norm.scaled / where(equal(norm.root, 0), 1, norm.root), x.dtype())};
+  // The signs cancel. Without them the norm's own x / unit would be shared, and so kept in memory.
+  const Tensor y = widened_if_half(x) / -norm.unit / -where(equal(norm.root, 0), 1, norm.root);
+  return {as_dtype(y, x.dtype())};
 }
 
 Results mean_variance_normalization(const NodeCall& call) {

@@ -20,17 +20,22 @@ Results drawn(const NodeCall& call) {
                    dtype)};
 }
 
+/// The usual 1 and 0 cost no pass over the draws.
+Tensor stretched(const Tensor& draws, double factor, double shift) {
+  return factor == 1 && shift == 0 ? draws : widened_if_half(draws) * factor + shift;
+}
+
 // Drawn in the result's dtype, so that rounding cannot make a 1.
 Tensor uniform_draws(const NodeCall& call, Ints shape, DType dtype) {
   const double low = call.real("low", 0.0F);
   const Tensor shares = random_uniform(call.random_key(), shape, dtype);
-  return widened_if_half(shares) * (call.real("high", 1.0F) - low) + low;
+  return stretched(shares, call.real("high", 1.0F) - low, low);
 }
 
 Tensor normal_draws(const NodeCall& call, Ints shape, DType dtype) {
   const DType wide = is_half(dtype) ? DType::f32 : dtype;
-  return random_normal(call.random_key(), shape, wide) * call.real("scale", 1.0F) +
-         call.real("mean", 0.0F);
+  return stretched(random_normal(call.random_key(), shape, wide), call.real("scale", 1.0F),
+                   call.real("mean", 0.0F));
 }
 
 Tensor bernoulli_draws(const NodeCall& call, Ints shape, DType /*dtype*/) {

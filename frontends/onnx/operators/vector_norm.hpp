@@ -11,13 +11,11 @@ namespace opdock::onnx {
 /// those of x over its largest magnitude, so they neither overflow nor all underflow.
 struct VectorNorm {
   VectorNorm(const Tensor& x, Ints axes, int64_t p)
-      : unit(unit_of(x, axes)), scaled(x / unit), root(root_of_powers(scaled, axes, p)) {}
+      : unit(unit_of(x, axes)), root(root_of_powers(x / unit, axes, p)) {}
 
   /// The largest magnitude; but 1 where that is zero, infinite or NaN.
   Tensor unit;
-  /// x in that unit.
-  Tensor scaled;
-  /// The norm of `scaled`.
+  /// The norm of x in that unit.
   Tensor root;
 
  private:
