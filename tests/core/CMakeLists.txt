@@ -9,7 +9,8 @@ opdock_add_test(constants SOURCES changed_constant_test.cpp weight_test.cpp
 if(OPDOCK_BACKEND_CPU)
   add_dependencies(test-constants opdock-cpu)
 endif()
-opdock_add_test(extensions SOURCES interop_test.cpp peer_copy_test.cpp replay_test.cpp LIBRARIES opdock_mock_devices Threads::Threads)
+opdock_add_test(extensions SOURCES interop_test.cpp peer_copy_test.cpp replay_test.cpp storage_test.cpp
+  LIBRARIES opdock_mock_devices Threads::Threads)
 opdock_add_test(process SOURCES process_test.cpp LIBRARIES opdock_mock_devices Threads::Threads)
 # A DLL does not see a program's operator new.
 if(OPDOCK_BACKEND_CPU AND NOT WIN32)
