@@ -55,6 +55,7 @@ endif()
 include(Install)
 # After the installation's rules, since a wheel's last step reworks what they copied.
 add_subdirectory(frontends/python)
+add_subdirectory(frontends/torch)
 
 if(OPDOCK_BUILD_TESTS)
   enable_testing()

@@ -33,6 +33,10 @@ EXEMPT_BLOCKS = {
     ("docs/packages.md", "find_package"): "tests/packages/test_archives.py builds such a project",
     ("docs/packages.md", "FetchContent"): "tests/packages/test_from_source.py builds one",
     ("docs/python.md", "torch.cuda"): "it needs a GPU and PyTorch",
+    (
+        "docs/pytorch.md",
+        "import opdock_torch",
+    ): "tests/frontends/torch does that, where there is PyTorch",
 }
 
 # In a shell block, a command that one of these finds is left out, and the others run.
@@ -51,6 +55,7 @@ EXEMPT_COMMANDS = {
     r"write_onnx_cases\.py": "tests/support/onnx_cases.py runs it, once for each build folder",
     r"^python (samples/chat|-m onnxruntime_genai)": "tests/samples/test_chat.py runs the sample",
     r"^python samples/run_in_onnxruntime": "tests/packages/test_wheel.py runs the sample",
+    r"^python -m opdock_torch": "tests/frontends/torch/test_torch_op_db.py runs that command",
     r"^hipcc ": "tests/hipify/test_compat.py does that, where there is hipcc",
     r"(^| )benchmarks/\S+\.py": "it fetches models, and times them",
 }

@@ -1,0 +1,116 @@
+"""`torch.distributed` for opdock's devices: each collective goes through the host to gloo.
+
+The collectives are operators of PyTorch's dispatcher. Their kernels here call the same operator on
+CPU tensors, so any process group that serves the CPU serves these devices too.
+"""
+
+import threading
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
+
+from opdock_torch import _forms
+from opdock_torch._forms import Op
+from opdock_torch._library import KEY, hidden_from_dynamo, native
+
+_kernels = torch.library.Library("c10d", "IMPL")
+
+# These end only when the peer has made its own call, which it may make after one that waits for us.
+_POINT_TO_POINT = ("c10d::send", "c10d::recv_")
+
+
+class _Staging:
+    """The CPU tensors that stand for those of one call."""
+
+    def __init__(self) -> None:
+        self._originals: dict[int, Tensor] = {}
+        self._written: list[tuple[Tensor, Tensor]] = []
+
+    def add(self, tensor: Tensor, may_be_written: bool) -> Tensor:
+        if tensor.is_cpu:
+            return tensor
+        if native.is_host(tensor.device.index) and tensor.numel() > 0:
+            storage = tensor.untyped_storage()
+            shared = torch._C._construct_storage_from_data_pointer(
+                storage.data_ptr(), torch.device("cpu"), storage.nbytes()
+            )
+            staged = torch.empty(0, dtype=tensor.dtype, device="cpu")
+            staged.set_(shared, tensor.storage_offset(), tensor.shape, tensor.stride())
+        else:
+            staged = tensor.cpu()
+            if may_be_written:
+                self._written.append((tensor, staged))
+        self._originals[id(staged)] = tensor
+        return staged
+
+    def original_of(self, staged: Tensor) -> Tensor:
+        return self._originals.get(id(staged), staged)
+
+    def copy_back(self) -> None:
+        with torch._C._AutoDispatchBelowADInplaceOrView():
+            for tensor, staged in self._written:
+                tensor.copy_(staged)
+
+
+def _work_for(finish: Callable[[], Any], in_background: bool) -> Any:
+    start: Any = torch.futures.Future()
+    if in_background:
+        # An error in a future's callback reaches whoever waits, in C++ too.
+        future = start.then(lambda _: finish())
+        threading.Thread(target=start.set_result, args=(None,), daemon=True).start()
+    else:
+        future = start
+        future.set_result(finish())
+    return torch._C._distributed_c10d._create_work_from_future(future).boxed()
+
+
+def _kernel_for(op: Op) -> Callable[..., Any]:
+    name = op._schema.name
+    may_be_written = [
+        name != "c10d::send" and not each.name.startswith("input") for each in op._schema.arguments
+    ]
+
+    @hidden_from_dynamo
+    def kernel(*args: Any) -> Any:
+        if name == "c10d::recv_any_source_":
+            raise NotImplementedError("an opdock device cannot receive from any rank; give `src`")
+        staging = _Staging()
+        with torch._C._AutoDispatchBelowADInplaceOrView():
+            staged = [
+                tree_map_only(Tensor, lambda x, flag=flag: staging.add(x, flag), each)
+                for each, flag in zip(args, may_be_written, strict=False)
+            ]
+            results = op(*staged)
+        if results is None:
+            return None
+        *tensors, work = results if isinstance(results, tuple) else (results,)
+        tensors = tree_map_only(Tensor, staging.original_of, tensors)
+
+        def finish() -> Any:
+            dist.Work.unbox(work).wait()
+            staging.copy_back()
+            return args[0]
+
+        done = _work_for(finish, in_background=name in _POINT_TO_POINT)
+        return (*tensors, done) if tensors else done
+
+    return kernel
+
+
+def register() -> None:
+    if not dist.is_available() or not dist.is_gloo_available():
+        return
+    dist.Backend.backend_capability["gloo"].append("opdock")
+    dist.Backend.default_device_backend_map["opdock"] = "gloo"
+    with warnings.catch_warnings():
+        # PyTorch's own kernels hand the tensors to gloo, which refuses them.
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        for name in torch._C._dispatch_get_registrations_for_dispatch_key(KEY):
+            if name.startswith("c10d::"):
+                op = _forms.find(*name.split("."))
+                _kernels.impl(op, _kernel_for(op), KEY, allow_override=True)

@@ -1,0 +1,1 @@
+"""`python -m opdock_torch.op_db`: PyTorch's own operator samples on a device, against the CPU."""

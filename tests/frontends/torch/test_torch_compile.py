@@ -1,0 +1,91 @@
+"""Graphs become plans, and what no plan can hold runs between them."""
+
+import logging
+
+import opdock_torch
+import pytest
+import torch
+from torch.testing import assert_close
+from torch_networks import Gpt, ResNet
+
+
+@pytest.fixture
+def plans(caplog):
+    """Gives the explanation of each plan that has been prepared."""
+    torch.compiler.reset()
+    caplog.set_level(logging.DEBUG, "opdock_torch")
+    ours = lambda: (each for each in caplog.records if each.name == "opdock_torch")  # noqa: E731
+    return lambda: [each.getMessage() for each in ours() if each.levelno == logging.DEBUG]
+
+
+def compiled(function, **options):
+    return torch.compile(function, backend="opdock", fullgraph=True, **options)
+
+
+@pytest.mark.parametrize("kind", [ResNet, Gpt])
+def test_each_direction_is_one_plan_that_is_prepared_once(open_device, plans, kind):
+    device = open_device("cpu")
+    network, batch = compiled(kind().to(device)), [each.to(device) for each in kind.batch()]
+    for _ in range(2):
+        network(*batch).backward()
+    assert len(plans()) == 2
+
+
+def test_frozen_parameters_are_fused_and_a_change_to_one_is_seen(plans):
+    layers = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 3), torch.nn.BatchNorm2d(8), torch.nn.ReLU())
+    fast, x = compiled(layers.eval(), options={"freeze": True}), torch.randn(1, 3, 8, 8)
+    with torch.no_grad():
+        assert_close(fast(x), layers(x))
+        assert "fused_conv" in plans()[0]
+        layers[0].weight.mul_(2)
+        assert_close(fast(x), layers(x))
+
+
+def test_views_and_writes_keep_their_meaning(device, plans):
+    def edit(x):
+        y = x * 2
+        y[1:, ::2] = 5
+        y.diagonal().add_(1)
+        x.mul_(3)
+        return y, y.T[1:], y.unfold(1, 3, 1).sum(-1), x[1], y.as_strided((2, 2), (1, 2), 3) + 1
+
+    ours, theirs = (torch.arange(30.0).view(6, 5).to(each)[1:].T for each in (device, "cpu"))
+    results = compiled(edit)(ours)
+    assert_close([each.cpu() for each in (*results, ours)], [*edit(theirs), theirs])
+    results[0].zero_()
+    assert not results[1].any() and plans()
+
+
+def test_a_fallback_splits_the_graph_and_is_counted_in_each_run(open_device, plans):
+    function = lambda x: (x * 0.5).erfinv() + 1  # noqa: E731
+    x = torch.rand(4)
+    with pytest.raises(opdock_torch.FallbackError):
+        compiled(function)(x.to(open_device("cpu")))
+    opdock_torch.set_fallback("allow")
+    for _ in range(2):
+        assert_close(compiled(function)(x.to(open_device("cpu"))).cpu(), function(x))
+    assert [(each.operator, each.calls) for each in opdock_torch.explain()] == [("aten::erfinv", 2)]
+    assert len(plans()) == 2
+
+
+def test_a_plan_draws_anew_in_each_run_and_follows_the_seed(open_device, plans):
+    noisy = compiled(lambda x: x + torch.rand_like(x))
+    x = torch.zeros(16, device=open_device("cpu"))
+    torch.manual_seed(3)
+    first, second = noisy(x), noisy(x)
+    torch.manual_seed(3)
+    assert noisy(x).equal(first) and not first.equal(second) and len(plans()) == 1
+
+
+def test_dynamic_shapes_get_a_plan_each(plans):
+    function = lambda x: x.reshape(-1).cumsum(0) / x.size(0)  # noqa: E731
+    fast = compiled(function, dynamic=True)
+    for rows in (3, 5, 3):
+        x = torch.randn(rows, 2)
+        assert_close(fast(x), function(x))
+    assert len(plans()) == 2
+
+
+def test_an_unknown_option_is_refused():
+    with pytest.raises(Exception, match="only the option 'freeze'"):
+        compiled(lambda x: x + 1, options={"frozen": True})(torch.ones(1))
