@@ -28,6 +28,7 @@ add_library(opdock-ort MODULE
   graph.cpp
   lookups.cpp
   model_writer.cpp
+  overrides.cpp
   partitioning.cpp
   provider.cpp
   provider_options.cpp

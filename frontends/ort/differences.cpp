@@ -1,6 +1,8 @@
 #include "differences.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <set>
 
 #include "tensors.hpp"
 
@@ -42,6 +44,28 @@ bool blends_integers(Node node) {
   return dtype && is_integer(*dtype) && text_of(node, "mode", "nearest") != "nearest";
 }
 
+/// ONNX Runtime has rules of its own for these, unless the weights are all for class 0.
+bool is_unusual_binary_classifier(Node node) {
+  if (integers_of(node, "classlabels_int64s").size() +
+          integers_of(node, "classlabels_ints").size() !=
+      2)
+    return false;
+  if (node.type() == "SVMClassifier") return !node.attribute("support_vectors");
+  return std::ranges::count(integers_of(node, "class_ids"), 1) != 0;
+}
+
+template <class T>
+bool has_odd_keys(const std::vector<T>& keys) {
+  return std::ranges::any_of(keys, [](T key) { return std::isnan(key); }) ||
+         std::set(keys.begin(), keys.end()).size() != keys.size();
+}
+
+bool encodes_odd_keys(Node node) {
+  const Attribute reals = node.attribute("keys_floats");
+  return has_odd_keys(integers_of(node, "keys_int64s")) || (reals && has_odd_keys(reals.reals())) ||
+         node.attribute("keys_tensor");
+}
+
 struct Difference {
   bool (*applies)(Node);
   std::string_view what;
@@ -65,6 +89,15 @@ constexpr Difference differences[] = {
      "blended integers would be rounded otherwise"},
     {[](Node node) { return node.type() == "OneHot" && node.since_version() < 11; },
      "a negative index would not count from the end, in this opset"},
+    {[](Node node) {
+       return node.type() == "TreeEnsemble" &&
+              std::ranges::any_of(integers_of(node, "post_transform"), [](int64_t transform) {
+                return transform == 1 || transform == 2;
+              });
+     },
+     "its post_transform would be another function"},
+    {is_unusual_binary_classifier, "its two classes would be decided otherwise"},
+    {encodes_odd_keys, "a key that is repeated or NaN would be looked up otherwise"},
 };
 
 }  // namespace

@@ -18,7 +18,7 @@ constexpr Release first_to_number_nodes_apart{1, 24, 4};
 
 /// What is needed only while the session is being made.
 struct Setup {
-  explicit Setup(Device host) : support(host), weights(host) {}
+  Setup(Device host, Overrides& overrides) : support(host, overrides), weights(host) {}
 
   Support support;
   Weights weights;
@@ -27,7 +27,7 @@ struct Setup {
 
 class Provider : public OrtEp {
  public:
-  Provider(const PlanOptions& options, const OrtLogger* logger);
+  Provider(Device device, const OrtSessionOptions* options, const OrtLogger* logger);
 
  private:
   struct Kernel : OrtNodeComputeInfo {
@@ -38,19 +38,23 @@ class Provider : public OrtEp {
     CompiledPartition partition;
   };
 
-  Setup& setup() { return setup_ ? *setup_ : setup_.emplace(options_.device.host()); }
+  Setup& setup() { return setup_ ? *setup_ : setup_.emplace(options_.device.host(), overrides_); }
   void claim(Graph graph, OrtEpGraphSupportInfo* claims);
   void compile(std::span<const OrtGraph*> graphs, const OrtNode** fused,
                OrtNodeComputeInfo** infos);
 
   PlanOptions options_;
   const OrtLogger* logger_;
+  Overrides overrides_;
   std::optional<Setup> setup_;
   std::atomic_flag has_run_;
 };
 
-Provider::Provider(const PlanOptions& options, const OrtLogger* logger)
-    : OrtEp{}, options_(options), logger_(logger) {
+Provider::Provider(Device device, const OrtSessionOptions* options, const OrtLogger* logger)
+    : OrtEp{},
+      options_(apply_provider_options(device, options)),
+      logger_(logger),
+      overrides_(options) {
   ort_version_supported = api_version;
   GetName = [](const OrtEp*) noexcept { return provider_name; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {
@@ -100,6 +104,8 @@ void Provider::claim(Graph graph, OrtEpGraphSupportInfo* claims) {
   // A nested graph is shown before the graph around it, where its node may be claimed whole.
   const std::optional<Node> parent = graph.parent();
   if (parent && !support.refusal_of(*parent, graph)) return;
+  // ONNX Runtime turns it into a Loop, which fails if the body has a fused node, and asks again.
+  if (parent && parent->type() == "SequenceMap") return;
 
   const bool would_repeat_a_name =
       release() < first_to_number_nodes_apart && (parent || setup().has_compiled);
@@ -145,7 +151,7 @@ void Provider::compile(std::span<const OrtGraph*> graphs, const OrtNode** fused,
 }  // namespace
 
 OrtEp* create_provider(Device device, const OrtSessionOptions* options, const OrtLogger* logger) {
-  return new Provider(apply_provider_options(device, options), logger);
+  return new Provider(device, options, logger);
 }
 
 void release_provider(OrtEp* provider) noexcept { delete static_cast<Provider*>(provider); }

@@ -56,7 +56,9 @@ Refusal Support::refusal_of(Node node, Graph graph) {
 
 Refusal Support::refusal_with_nested(Node node, Graph graph) {
   Refusal taken;
+  std::vector<Value> read = node.operands();
   for (const auto& [name, nested] : node.nested_graphs()) {
+    std::ranges::copy(nested.outputs(), std::back_inserter(read));
     for (const Node inner : nested.nodes()) {
       if (inner.is_assigned()) {
         taken = fmt::format("a part of '{}' has its provider already", name);
@@ -66,6 +68,11 @@ Refusal Support::refusal_with_nested(Node node, Graph graph) {
     }
   }
   if (taken) return taken;
+  for (const Value value : read) {
+    if (overrides_.replaces(value))
+      return fmt::format("AddInitializer replaces '{}', which a provider is not shown",
+                         value.name());
+  }
   try {
     if (Refusal refusal = ask_frontend(node, graph)) return refusal;
     if (const std::optional<std::string_view> what = difference_in(node)) return std::string(*what);

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "graph.hpp"
+#include "overrides.hpp"
 
 namespace opdock::ort {
 
@@ -15,7 +16,7 @@ using Refusal = std::optional<std::string>;
 
 class Support {
  public:
-  explicit Support(Device host) : host_(host) {}
+  Support(Device host, Overrides& overrides) : host_(host), overrides_(overrides) {}
 
   /// An If, a Loop or a Scan is taken only with all that is nested in it.
   Refusal refusal_of(Node node, Graph graph);
@@ -25,6 +26,7 @@ class Support {
   Refusal ask_frontend(Node node, Graph graph);
 
   Device host_;
+  Overrides& overrides_;
   /// By the model of the node. The layers of a network repeat, and so do the questions.
   std::unordered_map<std::string, Refusal> answers_;
 };

@@ -54,6 +54,51 @@ def test_a_node_that_would_fail_or_differ_is_left(session, claims, reason):
     np.testing.assert_array_equal(made.run(None, inputs)[0], alone.run(None, inputs)[0])
 
 
+def parsed(text, ml_opset=3):
+    header = f'<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": {ml_opset}]>'
+    return onnx.parser.parse_model(f"{header} g {text}")
+
+
+ONE_LEAF = """nodes_treeids = [0], nodes_nodeids = [0], nodes_modes = ["LEAF"],
+    nodes_featureids = [0], nodes_values = [0.0], nodes_truenodeids = [0],
+    nodes_falsenodeids = [0], class_treeids = [0, 0], class_nodeids = [0, 0]"""
+CLASSICAL = {
+    "two classes": f"""(float[1, 1] x) => (int64[1] y) {{
+        y, z = ai.onnx.ml.TreeEnsembleClassifier<{ONE_LEAF}, class_ids = [0, 1],
+            class_weights = [0.9, 0.1], classlabels_int64s = [3, 7]>(x) }}""",
+    "repeated": """(float[1, 1] x) => (int64[1, 1] y) {
+        y = ai.onnx.ml.LabelEncoder<keys_floats = [1.0, 1.0], values_int64s = [10, 20]>(x) }""",
+}
+
+
+@pytest.mark.parametrize("reason", CLASSICAL)
+def test_a_classical_node_that_would_differ_is_left(session, claims, check_like_peer, reason):
+    model = parsed(CLASSICAL[reason])
+    made = session(model, split=True)
+    sizes, [(_, said)] = claims()
+    assert sizes == [] and reason in said
+    check_like_peer(made, model, {"x": np.float32([[1]])})
+
+
+def test_a_replaced_initializer_is_used(session, claims):
+    model = parsed("""(float[2] x) => (float[2] y) <float[2] v = {2, 2}, float[2] w = {1, 1}> {
+        product = Mul(x, v) y = Add(product, w) }""")
+    options = onnxruntime.SessionOptions()
+    fives = onnxruntime.OrtValue.ortvalue_from_numpy(np.float32([5, 5]))
+    options.add_initializer("w", fives)
+    made = session(model, split=True, options=options)
+    sizes, left = claims()
+    assert sizes == [1] and "AddInitializer replaces 'w'" in left[0][1]
+    assert made.run(None, {"x": np.float32([0, 1])})[0].tolist() == [5, 7]
+
+
+def test_the_body_of_a_sequence_map_runs(session):
+    model = parsed("""(seq(float[2]) x) => (seq(float[2]) y) {
+        y = SequenceMap<body = b (float[2] item) => (float[2] out) { out = Neg(item) }>(x) }""")
+    [[result]] = session(model, split=True).run(None, {"x": [np.float32([1, 2])]})
+    assert result.tolist() == [-1, -2]
+
+
 def test_independent_nodes_share_a_partition(session, claims, check_like_peer):
     g = GraphWriter()
     x = g.input("x", "f4", [8, 8])
