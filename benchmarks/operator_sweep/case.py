@@ -1,6 +1,6 @@
-"""A case of the sweep: one ONNX node, and how to draw its inputs."""
+"""A case of the sweep: one ONNX node or a few, and how to draw its inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,6 +9,8 @@ import onnx
 from agreement import ABSOLUTE
 from numpy.typing import DTypeLike, NDArray
 from onnx import helper, numpy_helper
+
+Feed = dict[str, NDArray[Any]]
 
 # ONNX Runtime lacks some kernels from opset 22 on. A later operator takes its newest opset.
 OPSET = 21
@@ -80,12 +82,16 @@ class Case:
     is_rounded: bool = False
     # How far floats may differ, beside the usual relative tolerance.
     absolute: float = ABSOLUTE
+    # Nodes in ONNX's text form, in place of the one. They read x0, x1 and so on, and give y0.
+    body: str = ""
+    # Makes the inputs of several runs of the drawn ones. The model's extents are then free.
+    runs: Callable[[Feed], list[Feed]] | None = None
 
     def __str__(self) -> str:
         return f"{self.operator}, {self.variant}" if self.variant else self.operator
 
-    def build(self) -> tuple[bytes, dict[str, NDArray[Any]]]:
-        """The model and its inputs."""
+    def build(self) -> tuple[bytes, list[Feed]]:
+        """The model, and the inputs of each run."""
         random = np.random.default_rng(0)
         names = ["" if x is None else f"x{i}" for i, x in enumerate(self.operands)]
         feed, initializers = {}, []
@@ -96,16 +102,22 @@ class Case:
                 array = operand.draw(random) if isinstance(operand, Drawn) else np.asarray(operand)
                 initializers.append(numpy_helper.from_array(array, name))
         inputs = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            helper.make_tensor_value_info(
+                name,
+                helper.np_dtype_to_tensor_dtype(x.dtype),
+                [None] * x.ndim if self.runs else x.shape,
+            )
             for name, x in feed.items()
         ]
         results = [f"y{i}" for i in range(self.outputs)]
-        node = helper.make_node(self.operator, names, results, **self.attributes)
+        nodes = [helper.make_node(self.operator, names, results, **self.attributes)]
+        if self.body:
+            nodes = list(onnx.parser.parse_graph(f"case () => () {{ {self.body} }}").node)
         outputs = [helper.make_empty_tensor_value_info(name) for name in results]
-        graph = helper.make_graph([node], "case", inputs, outputs, initializers)
-        is_later = not onnx.defs.has(self.operator, self.opset)
+        graph = helper.make_graph(nodes, "case", inputs, outputs, initializers)
+        is_later = not self.body and not onnx.defs.has(self.operator, self.opset)
         opset = onnx.defs.get_schema(self.operator).since_version if is_later else self.opset
         model = helper.make_model(
             graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=11
         )
-        return model.SerializeToString(), feed
+        return model.SerializeToString(), self.runs(feed) if self.runs else [feed]

@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 from opdock_library import Library
 
-from operator_sweep import elementwise, layers, movement, reductions
+from operator_sweep import elementwise, layers, movement, patterns, reductions
 
 FAMILIES = {
     "elementwise": elementwise.ELEMENTWISE,
@@ -29,6 +29,7 @@ FAMILIES = {
     "boxes": layers.BOXES,
     "signal": layers.SIGNAL,
     "layers": layers.LAYERS,
+    "patterns": patterns.PATTERNS,
 }
 
 # The reason, and the operators that it holds for.

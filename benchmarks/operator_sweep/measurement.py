@@ -3,7 +3,7 @@
 import ctypes
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
@@ -18,10 +18,9 @@ from numpy.typing import NDArray
 from onnxruntime.capi import onnxruntime_pybind11_state as peer_errors
 from peer import peer_session
 
-from operator_sweep.case import Case, Drawn
+from operator_sweep.case import Case, Drawn, Feed
 
 T = TypeVar("T")
-Feed = Mapping[str, NDArray[Any]]
 LEAST_TURNS = 3
 PEER_REFUSALS = (peer_errors.NotImplemented, peer_errors.Fail, peer_errors.InvalidGraph)
 
@@ -50,7 +49,7 @@ def our_session(model: bytes) -> Any:
 def load_both_sides() -> None:
     """Loads their libraries, so that no case counts that."""
     onnxruntime.set_default_logger_severity(4)
-    model, feed = Case("Relu", "", [Drawn((8,))]).build()
+    model, [feed] = Case("Relu", "", [Drawn((8,))]).build()
     for open_session in (our_session, peer_session):
         open_session(model).run(None, feed)
 
@@ -71,8 +70,8 @@ def in_child(work: Callable[..., T], *arguments: object) -> T:
     return result
 
 
-def peak_bytes(open_session: Callable[[bytes], Any], model: bytes, feed: Feed) -> int | None:
-    """What opening the model and two runs add to the resident set, without the pages of code.
+def peak_bytes(open_session: Callable[[bytes], Any], model: bytes, feeds: list[Feed]) -> int | None:
+    """What opening and running the model add to the resident set, without the pages of code.
 
     None if ONNX Runtime refuses the model.
     """
@@ -84,7 +83,7 @@ def peak_bytes(open_session: Callable[[bytes], Any], model: bytes, feed: Feed) -
         session = open_session(model)
     except PEER_REFUSALS:
         return None
-    for _ in range(2):
+    for feed in [*feeds, feeds[-1]]:
         session.run(None, feed)
     return resident_bytes("VmHWM") - resident_bytes("RssFile") - before
 
@@ -104,28 +103,29 @@ def agree(case: Case, ours: NDArray[Any], theirs: NDArray[Any]) -> bool:
     return np.allclose(ours, theirs, rtol=relative, atol=case.absolute)
 
 
-def median_seconds(sessions: list[Any], feed: Feed, seconds: float) -> list[float]:
-    """The sides take turns of one run, so that a change in the machine's speed hits both."""
+def median_seconds(sessions: list[Any], feeds: list[Feed], seconds: float) -> list[float]:
+    """The sides take turns, so that a change in the machine's speed hits both."""
     samples: list[list[float]] = [[] for _ in sessions]
     end = time.perf_counter() + seconds
     while len(samples[0]) < LEAST_TURNS or time.perf_counter() < end:
         for session, own in zip(sessions, samples, strict=True):
             start = time.perf_counter()
-            session.run(None, feed)
-            own.append(time.perf_counter() - start)
+            for feed in feeds:
+                session.run(None, feed)
+            own.append((time.perf_counter() - start) / len(feeds))
     return [statistics.median(own) for own in samples]
 
 
 def measure(case: Case, seconds: float) -> Measurement:
-    model, feed = case.build()
+    model, feeds = case.build()
     sides = (our_session, peer_session)
     peaks = [
-        peak for side in sides if (peak := in_child(peak_bytes, side, model, feed)) is not None
+        peak for side in sides if (peak := in_child(peak_bytes, side, model, feeds)) is not None
     ]
     sessions = [side(model) for side in sides[: len(peaks)]]
-    results = [session.run(None, feed) for session in sessions]
+    results = [session.run(None, feeds[-1]) for session in sessions]
     agrees = all(agree(case, *pair) for pair in zip(results[0], results[-1], strict=True))
     del results
-    times = median_seconds(sessions, feed, seconds)
+    times = median_seconds(sessions, feeds, seconds)
     ours, *theirs = map(Cost, times, peaks)
     return Measurement(ours, theirs[0] if theirs else None, agrees)

@@ -1,7 +1,6 @@
 """The models that run through the provider, each with its inputs."""
 
 import importlib.util
-import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,12 +15,7 @@ PAST_TOKENS = 64
 
 
 def noise(*shape: int) -> NDArray[np.float32]:
-    """Aligned to 64 bytes, as are the outputs of an earlier run, for which it stands."""
-    count = math.prod(shape)
-    padded = np.empty(count + 16, np.float32)
-    aligned = padded[-padded.ctypes.data % 64 // 4 :][:count].reshape(shape)
-    aligned[...] = np.random.default_rng(0).standard_normal(shape, np.float32)
-    return aligned
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
 
 
 def whisper(part: str, folder: Path) -> Workload:
