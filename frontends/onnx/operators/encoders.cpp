@@ -128,7 +128,11 @@ Results one_hot_encoder(const NodeCall& call) {
   const int64_t count = categories.element_count();
   std::vector<int64_t> shape = call.input(0).shape().to_vector();
   shape.push_back(1);
-  Tensor columns = reshape(position_among(categories, as_dtype(call.input(0), DType::i64)), shape);
+  const Tensor& x = call.input(0);
+  Tensor columns = position_among(categories, as_dtype(x, DType::i64));
+  // A missing value is no category, although its cast is 0.
+  if (is_float(x.dtype())) columns = where(is_nan(x), count, columns);
+  columns = reshape(columns, shape);
   // An unknown category has the column `count`. That is out of range, unless it is to give zeros.
   const Tensor marks = cast(less(columns, count), DType::f32);
   if (call.flag("zeros", true)) columns = minimum(columns, count - 1);

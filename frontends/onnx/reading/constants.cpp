@@ -28,7 +28,6 @@ void load_tensors(Procedure& procedure, TensorLoader& loader) {
         if (const auto* stored = std::get_if<StoredTensor>(&attribute))
           attribute = loader.load(*stored);
       }
-      load_attribute_weights(instruction, procedure.host);
     });
   }
 }
@@ -147,7 +146,12 @@ void load_constants(Procedure& procedure, TensorLoader& loader, Device host) {
   }
   load_tensors(procedure, loader);
   procedure.stored_bytes = loader.stored_bytes();
-  within_folding_limit(procedure.stored_bytes, [&] { fold_constants(procedure, loader); });
+  within_folding_limit(procedure.stored_bytes, [&] {
+    // The tables of trees may be far larger than their attributes.
+    for (Instruction& instruction : procedure.instructions)
+      in_node(instruction.label, [&] { load_attribute_weights(instruction, host); });
+    fold_constants(procedure, loader);
+  });
   analyze_uses(procedure);
 }
 

@@ -43,6 +43,7 @@ ValueType either(std::string_view what, ValueType first, const ValueType& second
                                              sides->first, sides->second));
   }
   first.is_optional |= second.is_optional;
+  if (!first.keys) first.keys = second.keys;
   return first;
 }
 

@@ -153,7 +153,8 @@ class OutputWriter {
     const nb::dict pattern;
     for (size_t i = 0; i < value_.keys.size(); ++i) pattern[keys.emplace_back(key(i))] = nb::none();
     nb::list rows;
-    for (const float* next = values.data(); next != values.data() + values.size();) {
+    const float* next = values.data();
+    for (int64_t left = value_.tensor().shape()[0]; left > 0; --left) {
       const nb::object row = checked(PyDict_Copy(pattern.ptr()));
       for (const nb::object& each : keys) {
         if (PyDict_SetItem(row.ptr(), each.ptr(), checked(PyFloat_FromDouble(*next++)).ptr()) != 0)

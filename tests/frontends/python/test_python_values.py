@@ -135,6 +135,27 @@ def test_encoders(check, types, node, x, ml):
     check(model_of(f"({source}[] x) => ({target}[] y)", f"y = ml.{node}(x)", ml=ml), {"x": x})
 
 
+def test_a_missing_value_is_no_category(check):
+    body = "y = ml.OneHotEncoder<cats_int64s = [0, 1]>(x)"
+    check(model_of("(float[n] x) => (float[n, 2] y)", body), {"x": np.float32([np.nan, 0, 1])})
+
+
+def test_maps_keep_their_keys_beside_an_empty_branch(od):
+    maps = "seq(map(int64, float))"
+    body = """y = If(c) <then_branch = a () => (p) { p = Optional() }, else_branch = b () => (q) {
+        z = ml.ZipMap<classlabels_int64s = [4, 2]>(x) q = Optional(z) }>"""
+    model = onnx.load_from_string(
+        model_of(f"(bool c, float[1, 2] x) => (optional({maps}) y)", body)
+    )
+    inner = model.graph.output[0].type.optional_type.elem_type
+    model.graph.node[0].attribute[0].g.node[0].attribute.append(
+        onnx.helper.make_attribute("type", inner)
+    )
+    session = od.InferenceSession(model.SerializeToString())
+    feed = {"c": np.array(False), "x": np.float32([[1, 3]])}
+    assert session.run(None, feed) == [[{4: 1, 2: 3}]]
+
+
 def test_an_unknown_category_is_an_error_unless_it_may_give_zeros(od, device):
     body = 'y = ml.OneHotEncoder<cats_strings = ["a"], zeros = 0>(x)'
     session = od.InferenceSession(
