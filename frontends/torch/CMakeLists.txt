@@ -13,6 +13,13 @@ else()
     return()
   endif()
   set(python ${OPDOCK_TORCH_PYTHON})
+  # An installation that was cut short must not stop the rest from being built.
+  execute_process(COMMAND ${python} -c "import importlib.metadata as m; m.version('torch')"
+    RESULT_VARIABLE lacks_torch ERROR_QUIET)
+  if(lacks_torch)
+    message(STATUS "the PyTorch bridge was not built: ${python} has no PyTorch")
+    return()
+  endif()
 endif()
 
 # Sets <package>_folder. It does not import the package, which would take seconds for PyTorch.
