@@ -44,6 +44,14 @@ Tensor wide_tensor(AtenCall& aten, size_t position, ScalarType type) {
   return tensor;
 }
 
+/// An operand that PyTorch rounds to halves even if it is a number, which opdock would keep in f32.
+Argument rounded(AtenCall& aten, size_t position, ScalarType type) {
+  const Argument operand = aten.operand(position, type);
+  if (operand.tensor || !c10::isReducedFloatingType(type)) return operand;
+  const auto number = static_cast<float>(operand.boxed.as.real);
+  return type == at::kHalf ? float{at::Half(number)} : float{at::BFloat16(number)};
+}
+
 // Elementwise operators.
 
 Tensor unary(AtenCall& aten, Operator op) {
@@ -95,13 +103,30 @@ Tensor binary_to_float(AtenCall& aten, Operator op) {
   return binary_in(to_floating(aten.common_type({0, 1})), aten, op);
 }
 
+/// PyTorch multiplies or divides halves by one element as by a number: it keeps that in f32.
+Tensor scaling_in(ScalarType type, AtenCall& aten, Operator op) {
+  if (!c10::isReducedFloatingType(type) || aten.number(1) || aten.tensor(1).scalar_type() == type ||
+      aten.tensor(1).numel() != 1)
+    return binary_in(type, aten, op);
+  return aten.finish(type, op, {wide(aten, 0, type), aten.operand(1, at::kFloat)});
+}
+
+Tensor multiplication(AtenCall& aten, Operator mul) {
+  return scaling_in(aten.common_type({0, 1}), aten, mul);
+}
+
+Tensor division(AtenCall& aten, Operator div) {
+  return scaling_in(to_floating(aten.common_type({0, 1})), aten, div);
+}
+
 Tensor logical(AtenCall& aten, Operator op) { return binary_in(at::kBool, aten, op); }
 
 Tensor modulo(AtenCall& aten, Operator op) {
   const ScalarType type = aten.common_type({0, 1});
   const std::optional<at::Scalar> divisor = aten.number(1);
-  decline_unless(is_floating(type) || !divisor || !divisor->equal(0), "it divides by zero");
-  return binary_in(type, aten, op);
+  // The tier in Python looks for zeros in a tensor.
+  decline_unless(is_floating(type) || (divisor && !divisor->equal(0)), "it may divide by zero");
+  return aten.finish(type, op, {rounded(aten, 0, type), rounded(aten, 1, type)});
 }
 
 template <Name for_bools>
@@ -112,14 +137,7 @@ Tensor bitwise(AtenCall& aten, Operator op) {
 
 Tensor comparison(AtenCall& aten, Operator op) {
   const ScalarType type = aten.common_type({0, 1});
-  // PyTorch rounds a number to the halves that it is compared with, and opdock does not.
-  const auto rounded = [&](size_t position) -> Argument {
-    const Argument operand = aten.operand(position, type);
-    if (operand.tensor || !c10::isReducedFloatingType(type)) return operand;
-    const auto number = static_cast<float>(operand.boxed.as.real);
-    return type == at::kHalf ? float{at::Half(number)} : float{at::BFloat16(number)};
-  };
-  return aten.finish(at::kBool, op, {rounded(0), rounded(1)});
+  return aten.finish(at::kBool, op, {rounded(aten, 0, type), rounded(aten, 1, type)});
 }
 
 /// op(self, alpha * other)
@@ -146,18 +164,21 @@ Tensor difference(AtenCall& aten, Operator sub) {
 
 Tensor power(AtenCall& aten, Operator pow) {
   const ScalarType type = aten.common_type({0, 1});
-  if (!aten[1].isScalar()) return binary_in(type, aten, pow);
+  const auto in_general = [&] {
+    return aten.finish(type, pow, {rounded(aten, 0, type), rounded(aten, 1, type)});
+  };
+  if (!aten[1].isScalar()) return in_general();
   const at::Scalar exponent = aten[1].toScalar();
   const Argument base = aten.operand(0, type);
   if (!is_floating(type)) {
     decline_unless(exponent.toLong() >= 0, "an integer has a negative exponent");
-    return binary_in(type, aten, pow);
+    return in_general();
   }
   if (exponent.equal(1)) return aten.finish<"copy">(type, base);
   if (exponent.equal(2)) return aten.finish<"mul">(type, base, base);
   if (exponent.equal(0.5)) return aten.finish<"sqrt">(type, base);
   if (exponent.equal(-0.5)) return reciprocal_root(aten, operator_named<"div">());
-  if (!exponent.equal(3)) return binary_in(type, aten, pow);
+  if (!exponent.equal(3)) return in_general();
   const Argument factor = wide(aten, 0, type);
   return aten.finish<"mul">(type, call<"mul">(factor, factor), factor);
 }
@@ -247,9 +268,19 @@ template <int64_t rank>
 Tensor scaled_product(AtenCall& aten, Operator gemm) {
   check_factors(aten, 1, rank);
   const ScalarType type = only_floating(shared_type(aten, {0, 1, 2}));
-  return aten.finish(
-      type, gemm,
-      {aten.value(1), aten.value(2), aten.value(0), aten.operand(4, type), aten.operand(3, type)});
+  // With an alpha of 0, BLAS does not read the factors, so a NaN in them has no effect. PyTorch
+  // multiplies halves without BLAS.
+  const bool skips_product = aten[4].toScalar().equal(0) && !c10::isReducedFloatingType(type) &&
+                             aten.tensor(1).size(-1) == aten.tensor(2).size(-2);
+  const auto factor = [&](size_t position, size_t summed_axis) {
+    if (!skips_product) return aten.value(position);
+    at::DimVector shape(aten.tensor(position).sizes());
+    shape[summed_axis] = 0;
+    return empty(ints(shape), dtype_for(type), aten.device());
+  };
+  return aten.finish(type, gemm,
+                     {factor(1, rank - 1), factor(2, rank - 2), aten.value(0),
+                      aten.operand(4, type), aten.operand(3, type)});
 }
 
 // Operators along axes.
@@ -338,8 +369,8 @@ constexpr TableRow rows[] = {
 
     {"add.Tensor add.Scalar", scaled_sum, "add"},
     {"sub.Tensor sub.Scalar", difference, "sub"},
-    {"mul.Tensor mul.Scalar", binary, "mul"},
-    {"div.Tensor div.Scalar", binary_to_float, "div"},
+    {"mul.Tensor mul.Scalar", multiplication, "mul"},
+    {"div.Tensor div.Scalar", division, "div"},
     {"atan2", binary_to_float, "atan2"},
     {"pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar", power, "pow"},
     {"fmod.Tensor fmod.Scalar", modulo, "trunc_mod"},

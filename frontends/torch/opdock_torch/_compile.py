@@ -9,9 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import default_partition
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 from torch.utils._pytree import tree_leaves
+from torch.utils.checkpoint import CheckpointPolicy
 
 import opdock_torch
 from opdock_torch._segments import Segment, Values, axis_order
@@ -133,10 +135,21 @@ class _CompiledGraph:
         return map_arg(self._outputs, values.__getitem__)
 
 
+def _partition(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
+    """Keeps the random numbers of a `checkpoint`: PyTorch can redraw only on its own devices."""
+    for node in joint.graph.nodes:
+        draws = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+        is_ours = any(x.device.type == "opdock" for x in _traced_tensors(node))
+        if draws and is_ours and "recompute" in node.meta:
+            for each in (node, *(user for user in node.users if user.target is operator.getitem)):
+                each.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+    return default_partition(joint, *args, **kwargs)
+
+
 def backend(module: GraphModule, inputs: list[Any], options: dict[str, Any] | None = None) -> Any:
     if unknown := set(options or {}) - {"freeze"}:
         raise ValueError(f"the opdock backend has only the option 'freeze', not {sorted(unknown)}")
     for_inference = functools.partial(_CompiledGraph, freezes=bool((options or {}).get("freeze")))
-    return aot_autograd(fw_compiler=_CompiledGraph, inference_compiler=for_inference)(
-        module, inputs
-    )
+    return aot_autograd(
+        fw_compiler=_CompiledGraph, inference_compiler=for_inference, partition_fn=_partition
+    )(module, inputs)

@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.fx import Node
 from torch.utils._pytree import tree_map_only
 
+from opdock_torch._frozen import FrozenTensors
 from opdock_torch._library import native
 
 Values = dict[Node, Any]
@@ -44,6 +45,12 @@ def _storage_of(x: Tensor) -> Tensor:
     return memory if memory.numel() == count else x.as_strided((count,), (1,), 0)
 
 
+def _signature_of(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.shape, value.stride(), value.dtype, value.device
+    return type(value), repr(value)
+
+
 @dataclasses.dataclass(frozen=True)
 class _View:
     """A result, as a view of one of the plan's inputs or, after those, its outputs."""
@@ -71,20 +78,13 @@ class Segment:
         # The tensors that it reads, and those of them that are not constants.
         self._sources: list[Node] = []
         self._inputs: list[Node] = []
-        self._constants: list[torch.UntypedStorage] = []
+        self._constants = FrozenTensors({})
         self._results: Values = {}
-
-    def _signature_of(self, node: Node, value: Any) -> Any:
-        if not isinstance(value, Tensor):
-            return type(value), repr(value)
-        layout = (value.shape, value.stride(), value.dtype, value.device)
-        if node not in self._frozen:
-            return layout
-        return layout, value.data_ptr(), value.is_inference() or value._version
 
     def fits(self, values: Values) -> bool:
         pairs = self._signatures.items()
-        return all(self._signature_of(node, values[node]) == known for node, known in pairs)
+        is_alike = all(_signature_of(values[node]) == known for node, known in pairs)
+        return is_alike and self._constants.are_unchanged(values)
 
     def record(
         self,
@@ -112,19 +112,18 @@ class Segment:
             self._finish(nodes[: self.length], recorded, bases)
         finally:
             native.stop_recording()
+        self._constants = FrozenTensors({n: values[n] for n in bases.keys() - self._inputs})
 
     def _stand_in(self, node: Node, value: Any, bases: dict[Node, Tensor]) -> Any:
         if isinstance(value, Tensor):
-            memory = _memory_of(value)
-            bases[node] = native.record_input(memory, node in self._frozen)
-            if node in self._frozen:
-                # While it lives, no other tensor can get the address that the signature holds.
-                self._constants.append(memory.untyped_storage())
-            else:
+            # An inference tensor has no version, so a change to it would go unnoticed.
+            is_constant = node in self._frozen and not value.is_inference()
+            bases[node] = native.record_input(_memory_of(value), is_constant)
+            if not is_constant:
                 self._inputs.append(node)
         elif not isinstance(value, int | float | None):
             raise TypeError(f"a plan cannot take a {type(value).__name__}")
-        self._signatures[node] = self._signature_of(node, value)
+        self._signatures[node] = _signature_of(value)
         return bases[node].as_strided(value.shape, value.stride()) if node in bases else value
 
     def _finish(self, nodes: Sequence[Node], recorded: Values, bases: dict[Node, Tensor]) -> None:

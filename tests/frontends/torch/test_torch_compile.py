@@ -1,11 +1,13 @@
 """Graphs become plans, and what no plan can hold runs between them."""
 
+import copy
 import logging
 
 import opdock_torch
 import pytest
 import torch
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 from torch_networks import Gpt, ResNet
 
 
@@ -39,6 +41,62 @@ def test_frozen_parameters_are_fused_and_a_change_to_one_is_seen(plans):
         assert "fused_conv" in plans()[0]
         layers[0].weight.mul_(2)
         assert_close(fast(x), layers(x))
+
+
+@pytest.mark.parametrize("is_on_device", [False, True])
+def test_freezing_sees_the_writes_that_have_no_version(open_device, plans, is_on_device):
+    opdock_torch.set_fallback("allow")
+    place = open_device("cpu") if is_on_device else "cpu"
+    layers = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 3), torch.nn.BatchNorm2d(8)).to(place)
+    fast, x = compiled(layers, options={"freeze": True}), torch.randn(2, 3, 8, 8).to(place)
+
+    def check(plan_count):
+        layers.eval()
+        with torch.no_grad():
+            for _ in range(2):
+                assert_close(fast(x).cpu(), copy.deepcopy(layers).cpu()(x.cpu()))
+        assert len(plans()) == plan_count
+
+    check(1)
+    layers.train()(x).square().sum().backward()
+    check(2)
+    torch.optim.AdamW(layers.parameters(), lr=0.1, fused=True).step()
+    check(3)
+
+
+def test_freezing_sees_a_change_to_inference_tensors(plans):
+    with torch.inference_mode():
+        layer, x = torch.nn.Linear(8, 8), torch.randn(4, 8)
+        fast = compiled(layer, options={"freeze": True})
+        fast(x)
+        layer.load_state_dict(torch.nn.Linear(8, 8).state_dict())
+        assert_close(fast(x), layer(x))
+
+
+def test_plans_keep_the_corner_cases_of_eager_calls(plans):
+    def function(halves, x, whole, divisor):
+        return (
+            halves / halves.sum(dtype=torch.float32),
+            torch.addmm(x, x / 0, x, alpha=0),
+            torch.linspace(0, 10**9 + 7, 2, dtype=torch.int64) + whole // divisor + whole % divisor,
+        )
+
+    args = (torch.full((4,), 3e4).half(), torch.randn(2, 2), torch.tensor([-7, 5]))
+    fast = compiled(function)
+    assert_close(fast(*args, torch.tensor([2, 3])), function(*args, torch.tensor([2, 3])))
+    with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+        fast(*args, torch.tensor([2, 0]))
+
+
+def test_a_checkpoint_has_the_same_dropout_in_both_directions(open_device, plans):
+    block = lambda x: torch.nn.functional.dropout(x.sin(), 0.5) * x  # noqa: E731
+    x = torch.rand(64).add(1).to(open_device("cpu")).requires_grad_()
+    y = compiled(lambda x: checkpoint(block, x, use_reentrant=False))(x)
+    on_cpu, is_kept = x.detach().cpu().requires_grad_(), y.cpu() != 0
+    expected = on_cpu.sin() * 2 * is_kept * on_cpu
+    (y.sum().cpu() + expected.sum()).backward()
+    assert_close((y.cpu(), x.grad.cpu()), (expected, on_cpu.grad))
+    assert is_kept.any() and not is_kept.all()
 
 
 def test_views_and_writes_keep_their_meaning(device, plans):

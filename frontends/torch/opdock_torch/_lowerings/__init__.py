@@ -10,6 +10,7 @@ from opdock_torch._lowerings import convolution as convolution
 from opdock_torch._lowerings import elementwise as elementwise
 from opdock_torch._lowerings import factories as factories
 from opdock_torch._lowerings import gradients as gradients
+from opdock_torch._lowerings import grid_sample as grid_sample
 from opdock_torch._lowerings import indexing as indexing
 from opdock_torch._lowerings import matrix as matrix
 from opdock_torch._lowerings import normalization as normalization

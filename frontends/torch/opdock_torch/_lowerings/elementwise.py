@@ -16,17 +16,17 @@ def _as_float(x: Tensor) -> Tensor:
     return x if x.is_floating_point() else x.to(torch.get_default_dtype())
 
 
+def _on_device(x: Any, dtype: torch.dtype, device: torch.device) -> Tensor:
+    if isinstance(x, Tensor):
+        return x.to(device, dtype)
+    return torch.full((), x, dtype=dtype, device=device)
+
+
 def _promoted(a: Any, b: Any) -> tuple[Tensor, Tensor]:
     """Both as tensors of one dtype on the device. Either may be a number, or a CPU scalar."""
     dtype = torch.result_type(a, b)
     device = b.device if not isinstance(a, Tensor) or a.is_cpu else a.device
-    first, second = (
-        each.to(device, dtype)
-        if isinstance(each, Tensor)
-        else torch.full((), each, dtype=dtype, device=device)
-        for each in (a, b)
-    )
-    return first, second
+    return _on_device(a, dtype, device), _on_device(b, dtype, device)
 
 
 @lowers(aten.sign.default, aten.sgn.default)
@@ -121,18 +121,41 @@ def _floor_quotient(a: Tensor, b: Tensor) -> Tensor:
     return torch.where((b == 0) | (quotient == 0), (a / b).trunc(), floor)
 
 
+def _integer_operands(a: Any, b: Any) -> tuple[Tensor, Tensor]:
+    """Leaves a divisor with a zero to the CPU's error, since opdock's operators give a result."""
+    dividend, divisor = _promoted(a, b)
+    require(not divisor.is_floating_point(), "it has floats")
+    # A number is checked on the host, so that nothing waits for the device.
+    has_no_zero = b.to(divisor.dtype).all() if isinstance(b, Tensor) else b != 0
+    require(dividend.numel() == 0 or bool(has_no_zero), "it divides by zero")
+    return dividend, divisor
+
+
 @lowers(aten.div.Tensor_mode)
 def divide(a: Any, b: Any, *, rounding_mode: str | None) -> Tensor:
     if rounding_mode is None:
         return torch.div(a, b)
-    is_by_zero = not isinstance(b, Tensor) and b == 0
-    a, b = _promoted(a, b)
-    if not a.is_floating_point():
-        require(not is_by_zero, "it divides by zero")
-        return od.floor_div(a, b) if rounding_mode == "floor" else od.trunc_div(a, b)
+    dtype = torch.result_type(a, b)
+    if not dtype.is_floating_point:
+        quotient = od.floor_div if rounding_mode == "floor" else od.trunc_div
+        return quotient(*_integer_operands(a, b))
+    dividend, divisor = _promoted(a, b)
+    if dtype.itemsize == 2 and (divisor.numel() == 1 or not any(divisor.stride())):
+        # PyTorch rounds neither such a divisor nor the quotient to halves.
+        dividend, divisor = dividend.float(), _on_device(b, torch.float32, dividend.device)
     if rounding_mode == "floor":
-        return _floor_quotient(widened(a), widened(b)).to(a.dtype)
-    return (a / b).trunc()
+        return _floor_quotient(widened(dividend), widened(divisor)).to(dtype)
+    return (dividend / divisor).trunc().to(dtype)
+
+
+@lowers(aten.remainder.Tensor, aten.remainder.Scalar_Tensor)
+def remainder(a: Any, b: Any) -> Tensor:
+    return od.floor_mod(*_integer_operands(a, b))
+
+
+@lowers(aten.fmod.Tensor)
+def fmod(a: Any, b: Any) -> Tensor:
+    return od.trunc_mod(*_integer_operands(a, b))
 
 
 @lowers(aten.floor_divide.default)

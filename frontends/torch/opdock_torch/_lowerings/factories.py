@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from opdock_torch._forms import Op
 from opdock_torch._library import native
 from opdock_torch._lowerings.table import aten, lowers, require
 
@@ -21,6 +22,18 @@ def arange(
         return (values if (start, step) == (0, 1) else values * int(step) + int(start)).to(dtype)
     # PyTorch computes the fractions in f64. They depend on no tensor, so they are constants.
     return torch.arange(start, end, step, dtype=dtype, device="cpu").to(device)
+
+
+def _lower_spacing(op: Op) -> None:
+    # PyTorch's decompositions round otherwise than its kernels, and compute integers in f32. The
+    # values depend on no tensor, so they are constants.
+    @lowers(op)
+    def spaced(*args: float, dtype: torch.dtype, device: torch.device) -> Tensor:
+        return op(*args, dtype=dtype, device="cpu").to(device)
+
+
+_lower_spacing(aten.linspace.default)
+_lower_spacing(aten.logspace.default)
 
 
 @lowers(aten.fill_.Scalar, aten.fill_.Tensor, aten.zero_.default)

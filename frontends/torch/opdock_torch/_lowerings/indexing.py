@@ -170,6 +170,33 @@ def index_copy(x: Tensor, axis: int, indices: Tensor, source: Tensor) -> Tensor:
     return _scatter(x, axis, _spread(indices, axis, source), source, "replace")
 
 
+@lowers(aten.index_fill.int_Scalar, aten.index_fill.int_Tensor)
+def index_fill(x: Tensor, axis: int, indices: Tensor, value: Any) -> Tensor:
+    require(indices.dim() <= 1 and indices.dtype == torch.int64, "the indices do not fit")
+    update = value.to(x.device, x.dtype) if isinstance(value, Tensor) else x.new_full((), value)
+    require(update.dim() == 0, "the value has axes")
+    target = torch.atleast_1d(x)
+    shape = list(target.shape)
+    shape[axis] = indices.numel()
+    updates = update.expand(shape)
+    # Unlike its relatives, it counts a negative index from the end.
+    return od.scatter(target, _spread(indices, axis, updates), updates, axis).view(x.shape)
+
+
+@lowers(aten.max_unpool2d.default, aten.max_unpool3d.default)
+def max_unpool(x: Tensor, indices: Tensor, sizes: list[int], *window: list[int]) -> Tensor:
+    """Only the operator for three axes has a `window`: its strides and its padding."""
+    rank = 3 if window else 2
+    require(len(sizes) == rank and x.dim() - rank in (1, 2), "the ranks do not fit")
+    require(indices.shape == x.shape and indices.dtype == torch.int64, "the indices do not fit")
+    require(0 not in x.shape[1:] and min(sizes) >= 0, "a size is out of range")
+    require(all(len(each) == rank for each in window), "a list has the wrong length")
+    require(not window or min(window[0]) > 0, "a stride is not positive")
+    planes = x.new_zeros((*x.shape[:-rank], math.prod(sizes)))
+    result = _scatter(planes, -1, indices.flatten(-rank), x.flatten(-rank), "replace")
+    return result.view(*x.shape[:-rank], *sizes)
+
+
 @lowers(aten.index_reduce.default)
 def index_reduce(
     x: Tensor, axis: int, indices: Tensor, source: Tensor, kind: str, **options: bool
