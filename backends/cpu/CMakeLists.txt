@@ -113,6 +113,7 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   simd/folds.cpp
   simd/fourier_passes.cpp
   simd/functor_loops.cpp
+  simd/fused_loops.cpp
   simd/half_loops.cpp
   simd/integer_tile.cpp
   simd/normalize_rows.cpp

@@ -1,10 +1,12 @@
 #include "chains/chain_steps.hpp"
 
 #include <cstring>
+#include <optional>
 
 #include "elementwise/cast.hpp"
 #include "elementwise/functor.hpp"
 #include "layout/stage.hpp"
+#include "simd/fused_loops.hpp"
 #include "simd/half_loops.hpp"
 #include "simd/quantize_loops.hpp"
 
@@ -35,6 +37,36 @@ DType result_dtype(sdk::Subgraph region, uint32_t node) {
   return sdk::Invocation(region.node(node).call).output().dtype();
 }
 
+/// For a step whose work a later one has taken over.
+void do_nothing(void* /*out*/, const void* const* /*inputs*/, int64_t /*count*/,
+                const od_invocation* /*call*/) {}
+
+/// The inputs of `fused`, if it can stand for the steps from `first` on. Only the last of those may
+/// have a result that is needed outside them.
+std::optional<std::vector<uint32_t>> inputs_for(const FusedLoop& fused, sdk::Subgraph region,
+                                                std::span<const ChainStep> steps, uint32_t first,
+                                                std::span<const uint32_t> reads) {
+  if (first + fused.steps.size() > steps.size()) return std::nullopt;
+  std::vector<uint32_t> inputs;
+  for (uint32_t i = first; i < first + fused.steps.size(); ++i) {
+    const FusedStep& wanted = fused.steps[i - first];
+    const od_node& node = region.node(i);
+    const auto [kind, functor] = source_of(node);
+    if (kind != LoopSource::Kind::functor || functor != wanted.functor ||
+        functors::operator_dtype(sdk::Invocation(node.call), node.input_count) != fused.dtype)
+      return std::nullopt;
+    if (i > first && (reads[i - 1] != 1 || steps[i - 1].output != ChainStep::no_output))
+      return std::nullopt;
+    for (size_t place = 0; place < wanted.operands.size(); ++place) {
+      const int operand = wanted.operands[place];
+      const uint32_t source = steps[i].inputs[place];
+      if (operand == std::ssize(inputs)) inputs.push_back(source);
+      if (source != (operand == FusedStep::previous ? i - 1 : inputs[operand])) return std::nullopt;
+    }
+  }
+  return inputs;
+}
+
 }  // namespace
 
 ChainProgram::ChainProgram(sdk::Subgraph region, const sdk::Chain& chain) {
@@ -50,16 +82,40 @@ ChainProgram::ChainProgram(sdk::Subgraph region, const sdk::Chain& chain) {
     const auto dtype = static_cast<DType>(region.tensor(i).dtype);
     if (is_half(dtype) || size_of(dtype) > sizeof(float)) element_bytes = staged_element_bytes;
   }
+  fuse_loops(region);
   assign_buffers(region);
 }
 
-void ChainProgram::assign_buffers(sdk::Subgraph region) {
-  std::vector<uint32_t> reads_left(steps.size());
+std::vector<uint32_t> ChainProgram::read_counts() const {
+  std::vector<uint32_t> reads(steps.size());
   for (const ChainStep& step : steps) {
     for (const uint32_t input : step.sources()) {
-      if (input < steps.size()) ++reads_left[input];
+      if (input < steps.size()) ++reads[input];
     }
   }
+  return reads;
+}
+
+void ChainProgram::fuse_loops(sdk::Subgraph region) {
+  const std::vector<uint32_t> reads = read_counts();
+  for (uint32_t i = 0; i < steps.size(); ++i) {
+    for (const FusedLoop& fused : fused_loops()) {
+      const auto inputs = inputs_for(fused, region, steps, i, reads);
+      if (!inputs) continue;
+      for (size_t left = fused.steps.size(); left > 1; --left, ++i) {
+        steps[i].loop = do_nothing;
+        steps[i].input_count = 0;
+      }
+      steps[i].loop = fused.loop;
+      steps[i].input_count = static_cast<uint32_t>(inputs->size());
+      std::ranges::copy(*inputs, steps[i].inputs.begin());
+      break;
+    }
+  }
+}
+
+void ChainProgram::assign_buffers(sdk::Subgraph region) {
+  std::vector<uint32_t> reads_left = read_counts();
   std::vector<uint32_t> idle;
   for (uint32_t i = 0; i < steps.size(); ++i) {
     ChainStep& step = steps[i];

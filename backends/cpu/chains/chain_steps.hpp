@@ -51,6 +51,9 @@ struct ChainProgram {
   int64_t element_bytes = sizeof(float);
 
  private:
+  /// How many operands of later steps the result of each is.
+  std::vector<uint32_t> read_counts() const;
+  void fuse_loops(sdk::Subgraph region);
   void assign_buffers(sdk::Subgraph region);
 };
 

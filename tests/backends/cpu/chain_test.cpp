@@ -20,6 +20,38 @@ TEST_CASE("a chain is one step in every float dtype, for any length and on two t
   }
 }
 
+TEST_CASE("neighbouring steps that share a loop, or nearly could, give the same bits") {
+  const Chain chains[] = {
+      [](const auto& in) { return std::vector{minimum(maximum(in[0], in[1]), in[2])}; },
+      [](const auto& in) { return std::vector{(in[0] - in[1] - in[2]) * in[0] + in[1]}; },
+      [](const auto& in) { return std::vector{in[2] - (in[0] - in[1] + in[2])}; },
+      [](const auto& in) { return std::vector{in[2] - (in[0] - in[1])}; },
+      [](const auto& in) { return std::vector{in[0] / (abs(in[0]) + 1)}; },
+      [](const auto& in) { return std::vector{in[1] / (abs(in[0]) + 1)}; },
+      [](const auto& in) { return std::vector{where(greater(in[0], in[1]), in[0], in[2])}; },
+      [](const auto& in) { return std::vector{where(greater(in[0], in[1]), in[1], in[2])}; },
+      [](const auto& in) { return std::vector{equal(abs(in[0]), in[1])}; },
+      [](const auto& in) {
+        const Tensor product = in[0] * in[1];
+        return std::vector{product + product};
+      },
+      [](const auto& in) {
+        const Tensor product = in[0] * in[1];
+        return std::vector{product + in[2], product};
+      },
+  };
+  for (const DType dtype : {DType::f32, DType::f16, DType::i8, DType::u8}) {
+    for (const int64_t length : {3, 1061}) {
+      const Tensor x = chain_input({length + 2}, dtype);
+      const std::vector inputs{copy(slice(x, 0, 0, length)), copy(slice(x, 0, 1, length + 1)),
+                               copy(slice(x, 0, 2))};
+      INFO(name_of(dtype), " ", length);
+      for (const Chain& chain : std::span(chains).first(is_float(dtype) ? std::size(chains) : 1))
+        CHECK(check_chain(inputs, chain).info().step_count == 1);
+    }
+  }
+}
+
 TEST_CASE("a chain takes casts, promotion and comparisons") {
   const Plan plan = check_chain(
       {chain_input({3, 500}), chain_input({3, 500}, DType::i8), chain_input({3, 500}, DType::f16)},
