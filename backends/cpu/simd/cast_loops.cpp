@@ -10,7 +10,7 @@
 #include <hwy/highway.h>
 // clang-format on
 
-#include "simd/value-inl.hpp"
+#include "simd/bytes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opdock::cpu::HWY_NAMESPACE {
@@ -42,6 +42,12 @@ HWY_INLINE void cast_vector(const float* source, bool* target) {
   (F32::load(source) != F32(0)).store(reinterpret_cast<uint8_t*>(target));
 }
 
+HWY_INLINE void cast_vector(const int64_t* source, bool* target) {
+  using I64 = Value<int64_t>;
+  for (int64_t i = 0; i < lanes<float>; i += lanes<int64_t>)
+    (I64::load(source + i) != I64(0)).store(reinterpret_cast<uint8_t*>(target + i));
+}
+
 HWY_INLINE void cast_vector(const uint8_t* source, float* target) {
   const auto bytes = hn::LoadU(hn::Rebind<uint8_t, Tag<float>>(), source);
   F32(hn::ConvertTo(Tag<float>(), hn::PromoteTo(Tag<int32_t>(), bytes))).store(target);
@@ -52,6 +58,19 @@ void cast_all(void* out, const void* const* inputs, int64_t count, const od_invo
   constexpr int64_t step = lanes<float>;
   const auto* source = static_cast<const From*>(inputs[0]);
   auto* target = static_cast<To*>(out);
+  if constexpr (std::is_same_v<From, float> && sizeof(To) == 1) {
+    // Narrowing several vectors together takes fewer shuffles.
+    constexpr bool is_bool = std::is_same_v<To, bool>;
+    const ByteQuantizer quantizer(0, std::is_signed_v<To>);
+    for (; count >= panel_width;
+         count -= panel_width, source += panel_width, target += panel_width) {
+      quantizer.store<!is_bool>(target, [&](int v) HWY_ATTR {
+        const F32 x = F32::load(source + v * step);
+        return is_bool ? F32(hn::IfThenZeroElse((x == F32(0)).raw, F32(1).raw))
+                       : F32(hn::Trunc(x.raw));
+      });
+    }
+  }
   for (; count >= step; count -= step, source += step, target += step) cast_vector(source, target);
   if (count == 0) return;
   From padded[step] = {};
@@ -64,6 +83,7 @@ void cast_all(void* out, const void* const* inputs, int64_t count, const od_invo
 Loop vector_cast(DType from, DType to) {
   if (to == DType::f32 && (from == DType::u8 || from == DType::boolean))
     return cast_all<uint8_t, float>;
+  if (from == DType::i64 && to == DType::boolean) return cast_all<int64_t, bool>;
   if (from != DType::f32) return nullptr;
   switch (to) {
     case DType::boolean: return cast_all<float, bool>;

@@ -9,6 +9,7 @@
 
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "simd/bytes-inl.hpp"
@@ -28,6 +29,34 @@ HWY_INLINE T quantized(float steps, T zero_point) {
   return static_cast<T>(std::clamp<float>(shifted, Limits::min(), Limits::max()));
 }
 
+/// Rounds and narrows a panel's width of quotients that have one zero point.
+template <class T>
+class Quantizer {
+ public:
+  HWY_INLINE explicit Quantizer(T zero_point)
+      : zero_point_(zero_point), bytes_(sizeof(T) == 1 ? zero_point : 0, std::is_signed_v<T>) {}
+
+  /// `steps(v)` gives vector v.
+  template <class Steps>
+  HWY_INLINE void store(T* target, const Steps& steps) const {
+    if constexpr (sizeof(T) == 1) {
+      bytes_.store<true>(target, steps);
+    } else {
+      using Limits = std::numeric_limits<T>;
+      const hn::Rebind<T, Tag<float>> shorts;
+      for (int v = 0; v < panel_width / step; ++v) {
+        const Words words =
+            to_quantized(steps(v), zero_point_, F32(Limits::min()), F32(Limits::max()));
+        hn::StoreU(hn::DemoteTo(shorts, words), shorts, target + v * step);
+      }
+    }
+  }
+
+ private:
+  F32 zero_point_;
+  ByteQuantizer bytes_;
+};
+
 template <class T>
 void quantize(void* out, const void* const* inputs, int64_t count, const od_invocation* /*call*/) {
   const auto* x = static_cast<const float*>(inputs[0]);
@@ -35,6 +64,16 @@ void quantize(void* out, const void* const* inputs, int64_t count, const od_invo
   const auto* zero_point = static_cast<const T*>(inputs[2]);
   T* const target = static_cast<T*>(out);
   int64_t i = 0;
+  // Even where the scales differ, the zero points seldom do. Then a faster way to narrow applies.
+  if (count >= panel_width &&
+      std::memcmp(zero_point, zero_point + 1, (count - 1) * sizeof(T)) == 0) {
+    const Quantizer<T> quantizer(zero_point[0]);
+    for (; i + panel_width <= count; i += panel_width) {
+      quantizer.store(target + i, [&](int v) HWY_ATTR {
+        return F32::load(x + i + v * step) / F32::load(scale + i + v * step);
+      });
+    }
+  }
   const F32 lowest(std::numeric_limits<T>::min());
   const F32 highest(std::numeric_limits<T>::max());
   for (; i + step <= count; i += step) {
@@ -74,16 +113,16 @@ void dequantize(void* out, const void* const* inputs, int64_t count,
   }
 }
 
-/// These two are for bytes with one scale and one zero point.
+/// These two are for one scale and one zero point.
 template <class T>
 void quantize_alike(void* out, const void* const* inputs, int64_t count,
                     const od_invocation* call) {
   const auto* x = static_cast<const float*>(inputs[0]);
   const F32 scale(*static_cast<const float*>(inputs[1]));
-  const ByteQuantizer quantizer(*static_cast<const T*>(inputs[2]), std::is_signed_v<T>);
+  const Quantizer<T> quantizer(*static_cast<const T*>(inputs[2]));
   T* target = static_cast<T*>(out);
   for (; count >= panel_width; count -= panel_width, x += panel_width, target += panel_width)
-    quantizer.store<true>(target, [&](int v) HWY_ATTR { return F32::load(x + v * step) / scale; });
+    quantizer.store(target, [&](int v) HWY_ATTR { return F32::load(x + v * step) / scale; });
   const void* const rest[] = {x, inputs[1], inputs[2]};
   if (count != 0) quantize<T>(target, rest, count, call);
 }
@@ -138,8 +177,8 @@ Loop quantize_loop(DType dtype, bool is_alike) {
   switch (dtype) {
     case DType::i8: return is_alike ? quantize_alike<int8_t> : quantize<int8_t>;
     case DType::u8: return is_alike ? quantize_alike<uint8_t> : quantize<uint8_t>;
-    case DType::i16: return quantize<int16_t>;
-    default: return quantize<uint16_t>;
+    case DType::i16: return is_alike ? quantize_alike<int16_t> : quantize<int16_t>;
+    default: return is_alike ? quantize_alike<uint16_t> : quantize<uint16_t>;
   }
 }
 
