@@ -1,5 +1,6 @@
 #include "api/bools.hpp"
 
+#include <array>
 #include <forward_list>
 #include <functional>
 #include <numeric>
@@ -18,12 +19,16 @@ bool is_seen_to_be_normalized(const Tensor& tensor) {
   const auto* bytes = static_cast<const uint8_t*>(tensor.operand().memory) + tensor.offset();
   const uint8_t* const end = bytes + layout.span_bytes();
   // Compilers vectorise a loop of a fixed length, where they would take any other byte by byte.
-  constexpr ptrdiff_t piece = 256;
-  uint8_t bits = 0;
+  // With bits of its own for each place in a piece, no vector waits for the one before.
+  constexpr ptrdiff_t piece = 128;
+  std::array<uint8_t, piece> bits{};
   for (; end - bytes >= piece; bytes += piece) {
-    for (ptrdiff_t i = 0; i < piece; ++i) bits |= bytes[i];
+#pragma GCC unroll 8
+    for (ptrdiff_t i = 0; i < piece; ++i) bits[i] |= bytes[i];
   }
-  return std::reduce(bytes, end, bits, std::bit_or<uint8_t>()) <= 1;
+  const std::bit_or<uint8_t> either;
+  return std::reduce(bytes, end, std::reduce(bits.begin(), bits.end(), uint8_t{0}, either),
+                     either) <= 1;
 }
 
 Request with_args(const Request& request, std::span<const od_value> args) {
