@@ -22,8 +22,12 @@ struct Moments {
   Moments(const Tensor& x, Ints axes) {
     const Tensor wide = widened_if_half(x);
     centre = mean(wide, axes, true);
-    deviation = deviation_from(centre, wide, axes);
-    variance = mean(deviation * deviation, axes, true);
+    // As in `deviation_from`. Each reader spells the difference in its own way, with the same bits:
+    // one that they shared would be kept in memory.
+    const Tensor residue = mean(wide + -centre, axes, true);
+    const Tensor opposite = centre - wide + residue;
+    variance = mean(opposite * opposite, axes, true);
+    deviation = wide - centre - residue;
   }
 
   Tensor centre;

@@ -37,13 +37,19 @@ Results max_pool_node(const NodeCall& call) {
       max_pool(x, window.kernel, window.strides, window.pads, window.dilations, window.ceil_mode);
   if (!call.node().needs_output(1)) return {largest};
   const Ints extents = spatial_extents(x);
-  Tensor places = argmax_pool(x, window.kernel, window.strides, window.pads, window.dilations,
-                              window.ceil_mode);
-  if (call.flag("storage_order")) places = in_column_major(places, extents);
   const Ints images = x.shape().first(2);
-  const Tensor starts =
-      iota(element_count(images), DType::i64, call.host()) * element_count(extents);
-  return {largest, places + padded_to_rank(reshape(starts, images), x.rank())};
+  const Tensor starts = padded_to_rank(
+      reshape(iota(element_count(images), DType::i64, call.host()) * element_count(extents),
+              images),
+      x.rank());
+  const int64_t axis = images[0] > 1 ? 0 : 1;
+  const double bytes = sizeof(int64_t) * static_cast<double>(largest.element_count());
+  return {largest, in_slabs(images[axis], axis, bytes, [&](int64_t begin, int64_t end) {
+            Tensor places = argmax_pool(slice(x, axis, begin, end), window.kernel, window.strides,
+                                        window.pads, window.dilations, window.ceil_mode);
+            if (call.flag("storage_order")) places = in_column_major(places, extents);
+            return places + slice(starts, axis, begin, end);
+          })};
 }
 
 // The indices are those of MaxPool, so they count in a tensor of the result's shape.

@@ -61,12 +61,35 @@ Tensor decoded_input(const NodeCall& call, size_t index) {
   return from_narrow(call.input(index), narrow, DType::f32, call.host());
 }
 
-/// Input `index`, a scale or a zero point, in a shape that broadcasts to that of input 0.
+/// Whole blocks get an axis of their own, as [blocks, block, inner]. Repeating their scales instead
+/// would take memory, and would expand a weight before any product has seen it. Empty for any other
+/// call.
+std::vector<int64_t> shape_in_whole_blocks(const NodeCall& call) {
+  const int64_t block = checked_block_size(call);
+  if (block == 0) return {};
+  const Ints shape = call.input(0).shape();
+  const size_t axis = axis_index(call.integer("axis", 1), std::ssize(shape));
+  if (shape[axis] % block != 0) return {};
+  return {element_count(shape.first(axis + 1)) / block, block,
+          element_count(shape.subspan(axis + 1))};
+}
+
+/// `compute(x)`, for x in the shape that suits `quantization_parameter`. Both x and the result have
+/// the shape of input 0.
+template <class Compute>
+Tensor by_blocks(const NodeCall& call, const Tensor& x, const Compute& compute) {
+  const std::vector<int64_t> shape = shape_in_whole_blocks(call);
+  return shape.empty() ? compute(x) : reshape(compute(reshape(x, shape)), x.shape());
+}
+
+/// Input `index`, a scale or a zero point, in a shape that broadcasts within `by_blocks`.
 Tensor quantization_parameter(const NodeCall& call, size_t index) {
   const Tensor& x = call.input(0);
   const Tensor parameter = decoded_input(call, index);
   const int64_t block = checked_block_size(call);
   if (block == 0) return per_position(parameter, x, call.integer("axis", 1));
+  if (const std::vector<int64_t> shape = shape_in_whole_blocks(call); !shape.empty())
+    return reshape(parameter, {shape[0], 1, shape[2]});
   const size_t axis = axis_index(call.integer("axis", 1), x.rank());
   return per_block(parameter, static_cast<int64_t>(axis), block, x.shape()[axis], call.host());
 }
@@ -100,16 +123,20 @@ Tensor quantized_to_dtype(const NodeCall& call) {
   if (dtype_or(call, "output_dtype", zero.dtype()) != zero.dtype())
     reject(fmt::format("output_dtype must be the zero point's, {}", name_of(zero.dtype())));
   const DType precision = division_dtype(call, scale);
-  const Tensor x = as_dtype(call.input(0), precision);
-  if (precision == DType::f32) return quantize(x, as_dtype(scale, precision), zero);
-  return quantize(round(x / as_dtype(scale, precision)), 1.0, zero);
+  return by_blocks(call, call.input(0), [&](const Tensor& given) {
+    const Tensor x = as_dtype(given, precision);
+    if (precision == DType::f32) return quantize(x, as_dtype(scale, precision), zero);
+    return quantize(round(x / as_dtype(scale, precision)), 1.0, zero);
+  });
 }
 
 Tensor quantized_to_floats(const NodeCall& call, const NarrowType& type) {
   const Tensor scale = quantization_parameter(call, 1);
   const DType precision = division_dtype(call, scale);
-  Tensor y = widened_if_half(as_dtype(call.input(0), precision) / as_dtype(scale, precision));
-  if (call.input(2)) y = y + as_dtype(quantization_parameter(call, 2), y.dtype());
+  const Tensor y = by_blocks(call, call.input(0), [&](const Tensor& x) {
+    const Tensor steps = widened_if_half(as_dtype(x, precision) / as_dtype(scale, precision));
+    return call.input(2) ? steps + as_dtype(quantization_parameter(call, 2), steps.dtype()) : steps;
+  });
   return to_narrow(y, type, {.saturates = call.flag("saturate", true)});
 }
 
@@ -150,27 +177,15 @@ bool are_moderate_powers_of_two(const Tensor& scales) {
          is_known_within(1 / wide, 0x1p100);
 }
 
-/// Whole blocks get an axis of their own. Repeating their scales instead would be done at once, and
-/// so expand a weight before any product has seen it.
-Tensor times_scale(const NodeCall& call, const Tensor& x) {
-  const int64_t block = checked_block_size(call);
-  const size_t axis = block != 0 ? axis_index(call.integer("axis", 1), x.rank()) : 0;
-  if (block == 0 || x.shape()[axis] % block != 0)
-    return x * widened_if_half(quantization_parameter(call, 1));
-  const int64_t blocks = element_count(x.shape().first(axis + 1)) / block;
-  const int64_t inner = element_count(x.shape().subspan(axis + 1));
-  const Tensor scale = reshape(widened_if_half(decoded_input(call, 1)), {blocks, 1, inner});
-  return reshape(reshape(x, {blocks, block, inner}) * scale, x.shape());
-}
-
 Tensor dequantized_floats(const NodeCall& call, const NarrowType& type, DType dtype) {
   const bool is_weight = is_symmetric_weight(call);
   if (is_weight) {
     if (Tensor weight = floats_as_integer_blocks(call, type, dtype)) return weight;
   }
-  Tensor y = decoded_input(call, 0);
-  if (call.input(2) && !is_weight) y = y - quantization_parameter(call, 2);
-  y = times_scale(call, y);
+  Tensor y = by_blocks(call, decoded_input(call, 0), [&](const Tensor& x) {
+    const Tensor steps = call.input(2) && !is_weight ? x - quantization_parameter(call, 2) : x;
+    return steps * widened_if_half(quantization_parameter(call, 1));
+  });
   // A product reads a weight of halves without widening it.
   if (is_weight && dtype == DType::f32 && are_moderate_powers_of_two(decoded_input(call, 1)))
     y = cast(y, DType::bf16);
@@ -193,7 +208,9 @@ Results dequantize_linear(const NodeCall& call) {
   }
   const Tensor scale = quantization_parameter(call, 1);
   const Tensor zero = call.input(2) ? quantization_parameter(call, 2) : call.scalar(0, x.dtype());
-  return {as_dtype(dequantize(x, widened_if_half(scale), zero), dtype)};
+  return {by_blocks(call, x, [&](const Tensor& codes) {
+    return as_dtype(dequantize(codes, widened_if_half(scale), zero), dtype);
+  })};
 }
 
 Results dynamic_quantize_linear(const NodeCall& call) {

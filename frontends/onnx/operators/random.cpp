@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "operators/conversion.hpp"
+#include "operators/slabs.hpp"
 
 namespace opdock::onnx {
 namespace {
@@ -45,6 +46,19 @@ Tensor bernoulli_draws(const NodeCall& call, Ints shape, DType /*dtype*/) {
 
 /// Each sample is the first class whose running total of weights is above a uniform draw. A binary
 /// search finds it without a tensor of samples times classes.
+Tensor drawn_classes(const NodeCall& call, const Tensor& logits, const Tensor& draws) {
+  const int64_t last = logits.shape()[1] - 1;
+  const Tensor totals = cumsum(exp(logits - max(logits, {1}, true)), 1);
+  const Tensor targets = draws * slice(totals, 1, last);
+  Tensor passed = expand(call.scalar(0, DType::i64), draws.shape());
+  for (auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(last))); step > 0;
+       step /= 2) {
+    const Tensor further = minimum(passed + step, last);
+    passed = where(less_equal(gather(totals, further - 1, 1), targets), further, passed);
+  }
+  return passed;
+}
+
 Results multinomial(const NodeCall& call) {
   const Tensor logits = widened_if_half(call.input(0));
   if (logits.rank() != 2)
@@ -52,19 +66,15 @@ Results multinomial(const NodeCall& call) {
   const DType dtype = call.dtype("dtype", DType::i32);
   if (dtype != DType::i32 && dtype != DType::i64)
     reject(fmt::format("dtype must be i32 or i64, not {}", name_of(dtype)));
-  const int64_t last = logits.shape()[1] - 1;
-  const std::vector<int64_t> shape{logits.shape()[0], call.integer("sample_size", 1)};
-
-  const Tensor totals = cumsum(exp(logits - max(logits, {1}, true)), 1);
-  const Tensor targets =
-      random_uniform(call.random_key(), shape, totals.dtype()) * slice(totals, 1, last);
-  Tensor passed = expand(call.scalar(0, DType::i64), shape);
-  for (auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(last))); step > 0;
-       step /= 2) {
-    const Tensor further = minimum(passed + step, last);
-    passed = where(less_equal(gather(totals, further - 1, 1), targets), further, passed);
-  }
-  return {as_dtype(passed, dtype)};
+  const Tensor draws = random_uniform(
+      call.random_key(), {logits.shape()[0], call.integer("sample_size", 1)}, logits.dtype());
+  // The weights, and their running totals.
+  const double bytes = 2 * static_cast<double>(logits.element_count()) *
+                       static_cast<double>(size_of(logits.dtype()));
+  return {in_slabs(logits.shape()[0], 0, bytes, [&](int64_t begin, int64_t end) {
+    return as_dtype(drawn_classes(call, slice(logits, 0, begin, end), slice(draws, 0, begin, end)),
+                    dtype);
+  })};
 }
 
 constexpr Translation random_row(Translation row) {

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "operators/indices.hpp"
+#include "operators/slabs.hpp"
 
 namespace opdock::onnx {
 namespace {
@@ -99,11 +100,17 @@ ChosenRows chosen_rows(const NodeCall& call, int64_t batch_axes) {
     rows = select(indices, -1, 0);
   } else {
     const Ints batch = x.shape().first(batch_axes);
-    rows =
+    const Tensor starts =
         padded_to_rank(reshape(steps(element_count(batch), batch_axes), batch), std::ssize(shape));
-    // Looking an offset up, rather than multiplying, checks each index against its own axis.
-    for (int64_t axis = batch_axes; axis < end; ++axis)
-      rows = rows + take(steps(x.shape()[axis], axis + 1), select(indices, -1, axis - batch_axes));
+    const auto rows_of = [&](const Tensor& tuples) {
+      Tensor found = starts;
+      // Looking an offset up, rather than multiplying, checks each index against its own axis.
+      for (int64_t axis = batch_axes; axis < end; ++axis)
+        found =
+            found + take(steps(x.shape()[axis], axis + 1), select(tuples, -1, axis - batch_axes));
+      return found;
+    };
+    rows = batch_axes == 0 && !shape.empty() ? in_slabs_of(indices, 0, rows_of) : rows_of(indices);
   }
   rows = reshape(expand(rows, shape), {element_count(shape)});
   shape.insert(shape.end(), x.shape().begin() + end, x.shape().end());

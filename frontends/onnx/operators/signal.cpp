@@ -189,11 +189,15 @@ Results mel_matrix_node(const NodeCall& call) {
   const Tensor left = slice(corners, 0, 0, bands);
   const Tensor peak = slice(corners, 0, 1, bands + 1);
   const Tensor right = slice(corners, 0, 2);
-  const Tensor bin = padded_to_rank(iota(bins, DType::f64, call.host()), 2);
-  const Tensor foot = where(less(bin, peak), left, right);
-  const Tensor slopes =
-      maximum(abs(peak - foot) - abs(peak - bin), 0) / maximum(abs(peak - foot), 1);
-  return {as_dtype(where(equal(bin, peak), 1, slopes), signal_output_dtype(call))};
+  // About a dozen steps each give an f64 for every element.
+  const double bytes = 12 * sizeof(double) * static_cast<double>(bins) * static_cast<double>(bands);
+  return {in_slabs(bins, 0, bytes, [&](int64_t begin, int64_t end) {
+    const Tensor bin = padded_to_rank(iota(end - begin, DType::f64, call.host()) + begin, 2);
+    const Tensor foot = where(less(bin, peak), left, right);
+    const Tensor slopes =
+        maximum(abs(peak - foot) - abs(peak - bin), 0) / maximum(abs(peak - foot), 1);
+    return as_dtype(where(equal(bin, peak), 1, slopes), signal_output_dtype(call));
+  })};
 }
 
 }  // namespace

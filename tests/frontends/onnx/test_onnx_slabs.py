@@ -31,6 +31,15 @@ def col2im(name, planes, image, block, strides, pads, dilations=None):
     return one_node(name, "Col2Im", x, ints(*image), ints(*block), **window)
 
 
+def with_indices(name, x, **attributes):
+    pool = node("MaxPool", ["x"], ["y", "indices"], kernel_shape=[2, 2], **attributes)
+    return pytest.param(
+        model_of([pool], {"x": x}, ["y", "indices"]), {"x": x}, id=f"MaxPool-{name}"
+    )
+
+
+EDGES = np.float32([0, 8000])
+TUPLES = np.random.default_rng(0).integers(-70, 70, (1001, 150, 2))
 COUNTS = (floats(701, 800) * 100).astype(np.int32)
 
 CASES = [
@@ -50,6 +59,10 @@ CASES = [
     one_node("channels", "GlobalLpPool", floats(1, 5501, 10, 10)),
     one_node("rows", "CumSum", COUNTS, np.int64(-1), reverse=1),
     one_node("columns", "CumSum", COUNTS, np.int64(0), exclusive=1),
+    one_node("tuples", "GatherND", floats(70, 90), TUPLES),
+    one_node("bins", "MelWeightMatrix", np.array(80), np.int64(2048), np.int64(16000), *EDGES),
+    with_indices("batch", floats(3, 2, 300, 200)),
+    with_indices("channels", floats(1, 5, 300, 200), storage_order=1),
 ]
 
 
@@ -62,3 +75,10 @@ def test_many_dot_products(run, device):
     inputs = {"x": floats(1, 701, 800, dtype=np.float64), "z": floats(701, 800, dtype=np.float64)}
     model = model_of([node("Einsum", ["x", "z"], ["y"], equation="aij,ij->ai")], inputs)
     assert_same(run(model, inputs, device), [(inputs["x"] * inputs["z"]).sum(-1)])
+
+
+def test_each_row_of_many_logits_draws_its_own_class(run, device):
+    certain = np.arange(41, dtype=np.int32)[:, None] * 97
+    inputs = {"x": np.where(np.arange(10_000) == certain, 0, -np.inf).astype(np.float32)}
+    model = model_of([node("Multinomial", ["x"], ["y"], sample_size=3)], inputs)
+    assert_same(run(model, inputs, device), [certain.repeat(3, 1)])
