@@ -29,6 +29,20 @@ MEBIBYTE = 1 << 20
 WORK_OF_A_RUN = MEBIBYTE
 # No input decides the shape of what these give.
 OF_FIXED_SHAPE = {"Constant", "DequantizePacked", "RandomNormal", "RandomUniform"}
+# The standard's tests of these give them containers as inputs, or have several nodes.
+CONTAINERS = """<ir_version: 10, opset_import: ["": 22]>
+containers (float[] x) => (float[] y, int64 count) <int64 first = {0}> {
+    pair = SequenceConstruct(x, x)
+    one = SequenceErase(pair)
+    negated = SequenceMap<body = b (float[] item) => (float[] out) { out = Neg(item) }>(one)
+    part = SequenceAt(negated, first)
+    maybe = Optional(part)
+    present = OptionalGetElement(maybe)
+    none = SequenceEmpty()
+    some = SequenceInsert(none, present)
+    count = SequenceLength(some)
+    y = ConcatFromSequence<axis = 0>(some)
+}"""
 
 Inputs = dict[str, np.ndarray]
 # An input's name, whether an element is meant and not an extent, and the index of that.
@@ -80,6 +94,9 @@ def cases_by_operator() -> dict[str, list[tuple[onnx.ModelProto, Inputs]]]:
     cases["Multinomial"].append(one_node("Multinomial", {"x": image[0, 0]}))
     rois = np.array([[0, 0, 0, 2, 2]], "f4")
     cases["MaxRoiPool"].append(one_node("MaxRoiPool", {"x": image, "r": rois}, pooled_shape=[2, 2]))
+    containers = onnx.parser.parse_model(CONTAINERS)
+    for operator in {node.op_type for node in containers.graph.node}:
+        cases[operator].append((containers, {"x": image}))
     return cases
 
 
@@ -148,6 +165,12 @@ def growths_of(od: Any, library: Any, path: Path, inputs: Inputs) -> list[tuple[
             while size < 65_536 and is_taken(list(places), 2 * size):
                 size *= 2
             growths.append((list(places), size))
+    # A size may have a bound that the turns would pass, as a frame has in its signal.
+    turns = (SHAPES - 1) // max(len(growths), 1)
+    for index, (places, size) in enumerate(growths):
+        while size > 16 and not is_taken(places, size + turns, 2**64 - 1):
+            size //= 2
+        growths[index] = (places, size)
     return growths
 
 
@@ -177,5 +200,5 @@ def test_memory_stays_flat_and_falls_when_the_model_is_closed(
         once_closed = resident_bytes() - before
         if while_open > 64 * MEBIBYTE or once_closed > 2 * MEBIBYTE:
             problems.append(f"{operator}: {while_open} bytes while open, {once_closed} afterwards")
-    assert not problems
+    assert not problems, "\n".join(problems)
     assert resident_bytes() - at_start < 16 * MEBIBYTE
