@@ -7,14 +7,15 @@
 namespace opdock::ort {
 namespace {
 
+/// The plan that a run would take, if that is the only one. `Model::prepare` would make another for
+/// each position of a slice.
 std::optional<Plan> only_plan(const Model& model, const NamedTensors& inputs) {
-  try {
-    return model.prepare(inputs);
-  } catch (const Error& error) {
-    // It is several plans. If there was another cause, the run meets it again.
-    if (error.code() == OD_UNSUPPORTED) return {};
-    throw;
-  }
+  std::optional<Plan> plan;
+  model.walk(inputs, [&](const Model::Stage& stage) {
+    if (stage.is_whole) plan = stage.plan;
+    return false;
+  });
+  return plan;
 }
 
 }  // namespace

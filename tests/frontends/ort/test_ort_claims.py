@@ -92,6 +92,18 @@ def test_a_replaced_initializer_is_used(session, claims):
     assert made.run(None, {"x": np.float32([0, 1])})[0].tolist() == [5, 7]
 
 
+def test_one_plan_serves_every_position_of_a_slice(session, tmp_path, monkeypatch):
+    made = session(
+        parsed("""(float[9] x, int64[1] start) => (float[2] y) <int64[1] count = {2}> {
+            end = Add(start, count) y = Slice(x, start, end) }""")
+    )
+    monkeypatch.setenv("OPDOCK_DUMP", str(tmp_path))
+    for start in range(4):
+        [y] = made.run(None, {"x": np.arange(9, dtype="f4"), "start": np.array([start])})
+        assert y.tolist() == [start, start + 1]
+    assert len(list(tmp_path.glob("*lower*"))) == 1
+
+
 def test_the_body_of_a_sequence_map_runs(session):
     model = parsed("""(seq(float[2]) x) => (seq(float[2]) y) {
         y = SequenceMap<body = b (float[2] item) => (float[2] out) { out = Neg(item) }>(x) }""")
