@@ -77,6 +77,11 @@ def test_maps(line, listing, opdock, failure, tmp_path):
     assert (output["kind"], output["keys"]) == ("map_rows", ["é", "a"])
     assert np.load(tmp_path / "out" / output["file"]).tolist() == [[0, 0.5]]
     assert 'with keys ["é","a"]' in opdock(*command).stdout
-    for text, problem in [('{"a": 1}', 'key "a" is no integer'), ("[" * 100_000, "JSON object")]:
+    for text, problem in [
+        ('{"a": 1}', 'key "a" is no integer'),
+        ("[" * 100_000, "JSON object"),
+        ('{"1": 1,\n}', "line 2"),
+        ('{"1": null}', '"1" is of the type null'),
+    ]:
         file.write_text(text)
         assert problem in failure(*command)

@@ -59,13 +59,19 @@ ModelValue map_of(const json& object, const Path& path, const od_model_port& por
 }
 
 ModelValue read_map(const Path& path, const od_model_port& port, Device device) {
-  const json object = json::parse(read_file(path), nullptr, false);
-  const auto fits = [&](const json& element) {
-    return port.has_strings != 0 ? element.is_string() : element.is_number();
-  };
-  if (!object.is_object() || !std::all_of(object.begin(), object.end(), fits)) {
-    refuse_file(path, fmt::format("the input {} takes a JSON object of {}", port.text,
-                                  port.has_strings != 0 ? "strings" : "numbers"));
+  const std::string wanted = fmt::format("the input {} takes a JSON object of {}", port.text,
+                                         port.has_strings != 0 ? "strings" : "numbers");
+  json object;
+  try {
+    object = json::parse(read_file(path));
+  } catch (const json::exception& error) {
+    refuse_file(path, fmt::format("{}, but this is no JSON: {}", wanted, error.what()));
+  }
+  if (!object.is_object()) refuse_file(path, wanted);
+  for (const auto& [key, element] : object.items()) {
+    if (port.has_strings != 0 ? !element.is_string() : !element.is_number())
+      refuse_file(path, fmt::format("{}, but {} is of the type {}", wanted, json(key).dump(),
+                                    element.type_name()));
   }
   if (port.has_strings != 0) return map_of<std::string>(object, path, port, device);
   const auto is_i64 = [](const json& element) {
