@@ -125,7 +125,7 @@ std::vector<Tensor> od_model::match(std::span<const char* const> names,
 }
 
 Plan od_model::prepare(const std::vector<Tensor>& inputs) const {
-  inputs_.require_unchecked(inputs);
+  inputs_.refuse_sub_byte_inputs(inputs);
   return only_plan(procedure_, {options_, stages_, {}}, inputs);
 }
 

@@ -61,9 +61,11 @@ bool has_shape(const Tensor& tensor, const od_model_port& port) {
                               });
 }
 
+bool is_sub_byte(const NarrowType* type) { return type != nullptr && type->bits < 8; }
+
 /// The first byte that stands for no value of a type of under 8 bits. This waits for the device.
 std::optional<int> byte_outside(const NarrowType* type, const Tensor& tensor) {
-  if (type == nullptr || type->bits == 8 || tensor.is_placeholder()) return {};
+  if (!is_sub_byte(type) || tensor.is_placeholder()) return {};
   std::vector<int8_t> bytes(tensor.byte_count());
   tensor.read(std::as_writable_bytes(std::span(bytes)));
   for (const int8_t byte : bytes) {
@@ -201,10 +203,10 @@ std::vector<Tensor> Ports::match(std::span<const char* const> names,
   return matched;
 }
 
-void Ports::require_unchecked(const std::vector<Tensor>& tensors) const {
+void Ports::refuse_sub_byte_inputs(const std::vector<Tensor>& tensors) const {
   for (size_t index = 0; index < ports_.size(); ++index) {
     const NarrowType* narrow = ports_[index].narrow;
-    if (!tensors[index] || narrow == nullptr || narrow->bits == 8) continue;
+    if (!tensors[index] || !is_sub_byte(narrow)) continue;
     throw Error(OD_UNSUPPORTED,
                 fmt::format("a plan cannot check that each byte of input '{}' is one {}; run the "
                             "model instead",

@@ -37,9 +37,8 @@ class Ports {
   /// The same, but any may be absent.
   std::vector<Tensor> match_some(std::span<const char* const> names,
                                  std::span<od_tensor* const> tensors) const;
-  /// Throws if only `match` stands between one of these tensors and a wrong result, so that no
-  /// bare plan may take it.
-  void require_unchecked(const std::vector<Tensor>& tensors) const;
+  /// For a bare plan, which cannot check the bytes of such tensors as `match` does.
+  void refuse_sub_byte_inputs(const std::vector<Tensor>& tensors) const;
   /// As `match`, for values of any kind. Null where none is given.
   std::vector<const ModelValue*> match_values(std::span<const char* const> names,
                                               std::span<const ModelValue> values) const;
