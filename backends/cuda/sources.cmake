@@ -86,6 +86,7 @@ set(OPDOCK_GPU_SOURCES
   attention/library_attention.cpp
   attention/library_attention.cuh
   attention/library_attention.hpp
+  attention/plain_split.cuh
   attention/plain_tiles.cuh
   attention/rotary.cpp
   attention/rotary.cuh

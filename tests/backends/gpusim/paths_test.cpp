@@ -120,7 +120,9 @@ TEST_CASE("attention takes prompts in tiles, on tensor cores where the rows are 
 
 TEST_CASE("attention for a token splits the keys in use, and reads no others") {
   constexpr int64_t capacity = 600;
-  for (const DType dtype : {DType::f16, DType::f32}) {
+  // Only values in whole chunks go to tensor cores.
+  for (const auto& [dtype, value_size] :
+       {std::pair{DType::f16, 10}, {DType::f32, 10}, {DType::f16, 16}, {DType::bf16, 72}}) {
     for (const int64_t count : {0, 100, 129, 590}) {
       // The reference does not read the unused part either.
       const auto cache = [&](int64_t size) {
@@ -129,11 +131,18 @@ TEST_CASE("attention for a token splits the keys in use, and reads no others") {
           values[i] = static_cast<double>(random_integer(-64, 64)) / 64;
         return Array::of(dtype, {1, 1, capacity, size}, values);
       };
-      check("attention", {Array::random(dtype, {1, 3, 2, 24}), cache(24), cache(10), Value(),
-                          Value(), Value(0.0), Value(0.0), Value(true), Value(0),
+      check("attention", {Array::random(dtype, {1, 3, 2, 24}), cache(24), cache(value_size),
+                          Value(), Value(), Value(0.0), Value(0.0), Value(true), Value(0),
                           Array::of(DType::i64, {1}, {static_cast<double>(count)})});
     }
   }
+}
+
+TEST_CASE("attention for a few tokens takes more rows than tensor cores hold at once") {
+  constexpr DType dtype = DType::f16;
+  check("attention", {Array::random(dtype, {1, 7, 3, 8}), unit_values(dtype, {1, 1, 300, 8}),
+                      unit_values(dtype, {1, 1, 300, 8}), Array::random(DType::boolean, {3, 300}),
+                      Array::random(dtype, {7, 1, 300})});
 }
 
 TEST_CASE("attention keeps its precision over many keys, and its range over large values") {

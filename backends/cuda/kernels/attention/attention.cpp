@@ -38,6 +38,22 @@ float weight_scale_for(DType dtype, int keys) {
   return std::ldexp(1.0F, exponent);
 }
 
+/// Whether each row is halves that can be moved 16 bytes at a time.
+bool has_rows_of_chunks(sdk::Operand x, const HeadStrides& strides) {
+  const auto alignment = static_cast<int64_t>(x.raw()->alignment);
+  return strides.element == 2 && x.extent(3) % 8 == 0 &&
+         (alignment | strides.sample | strides.head | strides.position) % 16 == 0;
+}
+
+/// The plan has the output's final strides.
+template <class Args>
+bool suits_tensor_cores(const AttentionPlan& plan, const Args& args) {
+  return has_tensor_cores(device_of(args)) && is_half(plan.dtype) &&
+         std::max(plan.size, plan.value_size) <= AttentionPlan::tile_columns &&
+         has_rows_of_chunks(args.out(), plan.out) && has_rows_of_chunks(args.query(), plan.query) &&
+         has_rows_of_chunks(args.key(), plan.key) && has_rows_of_chunks(args.value(), plan.value);
+}
+
 template <class Args>
 AttentionPlan plan_heads(const Args& args) {
   AttentionPlan plan;
@@ -71,7 +87,7 @@ AttentionPlan plan_attention(const sdk::AttentionArgs& args) {
 
 void plan_units(AttentionPlan& plan, sdk::Operand key, bool is_tiled) {
   using Plan = AttentionPlan;
-  const int64_t unit_rows = is_tiled ? Plan::tile_rows : Plan::split_rows;
+  const int64_t unit_rows = is_tiled ? Plan::tile_rows : plan.split_rows;
   const int64_t slices = is_tiled ? sdk::ceil_div(plan.value_size, Plan::tile_columns) : 1;
   plan.units = Walk<4, 4>(sdk::Axes{{key.extent(0), {1, 0, 0, 0}},
                                     {key.extent(1), {0, 1, 0, 0}},
@@ -85,8 +101,9 @@ unsigned count_splits(const AttentionPlan& plan, const Device& device) {
   // One block merges them all, which must stay short.
   constexpr int64_t most_splits = 32;
   if (plan.units.size() > Queue::counter_count) return 1;
-  const int64_t useful = std::min(int64_t{4} * device.multiprocessors / plan.units.size(),
-                                  sdk::ceil_div(plan.keys, AttentionPlan::least_split_keys));
+  const int64_t useful =
+      std::min(int64_t{AttentionPlan::split_blocks} * device.multiprocessors / plan.units.size(),
+               sdk::ceil_div(plan.keys, AttentionPlan::least_split_keys));
   return static_cast<unsigned>(std::clamp<int64_t>(useful, 1, most_splits));
 }
 
@@ -98,13 +115,16 @@ std::unique_ptr<sdk::Prepared> choose_attention_kernel(AttentionPlan plan, const
   const int widest = std::max(plan.size, plan.value_size);
   const bool fills_tiles = plan.queries > 4 && plan.rows > Plan::tile_rows / 4;
   const bool is_tiled = fills_tiles || widest > Plan::largest_split_size;
+  plan.uses_tensor_cores = suits_tensor_cores(plan, args);
+  plan.split_rows = std::min(
+      plan.rows, plan.uses_tensor_cores ? Plan::tensor_split_rows : Plan::plain_split_rows);
   plan_units(plan, args.key(), is_tiled);
   if (is_tiled) return planned(plan, launch_tiled_attention);
 
   while (Plan::split_pack << plan.team_bits < widest) ++plan.team_bits;
   plan.splits = count_splits(plan, device_of(args));
   if (plan.splits > 1) {
-    preparation.request_workspace(plan.units.size() * plan.splits * Plan::split_rows *
+    preparation.request_workspace(plan.units.size() * plan.splits * plan.split_rows *
                                   plan.value_size * Plan::partial_floats * sizeof(float));
   }
   return planned(plan, launch_split_attention);
@@ -114,6 +134,7 @@ std::unique_ptr<sdk::Prepared> choose_attention_kernel(AttentionPlan plan, const
 
 AttentionPlan plan_tiled_attention(const sdk::AttentionArgs& args) {
   AttentionPlan plan = plan_attention(args);
+  plan.uses_tensor_cores = suits_tensor_cores(plan, args);
   plan_units(plan, args.key(), /*is_tiled=*/true);
   return plan;
 }

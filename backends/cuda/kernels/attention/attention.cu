@@ -1,5 +1,6 @@
 // The launchers of attention and rotary. They share a file because each costs nvcc its headers.
 #include "kernels/attention/library_attention.cuh"
+#include "kernels/attention/plain_split.cuh"
 #include "kernels/attention/plain_tiles.cuh"
 #include "kernels/attention/rotary.cuh"
 #include "kernels/attention/split_keys.cuh"
@@ -17,15 +18,50 @@ void launch_for(DType dtype, Launch launch) {
   check_launch();
 }
 
+#ifndef __HIP_PLATFORM_AMD__
+/// Calls `launch(T{}, width)` for the plan's type of halves, and a constant width that holds its
+/// heads.
+template <class Launch>
+void launch_on_tensor_cores(const AttentionPlan& plan, Launch launch) {
+  launch_for(plan.dtype, [&]<class T>(T type) {
+    if constexpr (Half<T> && tensor_cores::are_compiled) {
+      if (std::max(plan.size, plan.value_size) <= 64)
+        return launch(type, std::integral_constant<int, 64>());
+      launch(type, std::integral_constant<int, AttentionPlan::tile_columns>());
+    }
+  });
+}
+#endif
+
+template <class Scan>
+void launch_scan(const AttentionPlan& plan, const sdk::Invocation& call) {
+  const AttentionOperands operands(plan, sdk::AttentionArgs(call.raw()));
+  float* const workspace = plan.splits > 1 ? call.workspace<float>() : nullptr;
+  const dim3 blocks(plan.grid.blocks, plan.splits);
+  split_keys::attend_to_split_keys<Scan><<<blocks, split_keys::threads, 0, stream_of(call)>>>(
+      plan, plan.units, operands, workspace, counters_of(call));
+}
+
 }  // namespace
+
+bool has_tensor_cores([[maybe_unused]] const Device& device) {
+#ifdef __HIP_PLATFORM_AMD__
+  return false;
+#else
+  return tensor_cores::are_compiled && device.warp_width == tensor_cores::lanes;
+#endif
+}
 
 void launch_tiled_attention(const AttentionPlan& plan, const sdk::Invocation& call) {
   const AttentionOperands operands(plan, sdk::AttentionArgs(call.raw()));
 #ifndef __HIP_PLATFORM_AMD__
-  // Alignment decides too, and the addresses are known only now.
-  if ((plan.dtype == DType::f16 && tensor_tiles::try_launch<Float16>(plan, operands, call)) ||
-      (plan.dtype == DType::bf16 && tensor_tiles::try_launch<BFloat16>(plan, operands, call)))
-    return check_launch();
+  if (plan.uses_tensor_cores) {
+    return launch_on_tensor_cores(plan, [&]<class T, class Width>(T /*type*/, Width /*width*/) {
+      tensor_tiles::attend_on_tensor_cores<T, Width::value>
+          <<<plan.grid.blocks, tensor_tiles::threads, 0, stream_of(call)>>>(plan, plan.units,
+                                                                            operands);
+    });
+  }
 #endif
   plain_tiles::attend_in_tiles<<<plan.grid.blocks, block_threads, 0, stream_of(call)>>>(
       plan, plan.units, operands);
@@ -33,13 +69,15 @@ void launch_tiled_attention(const AttentionPlan& plan, const sdk::Invocation& ca
 }
 
 void launch_split_attention(const AttentionPlan& plan, const sdk::Invocation& call) {
-  const AttentionOperands operands(plan, sdk::AttentionArgs(call.raw()));
-  float* const workspace = plan.splits > 1 ? call.workspace<float>() : nullptr;
-  const dim3 blocks(plan.grid.blocks, plan.splits);
-  launch_for(plan.dtype, [&]<class T>(T /*type*/) {
-    split_keys::attend_to_split_keys<T><<<blocks, split_keys::threads, 0, stream_of(call)>>>(
-        plan, plan.units, operands, workspace, counters_of(call));
-  });
+#ifndef __HIP_PLATFORM_AMD__
+  if (plan.uses_tensor_cores) {
+    return launch_on_tensor_cores(plan, [&]<class T, class Width>(T /*type*/, Width /*width*/) {
+      launch_scan<tensor_tiles::SplitScan<T, Width::value>>(plan, call);
+    });
+  }
+#endif
+  launch_for(plan.dtype,
+             [&]<class T>(T /*type*/) { launch_scan<plain_split::SplitScan<T>>(plan, call); });
 }
 
 void launch_magnitude_check(const MagnitudeCheck& check, const sdk::Invocation& call,

@@ -27,9 +27,13 @@ struct AttentionPlan {
   static constexpr int tile_rows = 64;
   static constexpr int tile_columns = 128;
 
-  /// The kernel that splits the keys. A team of its threads takes a key, in packs.
-  static constexpr int split_rows = 4;
+  /// The kernel that splits the keys. In plain arithmetic a team of its threads takes a key, in
+  /// packs.
+  static constexpr int plain_split_rows = 4;
+  static constexpr int tensor_split_rows = 16;
   static constexpr int split_threads = 128;
+  /// So many of its blocks fit a multiprocessor.
+  static constexpr int split_blocks = 3;
   static constexpr int split_pack = 8;
   static constexpr int largest_split_size = 256;
   /// Fewer keys would not pay for a block's trip through the workspace.
@@ -50,6 +54,7 @@ struct AttentionPlan {
   int size = 0;
   int value_size = 0;
 
+  bool uses_tensor_cores = false;
   bool is_causal = false;
   int offset = 0;
   float scale = 1;
@@ -65,6 +70,7 @@ struct AttentionPlan {
   Walk<4, 4> units;
   Grid grid;
   unsigned splits = 1;
+  int split_rows = 0;  ///< The most in a unit.
   int team_bits = 0;
 
   /// If this is not null, the kernels do nothing while the device's word there is 0.
@@ -74,6 +80,7 @@ struct AttentionPlan {
 /// For `launch_tiled_attention`, with the strides that the output has now.
 AttentionPlan plan_tiled_attention(const sdk::AttentionArgs& args);
 
+bool has_tensor_cores(const Device& device);
 void launch_tiled_attention(const AttentionPlan& plan, const sdk::Invocation& call);
 void launch_split_attention(const AttentionPlan& plan, const sdk::Invocation& call);
 

@@ -44,16 +44,21 @@ struct Tile {
   Chunk rows[tile_keys][chunks + 1];
 };
 
-/// A lane's part of its warp's rows: some columns of a row in the top eight, and of one below.
-template <class T, int width>
+__device__ __forceinline__ int warp() {
+  return static_cast<int>(threadIdx.x / tensor_cores::lanes);
+}
+
+/// A lane's part of its warp's 16 rows: some columns of a row in the top eight, and of one below.
+/// The warp takes `span` keys of each tile, from the tile's row `top` on.
+template <class T, int width, int span = tile_keys>
 class Rows {
  public:
-  __device__ __forceinline__ Rows(const AttentionPlan& plan, const AttentionUnit& unit)
-      : plan_(plan) {
+  __device__ __forceinline__ Rows(const AttentionPlan& plan, const AttentionUnit& unit,
+                                  int first_row, int top = 0)
+      : plan_(plan), top_(top) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const int warp = static_cast<int>(threadIdx.x) / tensor_cores::lanes;
-      const QueryRow& row = rows_[half] = unit.row(16 * warp + 8 * half + lane() / 4);
+      const QueryRow& row = rows_[half] = unit.row(first_row + 8 * half + lane() / 4);
       softmaxes_[half] = OnlineSoftmax::empty();
 #pragma unroll
       for (int piece = 0; piece < width / 8; ++piece) {
@@ -64,40 +69,41 @@ class Rows {
     }
   }
 
-  __device__ __forceinline__ void multiply(float (&dots)[2][tile_keys / 4],
+  __device__ __forceinline__ void multiply(float (&dots)[2][span / 4],
                                            const Tile<width>& keys) const {
 #pragma unroll
     for (int step = 0; step < width / 16; ++step) {
 #pragma unroll
-      for (int key = 0; key < tile_keys; key += 16) {
+      for (int key = 0; key < span; key += 16) {
         unsigned pieces[4];
         tensor_cores::load_pieces<false>(
-            pieces, &keys.rows[key + lane() / 16 * 8 + lane() % 8][2 * step + lane() / 8 % 2]);
+            pieces,
+            &keys.rows[top_ + key + lane() / 16 * 8 + lane() % 8][2 * step + lane() / 8 % 2]);
         add_products(dots, key, queries_[step], pieces);
       }
     }
   }
 
   /// Turns the dot products into weights.
-  __device__ __forceinline__ void weigh(float (&dots)[2][tile_keys / 4], int first_key) {
+  __device__ __forceinline__ void weigh(float (&dots)[2][span / 4], int first_key) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const float peak = make_scores<T>(dots[half], plan_, rows_[half],
-                                        [&](int i) { return first_key + column(i); });
+                                        [&](int i) { return first_key + top_ + column(i); });
       const float factor = softmaxes_[half].raise(max_of_neighbours(peak, 4));
 #pragma unroll
       for (float& sum : sums_[half]) sum *= factor;
 #pragma unroll
-      for (int i = 0; i < tile_keys / 4; ++i)
+      for (int i = 0; i < span / 4; ++i)
         dots[half][i] = softmaxes_[half].weigh(dots[half][i], plan_.weight_scale);
     }
   }
 
   /// The result of one product is laid out as the first factor of the next must be.
-  __device__ __forceinline__ void add(const float (&weights)[2][tile_keys / 4],
+  __device__ __forceinline__ void add(const float (&weights)[2][span / 4],
                                       const Tile<width>& values) {
 #pragma unroll
-    for (int key = 0; key < tile_keys; key += 16) {
+    for (int key = 0; key < span; key += 16) {
       unsigned factor[4];
 #pragma unroll
       for (int piece = 0; piece < 4; ++piece) {
@@ -107,10 +113,23 @@ class Rows {
 #pragma unroll
       for (int first = 0; first < width; first += 16) {
         unsigned pieces[4];
-        tensor_cores::load_pieces<true>(pieces,
-                                        &values.rows[key + lane() % 16][first / 8 + lane() / 16]);
+        tensor_cores::load_pieces<true>(
+            pieces, &values.rows[top_ + key + lane() % 16][first / 8 + lane() / 16]);
         add_products(sums_, first, factor, pieces);
       }
+    }
+  }
+
+  /// Gives what the warp's keys have come to, for another to merge.
+  __device__ __forceinline__ void leave(OnlineSoftmax* softmaxes, float (*sums)[width]) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const int row = 8 * half + lane() / 4;
+      softmaxes_[half].total = sum_of_neighbours(softmaxes_[half].total, 4);
+      if (rows_[half].out == nullptr) continue;
+      if (lane() % 4 == 0) softmaxes[row] = softmaxes_[half];
+#pragma unroll
+      for (int i = 0; i < width / 4; ++i) sums[row][column(i)] = sums_[half][i];
     }
   }
 
@@ -149,6 +168,7 @@ class Rows {
   }
 
   const AttentionPlan& plan_;
+  int top_;
   QueryRow rows_[2];
   OnlineSoftmax softmaxes_[2];
   unsigned queries_[width / 16][4];
@@ -164,7 +184,7 @@ __global__ void __launch_bounds__(threads)
   for_each_unit(plan, units, operands, [&](const AttentionUnit& unit, int64_t /*number*/) {
     const int end = unit.end(AttentionPlan::tile_rows);
     if (end > 0) keys.request(unit.key(0), plan.key.position, end, plan.size);
-    Rows<T, width> rows(plan, unit);
+    Rows<T, width> rows(plan, unit, 16 * warp());
     // Each barrier says that one tile has arrived, and that no warp still reads the other.
 #pragma unroll 1
     for (int first = 0; first < end; first += tile_keys) {
@@ -185,35 +205,71 @@ __global__ void __launch_bounds__(threads)
   });
 }
 
-/// Whether each row of an operand is whole chunks.
-inline bool lies_in_chunks(const std::byte* first, const HeadStrides& strides, int size) {
-  const auto bits = static_cast<int64_t>(reinterpret_cast<uintptr_t>(first)) | strides.sample |
-                    strides.head | strides.position;
-  return strides.element == 2 && size % 8 == 0 && bits % 16 == 0;
-}
+/// For split_keys.cuh: all warps have the same few rows, and share out the keys of each tile.
+template <class Element, int width>
+struct SplitScan {
+  using T = Element;
+  static constexpr int warps = threads / tensor_cores::lanes;
+  static constexpr int unit_rows = AttentionPlan::tensor_split_rows;
+  static constexpr int span = tile_keys / warps;
+  static_assert(threads == AttentionPlan::split_threads &&
+                AttentionPlan::least_split_keys % tile_keys == 0);
 
-/// Launches nothing, and returns false, if the kernel cannot take the call.
-template <class T>
-bool try_launch(const AttentionPlan& plan, const AttentionOperands& operands,
-                const sdk::Invocation& call) {
-  if constexpr (tensor_cores::are_compiled) {
-    const int widest = std::max(plan.size, plan.value_size);
-    if (device_of(call).warp_width != tensor_cores::lanes || widest > 128 ||
-        !lies_in_chunks(operands.out, plan.out, plan.value_size) ||
-        !lies_in_chunks(operands.query, plan.query, plan.size) ||
-        !lies_in_chunks(operands.key, plan.key, plan.size) ||
-        !lies_in_chunks(operands.value, plan.value, plan.value_size))
-      return false;
-    if (widest <= 64) {
-      attend_on_tensor_cores<T, 64>
-          <<<plan.grid.blocks, threads, 0, stream_of(call)>>>(plan, plan.units, operands);
-    } else {
-      attend_on_tensor_cores<T, 128>
-          <<<plan.grid.blocks, threads, 0, stream_of(call)>>>(plan, plan.units, operands);
+  struct Tiles {
+    Tile<width> keys;
+    Tile<width> values;
+  };
+
+  struct Shared {
+    QueryRow rows[unit_rows];
+    OnlineSoftmax softmaxes[warps][unit_rows];
+    union {
+      Tiles tiles;
+      float sums[warps][unit_rows][width];
+    };
+  };
+
+  static __device__ __forceinline__ int scan(const AttentionPlan& plan, const AttentionUnit& unit,
+                                             int start, int stop, Shared& shared) {
+    Tile<width>& keys = shared.tiles.keys;
+    Tile<width>& values = shared.tiles.values;
+    // A tile is asked for as soon as the one before has been read, so two are often on their way.
+    const auto request = [&](Tile<width>& tile, const std::byte* first_row, int64_t stride,
+                             int first, int size) {
+      if (first >= stop) return __pipeline_commit();
+      tile.request(first_row + first * stride, stride, stop - first, size);
+    };
+    const auto await_older = [] {
+      __pipeline_wait_prior(1);
+      __syncthreads();
+    };
+    request(keys, unit.key(0), plan.key.position, start, plan.size);
+    request(values, unit.value(0), plan.value.position, start, plan.value_size);
+    Rows<T, width, span> rows(plan, unit, 0, span * warp());
+#pragma unroll 1
+    for (int first = start; first < stop; first += tile_keys) {
+      float scores[2][span / 4] = {};
+      await_older();
+      rows.multiply(scores, keys);
+      __syncthreads();
+      request(keys, unit.key(0), plan.key.position, first + tile_keys, plan.size);
+      rows.weigh(scores, first);
+      await_older();
+      rows.add(scores, values);
+      __syncthreads();
+      request(values, unit.value(0), plan.value.position, first + tile_keys, plan.value_size);
     }
+    rows.leave(shared.softmaxes[warp()], shared.sums[warp()]);
+    return warps;
   }
-  return tensor_cores::are_compiled;
-}
+
+  static __device__ __forceinline__ OnlineSoftmax part(const AttentionPlan& /*plan*/,
+                                                       const Shared& shared, int which, int row,
+                                                       int column, float& sum) {
+    sum = shared.sums[which][row][column];
+    return shared.softmaxes[which][row];
+  }
+};
 
 }  // namespace opdock::gpu::tensor_tiles
 
