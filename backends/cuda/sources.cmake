@@ -99,6 +99,7 @@ set(OPDOCK_GPU_SOURCES
   device/tensor_cores.cuh
   device/tile.cuh
   quantized/block_operands.cuh
+  quantized/block_tensor_tiles.cuh
   quantized/block_tiles.cuh
   quantized/block_vector.cuh
   quantized/blocks.cpp

@@ -17,6 +17,20 @@ __device__ __forceinline__ float load_float(const std::byte* place, DType dtype)
   return dtype == DType::f16 ? read<Float16>(place) : read<BFloat16>(place);
 }
 
+/// An element as it was loaded. Converting it at once would wait for the load.
+struct LoadedFloat {
+  static __device__ __forceinline__ LoadedFloat from(const std::byte* place, DType dtype) {
+    return {dtype == DType::f32 ? fetch<uint32_t>(place) : fetch<uint16_t>(place)};
+  }
+
+  __device__ __forceinline__ float value(DType dtype) const {
+    if (dtype != DType::f16) return __uint_as_float(dtype == DType::f32 ? bits : bits << 16);
+    return convert<float>(__builtin_bit_cast(Float16, static_cast<uint16_t>(bits)));
+  }
+
+  uint32_t bits = 0;
+};
+
 __device__ __forceinline__ void store_float(std::byte* place, float number, DType dtype) {
   if (dtype == DType::f32) return write<float>(place, number);
   if (dtype == DType::f16) return write<Float16>(place, number);

@@ -1,5 +1,5 @@
-// Products of many rows with a weight in blocks, as for a prompt. A slab of the weight is expanded
-// in shared memory, where 64 rows use it.
+// Products of many rows with a weight in blocks, where tensor cores cannot serve. A slab of the
+// weight is expanded in shared memory, where 64 rows use it.
 #pragma once
 
 #include "kernels/device/sum.cuh"
@@ -26,11 +26,13 @@ __device__ __forceinline__ Quad<float> load_x(const Plan& plan, const BlockOpera
 
 __device__ __forceinline__ Quad<float> load_weights(const Plan& plan, const BlockOperands& operands,
                                                     int64_t column, int first) {
-  const int block = first / plan.block_size;
-  const Strand bytes = operands.bytes(plan, column, block, first % plan.block_size, plan.bits / 2);
-  const unsigned packed = Pack<uint8_t, 4>::load(bytes).word(0);
-  const float scale = operands.scale(plan, column, block);
-  const int zero = operands.zero_point(plan, column, block);
+  const BlockTerm term(plan, first);
+  const unsigned packed =
+      Pack<uint8_t, 4>::load(operands.bytes(plan, column, term, plan.bits / 2)).word(0);
+  const float scale = load_float(operands.scale_at(plan, column, term.block), plan.dtype);
+  const int zero = operands.zero_points != nullptr
+                       ? fetch<uint8_t>(operands.zero_point_at(plan, column, term.block))
+                       : 1 << (plan.bits - 1);
   Quad<float> weights;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
@@ -73,7 +75,7 @@ static __global__ void __launch_bounds__(block_threads, 2)
         plan.rows.size() - corner[0], plan.columns - corner[1],
         [&](int i, int j) { return sums[i][j].value(); },
         [&](int row, int column, float sum) {
-          operands.finish(plan, rows[row], corner[1] + column, sum);
+          operands.output(plan, rows[row], corner[1] + column).finish(plan, sum);
         });
   }
 }

@@ -1,5 +1,7 @@
 #include "kernels/quantized/blocks.hpp"
 
+#include <cmath>
+
 #include "kernels/compressed_weights.hpp"
 
 namespace opdock::gpu {
@@ -44,26 +46,86 @@ BlockProductPlan plan_block_product(const Args& args, sdk::Operand beside_x) {
   plan.columns = args.out().extent(last);
   plan.terms = static_cast<int>(terms);
   plan.block_size = static_cast<int>(block_size);
+  plan.by_block_size = Divisor(block_size, terms);
   plan.bits = static_cast<int>(args.bits());
   plan.dtype = args.out().dtype();
   plan.activation = static_cast<Activation>(args.activation());
   return plan;
 }
 
-/// The matrix-vector kernel decodes the weight once for each row, and a tile once for 64.
-bool is_for_vector_kernel(const BlockProductPlan& plan) {
-  return plan.rows.size() <= 8 && plan.block_size * int64_t{plan.bits} % 128 == 0;
+/// Whether the weight's blocks are made of chunks of 16 bytes.
+bool has_whole_chunks(const BlockProductPlan& plan) {
+  return plan.block_size * int64_t{plan.bits} % 128 == 0;
 }
 
-std::unique_ptr<sdk::Prepared> choose_block_kernel(BlockProductPlan& plan) {
-  const bool is_vector = is_for_vector_kernel(plan);
-  const int64_t rows = is_vector ? 1 : TiledProductPlan::edge;
-  const int64_t columns = is_vector ? BlockProductPlan::vector_columns : TiledProductPlan::edge;
+/// The matrix-vector kernel decodes the weight once for each row, and a tile once for many.
+bool is_for_vector_kernel(const BlockProductPlan& plan) {
+  return plan.rows.size() <= 8 && has_whole_chunks(plan);
+}
+
+/// Gives each block of threads so many rows and columns.
+void cut_into_units(BlockProductPlan& plan, int64_t rows, int64_t columns) {
   // Neighbouring blocks share their columns, so all but the first find the weight in the cache.
   plan.units = Walk<2, 2>(sdk::Axes{{sdk::ceil_div(plan.columns, columns), {0, columns}},
                                     {sdk::ceil_div(plan.rows.size(), rows), {rows, 0}}});
   plan.grid = one_block_each(plan.units.size());
-  return planned(plan, is_vector ? launch_block_vector : launch_block_tiles);
+}
+
+/// Larger teams make more blocks, each of which prepares all of x. So they grow only while the
+/// device holds all blocks at once, and each member has a chunk of 16 bytes to begin with.
+void plan_vector_teams(BlockProductPlan& plan, const Device& device) {
+  using Plan = BlockProductPlan;
+  const int64_t chunks = int64_t{plan.terms} * plan.bits / 128;
+  const auto columns_with = [](int size) { return block_threads / size * Plan::team_columns; };
+  const auto may_double = [&](int size) {
+    return size < std::min<int64_t>(chunks, block_threads / 2) &&
+           plan.rows.size() * sdk::ceil_div(plan.columns, columns_with(2 * size)) <=
+               int64_t{Plan::resident_vector_blocks} * device.multiprocessors;
+  };
+  // A member finishes each column.
+  plan.teams.size_bits = std::countr_zero(unsigned{Plan::team_columns});
+  while (may_double(plan.teams.size())) ++plan.teams.size_bits;
+  cut_into_units(plan, 1, columns_with(plan.teams.size()));
+}
+
+/// A tall tile expands the weight for four times the rows, but only pays if those fill the device.
+void plan_tensor_tiles(BlockProductPlan& plan, const Device& device,
+                       sdk::Preparation& preparation) {
+  using Plan = BlockProductPlan;
+  cut_into_units(plan, plan.tile_rows = Plan::tall_tile_rows, Plan::tensor_columns);
+  if (plan.rows.size() > Plan::tall_tile_rows / 2 &&
+      4 * plan.units.size() >= int64_t{3} * device.multiprocessors)
+    return;
+  cut_into_units(plan, plan.tile_rows = Plan::short_tile_rows, Plan::tensor_columns);
+  const int64_t tiles = plan.units.size();
+  if (tiles == 0 || tiles > Queue::counter_count) return;
+  // Merging a split takes about as long as a slab does, so both together are shortest where the
+  // splits are the square root of the slabs.
+  const int64_t splits = std::min(int64_t{4} * device.multiprocessors / tiles,
+                                  static_cast<int64_t>(std::sqrt(plan.terms / Plan::slab_terms)));
+  if (splits < 2) return;
+  plan.split_terms =
+      static_cast<int>(sdk::ceil_div(plan.terms, splits * Plan::stage_terms)) * Plan::stage_terms;
+  plan.splits = static_cast<unsigned>(sdk::ceil_div(plan.terms, plan.split_terms));
+  preparation.request_workspace(tiles * plan.splits * plan.tile_rows * Plan::tensor_columns *
+                                sizeof(float));
+}
+
+std::unique_ptr<sdk::Prepared> choose_block_kernel(BlockProductPlan& plan, const Device& device,
+                                                   sdk::Preparation& preparation) {
+  using Plan = BlockProductPlan;
+  if (is_for_vector_kernel(plan)) {
+    plan_vector_teams(plan, device);
+    return planned(plan, launch_block_vector);
+  }
+  const Launcher<Plan> on_tensor_cores = block_tensor_launcher(device);
+  if (on_tensor_cores != nullptr && has_whole_chunks(plan) &&
+      plan.block_size % Plan::slab_terms == 0 && plan.terms <= Plan::most_tensor_terms) {
+    plan_tensor_tiles(plan, device, preparation);
+    return planned(plan, on_tensor_cores);
+  }
+  cut_into_units(plan, TiledProductPlan::edge, TiledProductPlan::edge);
+  return planned(plan, launch_block_tiles);
 }
 
 }  // namespace
@@ -71,22 +133,22 @@ std::unique_ptr<sdk::Prepared> choose_block_kernel(BlockProductPlan& plan) {
 namespace kernels {
 
 std::unique_ptr<sdk::Prepared> block_matmul(const sdk::BlockMatmulArgs& args,
-                                            sdk::Preparation& /*preparation*/) {
+                                            sdk::Preparation& preparation) {
   BlockProductPlan plan = plan_block_product(args, {});
-  return choose_block_kernel(plan);
+  return choose_block_kernel(plan, device_of(args), preparation);
 }
 
 std::unique_ptr<sdk::Prepared> block_matmul_int8(const sdk::BlockMatmulInt8Args& args,
-                                                 sdk::Preparation& /*preparation*/) {
+                                                 sdk::Preparation& preparation) {
   BlockProductPlan plan = plan_block_product(args, args.x_scales());
   plan.has_int8_x = true;
   plan.to_next_block.of[BlockProductPlan::x] = sdk::byte_stride(args.x(), -2);
   plan.to_next_block.of[BlockProductPlan::beside_x] = sdk::byte_stride(args.x_scales(), -1);
-  return choose_block_kernel(plan);
+  return choose_block_kernel(plan, device_of(args), preparation);
 }
 
 std::unique_ptr<sdk::Prepared> fused_block_matmul(const sdk::FusedBlockMatmulArgs& args,
-                                                  sdk::Preparation& /*preparation*/) {
+                                                  sdk::Preparation& preparation) {
   BlockProductPlan plan = plan_block_product(args, args.gate());
   if (!is_for_vector_kernel(plan))
     sdk::decline("it takes up to 8 rows, and blocks of a multiple of 16 bytes");
@@ -100,7 +162,7 @@ std::unique_ptr<sdk::Prepared> fused_block_matmul(const sdk::FusedBlockMatmulArg
     plan.to_next_term.of[BlockProductPlan::beside_x] = sdk::byte_stride(args.gate(), -1);
   plan.gate_activation = static_cast<Activation>(args.gate_activation());
   plan.quantizes = args.quantizes();
-  return choose_block_kernel(plan);
+  return choose_block_kernel(plan, device_of(args), preparation);
 }
 
 std::unique_ptr<sdk::Prepared> dequantize_blocks(const sdk::DequantizeBlocksArgs& args,

@@ -18,8 +18,19 @@ struct BlockProductPlan {
     int64_t byte = 0;
   };
 
-  /// What a block of the matrix-vector kernel computes, for one row.
-  static constexpr int vector_columns = 32;
+  /// The columns of a team of the matrix-vector kernel, and the blocks of it that a multiprocessor
+  /// holds.
+  static constexpr int team_columns = 4;
+  static constexpr int resident_vector_blocks = 2;
+
+  // The tiles on tensor cores. A slab lies within one block of the weight.
+  static constexpr int tensor_columns = 128;
+  static constexpr int tall_tile_rows = 64;
+  static constexpr int short_tile_rows = 16;
+  static constexpr int slab_terms = 32;
+  static constexpr int stage_terms = 2 * slab_terms;
+  /// A plain f32 sum of the slabs of so many terms loses a quarter of f16's epsilon at worst.
+  static constexpr int most_tensor_terms = 1 << 17;
 
   Walk<operands> rows;
   Offsets<operands> to_next_column;
@@ -30,6 +41,7 @@ struct BlockProductPlan {
   int64_t columns = 0;
   int terms = 0;
   int block_size = 0;  ///< A multiple of 4.
+  Divisor by_block_size;
   int bits = 0;
   DType dtype = {};
   bool has_int8_x = false;
@@ -45,6 +57,12 @@ struct BlockProductPlan {
   /// Gives a block's first row and first column.
   Walk<2, 2> units;
   Grid grid;
+  Teams teams;  ///< Of the matrix-vector kernel, which uses only their size.
+
+  // For tensor cores. Only short tiles are split; see Note [Split-K].
+  int tile_rows = 0;
+  unsigned splits = 1;
+  int split_terms = 0;
 };
 
 struct DequantizeBlocksPlan {
@@ -67,6 +85,8 @@ struct QuantizeBlocksPlan {
 
 void launch_block_vector(const BlockProductPlan& plan, const sdk::Invocation& call);
 void launch_block_tiles(const BlockProductPlan& plan, const sdk::Invocation& call);
+/// Null if the device or the build has no tensor cores.
+Launcher<BlockProductPlan> block_tensor_launcher(const Device& device);
 void launch_dequantize_blocks(const DequantizeBlocksPlan& plan, const sdk::Invocation& call);
 void launch_quantize_blocks(const QuantizeBlocksPlan& plan, const sdk::Invocation& call);
 

@@ -1,4 +1,5 @@
 // The launchers of the quantized operators. They share a file because each costs nvcc its headers.
+#include "kernels/quantized/block_tensor_tiles.cuh"
 #include "kernels/quantized/block_tiles.cuh"
 #include "kernels/quantized/block_vector.cuh"
 #include "kernels/quantized/conversions.cuh"
@@ -23,7 +24,44 @@ void launch_with_bits(const BlockProductPlan& plan, const sdk::Invocation& call)
   launch_with<block_vector::FloatTerms<bits>>(plan, call);
 }
 
+#ifndef __HIP_PLATFORM_AMD__
+template <class X>
+void launch_tensor_tiles_of(const BlockProductPlan& plan, const sdk::Invocation& call) {
+  if constexpr (tensor_cores::are_compiled) {
+    using block_tensor_tiles::multiply_blocks_on_tensor_cores;
+    using Plan = BlockProductPlan;
+    constexpr int threads = block_tensor_tiles::threads;
+    const dim3 blocks(plan.grid.blocks, plan.splits);
+    const BlockOperands operands = BlockOperands::of(plan, call);
+    const SplitSums splits(call, plan.splits);
+    if (plan.tile_rows == Plan::tall_tile_rows) {
+      multiply_blocks_on_tensor_cores<X, Plan::tall_tile_rows>
+          <<<blocks, threads, 0, stream_of(call)>>>(plan, operands, splits);
+    } else {
+      multiply_blocks_on_tensor_cores<X, Plan::short_tile_rows>
+          <<<blocks, threads, 0, stream_of(call)>>>(plan, operands, splits);
+    }
+  }
+  check_launch();
+}
+
+void launch_tensor_tiles(const BlockProductPlan& plan, const sdk::Invocation& call) {
+  if (plan.has_int8_x) return launch_tensor_tiles_of<int8_t>(plan, call);
+  if (plan.dtype == DType::f16) return launch_tensor_tiles_of<Float16>(plan, call);
+  if (plan.dtype == DType::bf16) return launch_tensor_tiles_of<BFloat16>(plan, call);
+  launch_tensor_tiles_of<float>(plan, call);
+}
+#endif
+
 }  // namespace
+
+Launcher<BlockProductPlan> block_tensor_launcher([[maybe_unused]] const Device& device) {
+#ifndef __HIP_PLATFORM_AMD__
+  if (tensor_cores::are_compiled && device.warp_width == tensor_cores::lanes)
+    return launch_tensor_tiles;
+#endif
+  return nullptr;
+}
 
 void launch_block_vector(const BlockProductPlan& plan, const sdk::Invocation& call) {
   if (plan.bits == 2) return launch_with_bits<2>(plan, call);
