@@ -65,6 +65,7 @@ set(OPDOCK_GPU_SOURCES
   reduction/reduction.cuh
   reduction/reduction.hpp
   reduction/scan.cpp
+  reduction/scan.cuh
   reduction/scan.hpp
   reduction/sum.cu
   selection/search.cpp

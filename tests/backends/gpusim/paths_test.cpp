@@ -316,8 +316,10 @@ TEST_CASE("teams of every kind reduce") {
 }
 
 TEST_CASE("cumsum goes along whole lanes or their chunks, in either direction") {
-  for (const Shape& shape : {Shape{3, 20}, Shape{3, 1001}, Shape{4100, 33}}) {
-    const DType dtype = shape[0] == 3 ? DType::f32 : DType::i32;
+  // One thread for a lane; part of a warp; several warps; chunks; lanes to fill the device.
+  for (const Shape& shape :
+       {Shape{3, 20}, Shape{3, 101}, Shape{3, 2101}, Shape{3, 17001}, Shape{4100, 33}}) {
+    const DType dtype = shape[0] > 3 ? DType::i32 : shape[1] == 101 ? DType::f16 : DType::f32;
     for (const bool backwards : {false, true}) {
       const Array x = Array::random(dtype, shape, backwards ? Layout::transposed : Layout::dense);
       check("cumsum", {x, Value(1), Value(backwards), Value(backwards)});
@@ -464,14 +466,15 @@ TEST_CASE("a tile keeps the terms that would each round away beside a large one"
 }
 
 TEST_CASE("a running sum is found though the total of a chunk overflows") {
-  // Wherever chunks begin, one of these lanes has its two positive terms in a chunk of their own.
-  for (int64_t gap = 1; gap < 1000; gap *= 3) {
-    std::vector<double> lane(4001, 0);
+  // The two positive terms share the first one's pack, or only its warp, its round, or its lane.
+  constexpr int64_t length = 17001;
+  for (const int64_t gap : {1, 9, 300, 1100, 2500}) {
+    std::vector<double> lane(length, 0);
     lane[0] = -0x1p127;
     lane[2 * gap] = lane[2 * gap + 1] = 0x1p127;
     for (const Device device : devices()) {
-      const Tensor sums = cumsum(Array::of(DType::f32, {4001}, lane).on(device));
-      CHECK(Numbers(select(sums, 0, 4000)) == Numbers{0x1p127});
+      const Tensor sums = cumsum(Array::of(DType::f32, {length}, lane).on(device));
+      CHECK(Numbers(select(sums, 0, length - 1)) == Numbers{0x1p127});
     }
   }
 }

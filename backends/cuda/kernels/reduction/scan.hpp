@@ -1,5 +1,6 @@
-// cumsum. A thread goes along one chunk of a lane. If lanes have several, a first launch leaves
-// each chunk's total in the workspace, and a thread starts from those before its own.
+// cumsum. A team goes along a lane in rounds, in which each member takes a pack, and they scan the
+// packs' totals. Lanes that are too few to fill the device are split into chunks: a first launch
+// leaves each chunk's total in the workspace, and a team starts from those before its own.
 #pragma once
 
 #include "kernels/planning/grid.hpp"
@@ -9,20 +10,22 @@
 namespace opdock::gpu {
 
 struct ScanPlan {
-  enum { x, out, totals, chunk, operands };
+  enum { x, out, operands };
 
-  Walk<operands> chunks;  ///< Gives the start of a lane, and the number of a chunk.
-  Offsets<2> origin;      ///< From there to the element that is added first.
-  Offsets<2> to_next;
-  int64_t length = 0;
-  int64_t chunk_length = 0;
+  Walk<operands> lanes;
+  PackWalk<operands> packs;  ///< Of a lane.
+  Teams teams;               ///< Its splits are the chunks.
+  int64_t chunk_packs = 0;   ///< A whole number of rounds.
   bool is_exclusive = false;
-  DType dtype = {};
-  Grid grid;
-
-  static constexpr int64_t total_size = 8;
+  bool is_reversed = false;
 };
 
-Launcher<ScanPlan> cumsum_launcher(DType dtype);
+struct Scanner {
+  Launcher<ScanPlan> launch = nullptr;
+  int width = 1;  ///< Of a pack.
+  int64_t state_bytes = 0;
+};
+
+Scanner cumsum_scanner(DType dtype);
 
 }  // namespace opdock::gpu

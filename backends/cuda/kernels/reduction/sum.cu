@@ -1,7 +1,7 @@
 // sum, mean and cumsum.
 #include "kernels/device/sum.cuh"
 #include "kernels/reduction/reduction.cuh"
-#include "kernels/reduction/scan.hpp"
+#include "kernels/reduction/scan.cuh"
 
 namespace opdock::gpu {
 namespace {
@@ -18,6 +18,10 @@ class IntegerTotal {
   __device__ State state() const { return sum_; }
   static __device__ State merge(State a, State b) { return a + b; }
   static __device__ uint64_t result(State total, const ReductionPlan& /*plan*/) { return total; }
+
+  static __device__ State state_of(uint64_t term) { return term; }
+  static __device__ uint64_t value_of(State total) { return total; }
+  __device__ void absorb(State part) { sum_ += part; }
 
  private:
   uint64_t sum_ = 0;
@@ -51,6 +55,16 @@ class FloatTotal {
     return std::isfinite(total.plain) ? total.plain / divisor : total.scaled / divisor / scale;
   }
 
+  static __device__ State state_of(Number term) { return {term, term * scale}; }
+  static __device__ Number value_of(State total) {
+    return std::isfinite(total.plain) ? total.plain : total.scaled * (1 / scale);
+  }
+  __device__ void absorb(State part) {
+    plain_.add(part.plain);
+    scaled_.add(part.scaled);
+    settle();
+  }
+
  private:
   static constexpr Number scale = 0x1p-64;
 
@@ -58,75 +72,17 @@ class FloatTotal {
   Sum<Number> scaled_;
 };
 
-template <class T>
-__global__ void __launch_bounds__(block_threads)
-    scan_chunks(const ScanPlan plan, std::byte* out, const std::byte* x, std::byte* totals,
-                const bool only_totals) {
-  using Plan = ScanPlan;
-  using Number = Computed<T>;
-  for_each_item(plan.chunks.size(), [&](int64_t item) {
-    const Offsets<Plan::operands> lane = plan.chunks.at(item);
-    const auto total_of = [&](int64_t chunk) {
-      return totals + lane[Plan::totals] + chunk * Plan::total_size;
-    };
-    Sum<Number> sum;
-    const auto add = [&](Number term) {
-      sum.add(term);
-      sum.settle();
-    };
-#pragma unroll 1
-    for (int64_t chunk = 0; !only_totals && chunk < lane[Plan::chunk]; ++chunk) {
-      const auto total = fetch<Number>(total_of(chunk));
-      if constexpr (std::is_floating_point_v<Number>) {
-        // A chunk's own total can overflow though no running sum does. Its terms are then added.
-        if (!std::isfinite(total) && std::isfinite(sum.value())) {
-          Offsets<2> at = plan.origin;
-          at.advance(plan.to_next, chunk * plan.chunk_length);
-#pragma unroll 1
-          for (int64_t i = 0; i < plan.chunk_length; ++i, at.advance(plan.to_next, 1)) {
-            add(read<T>(x + lane[Plan::x] + at[Plan::x], plan.dtype));
-          }
-          continue;
-        }
-      }
-      add(total);
-    }
-    const int64_t first = lane[Plan::chunk] * plan.chunk_length;
-    Offsets<2> at = plan.origin;
-    at.advance(plan.to_next, first);
-#pragma unroll 1
-    for (int64_t i = first; i < first + plan.chunk_length && i < plan.length; ++i) {
-      const Number before = sum.value();
-      add(read<T>(x + lane[Plan::x] + at[Plan::x], plan.dtype));
-      if (!only_totals) {
-        write<T>(out + lane[Plan::out] + at[Plan::out], plan.is_exclusive ? before : sum.value(),
-                 plan.dtype);
-      }
-      at.advance(plan.to_next, 1);
-    }
-    if (only_totals) write<Number>(total_of(lane[Plan::chunk]), sum.value());
-  });
-}
-
-template <class T>
-void launch_scan(const ScanPlan& plan, const sdk::Invocation& call) {
-  const auto launch = [&](bool only_totals) {
-    scan_chunks<T><<<plan.grid.blocks, plan.grid.threads, 0, stream_of(call)>>>(
-        plan, call.output().data(), call.operand(0).data(), call.workspace<std::byte>(),
-        only_totals);
-    check_launch();
-  };
-  if (plan.chunk_length < plan.length) launch(/*only_totals=*/true);
-  launch(/*only_totals=*/false);
-}
-
 }  // namespace
 
-Launcher<ScanPlan> cumsum_launcher(DType dtype) {
-  if (dtype == DType::f64) return launch_scan<double>;
-  if (dtype == DType::f32 || is_half(dtype)) return launch_scan<Any<float>>;
-  // Signed integers wrap as unsigned ones do.
-  return launch_scan<uint64_t>;
+Scanner cumsum_scanner(DType dtype) {
+  return visit_dtype(dtype, []<class T>(T /*type*/) {
+    if constexpr (is_real<T>) {
+      return scanner<FloatTotal<Computed<T>>, T>();
+    } else {
+      // Signed integers wrap as unsigned ones do.
+      return scanner<IntegerTotal, uint64_t>();
+    }
+  });
 }
 
 Reducer sum_reducer(DType dtype, bool packs_outputs) {
