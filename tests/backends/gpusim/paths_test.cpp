@@ -264,11 +264,11 @@ TEST_CASE("a bad index is reported by the next synchronisation, and only once") 
 }
 
 TEST_CASE("scatter keeps the order of repeated indices, with one thread for a lane or many") {
-  // Few turns; lanes that owners share, or that find their last writers; lanes to fill the device.
-  for (const Shape& shape : {Shape{5, 3}, Shape{700, 1}, Shape{200, 3}, Shape{33, 4100}}) {
+  // Few turns; batches, or last writers; a lane that is sorted; lanes to fill the device.
+  for (const Shape& shape : {Shape{5, 3}, Shape{300, 2}, Shape{4100, 1}, Shape{33, 4100}}) {
     const Array indices = Array::random(DType::i64, shape, Layout::transposed, {-21, 20});
     for (const DType dtype : {DType::i8, DType::f16, DType::f32}) {
-      if (shape[1] > 3 && dtype != DType::f32) continue;
+      if (shape[0] * shape[1] > 1000 && dtype != DType::f32) continue;
       const Array x = Array::random(dtype, {21, shape[1] + 1});
       const Array updates = Array::random(dtype, shape, Layout::offset, {-2, 2});
       for (const char* reduction : {"replace", "add", "min"}) {
@@ -278,8 +278,27 @@ TEST_CASE("scatter keeps the order of repeated indices, with one thread for a la
   }
 }
 
+TEST_CASE("scatter sorts the indices once for the lanes that share them") {
+  const Array indices = Array::random(DType::i64, {2, 70}, Layout::dense, {-9, 8});
+  const Array shared = indices.viewed({2, 70, 9}, {70, 1, 0});
+  for (const DType dtype : {DType::boolean, DType::i8, DType::f16, DType::f64}) {
+    const Array x = Array::random(dtype, {2, 9, 10});
+    for (const char* reduction : {"add", "mul", "max"}) {
+      check("scatter", {x, shared, Array::sprinkled(dtype, shared.shape, Layout::gapped, 60),
+                        Value(1), Value(reduction)});
+    }
+  }
+}
+
+TEST_CASE("a batch of scatter keeps apart the targets that share a claim") {
+  std::vector<double> indices(40);
+  for (size_t i = 0; i < indices.size(); ++i) indices[i] = static_cast<double>(i % 3 * 4093);
+  check("scatter", {Array::random(DType::f32, {8200}), Array::of(DType::i64, {40}, indices),
+                    Array::random(DType::f32, {40}), Value(0), Value("add")});
+}
+
 TEST_CASE("every way of scattering reports a bad index") {
-  for (const int64_t count : {4, 400}) {
+  for (const int64_t count : {4, 400, 4100}) {
     const Device device = devices()[0];
     const Tensor indices = iota(count, DType::i64, device);
     const Tensor updates = iota(count, DType::f16, device);

@@ -94,8 +94,25 @@ void launch_gather(const GatherPlan& plan, const sdk::Invocation& call) {
 
 __global__ void __launch_bounds__(block_threads)
     scatter_in_order(const ScatterPlan plan, const Scatter scatter) {
-  for_each_item(plan.each_owner.size(),
-                [&](int64_t item) { scatter.run_in_order(plan, plan.each_owner.at(item)); });
+  for_each_item(plan.each_source.size(),
+                [&](int64_t item) { scatter.run_in_order(plan, plan.each_source.at(item)); });
+}
+
+__global__ void __launch_bounds__(block_threads)
+    scatter_in_batches(const ScatterPlan plan, const Scatter scatter) {
+  scatter.run_batches(plan);
+}
+
+__global__ void __launch_bounds__(block_threads)
+    locate_targets(const ScatterPlan plan, const Scatter scatter) {
+  for_each_item(plan.each_source.size(),
+                [&](int64_t item) { scatter.locate(plan, plan.each_source.at(item)); });
+}
+
+__global__ void __launch_bounds__(block_threads)
+    scatter_sorted(const ScatterPlan plan, const Scatter scatter) {
+  for_each_item(plan.each_update.size(),
+                [&](int64_t item) { scatter.run_sorted(plan, plan.each_update.at(item)); });
 }
 
 __global__ void __launch_bounds__(block_threads)
@@ -161,25 +178,47 @@ Launcher<GatherPlan> gather_launcher(int64_t word_size) {
   }
 }
 
-void launch_scatter(const ScatterPlan& plan, const sdk::Invocation& call) {
+void launch_scatter(const ScatterPlan& plan, const std::optional<SortPlan>& sort,
+                    const sdk::Invocation& call) {
   using Method = ScatterPlan::Method;
   using Pass = Scatter::Pass;
-  const Scatter scatter{call.output().data(), call.operand(1).data(), call.operand(2).data(),
-                        call.workspace<std::byte>(), error_word_of(call)};
+  auto* const workspace = call.workspace<std::byte>();
+  Scatter scatter{call.output().data(), call.operand(1).data(), call.operand(2).data(), workspace,
+                  error_word_of(call)};
+  const cudaStream_t stream = stream_of(call);
+  const Grid updates = one_thread_each(plan.each_update.size());
+  const Grid sources = one_thread_each(plan.each_source.size());
+  if (sort) {
+    const int64_t slot_bytes = plan.each_source.size() * ScatterPlan::slot_size;
+    scatter.sorted_turns = workspace + sort->workspace_bytes();
+    scatter.sorted_positions = scatter.sorted_turns + 2 * slot_bytes;
+    scatter.slots = scatter.sorted_positions + slot_bytes;
+    locate_targets<<<sources.blocks, sources.threads, 0, stream>>>(plan, scatter);
+    check_launch();
+    launch_sort(*sort, {scatter.slots, scatter.sorted_positions, scatter.sorted_turns, workspace},
+                stream);
+    scatter_sorted<<<updates.blocks, updates.threads, 0, stream>>>(plan, scatter);
+    return check_launch();
+  }
+
   const auto launch_pass = [&](Pass pass) {
-    const Grid grid = one_thread_each(plan.each_update.size());
-    scatter_at_once<<<grid.blocks, grid.threads, 0, stream_of(call)>>>(plan, scatter, pass);
+    scatter_at_once<<<updates.blocks, updates.threads, 0, stream>>>(plan, scatter, pass);
     check_launch();
   };
   if (plan.method == Method::last_writer) {
     for (const Pass pass : {Pass::clear, Pass::claim, Pass::write_if_last}) launch_pass(pass);
     return;
   }
-  if (plan.method == Method::widened) launch_pass(Pass::widen);
-  const Grid grid = one_thread_each(plan.each_owner.size());
-  scatter_in_order<<<grid.blocks, grid.threads, 0, stream_of(call)>>>(plan, scatter);
+  if (plan.widens) launch_pass(Pass::widen);
+  if (plan.method == Method::batched) {
+    const unsigned blocks = one_block_each(plan.each_source.size()).blocks;
+    const unsigned threads = one_thread_each(plan.turns).threads;
+    scatter_in_batches<<<blocks, threads, 0, stream>>>(plan, scatter);
+  } else {
+    scatter_in_order<<<sources.blocks, sources.threads, 0, stream>>>(plan, scatter);
+  }
   check_launch();
-  if (plan.method == Method::widened) launch_pass(Pass::narrow);
+  if (plan.widens) launch_pass(Pass::narrow);
 }
 
 void launch_boxes(const BoxesPlan& plan, const BoxSources& sources, const sdk::Invocation& call) {

@@ -3,33 +3,39 @@
 #pragma once
 
 #include <opdock/generated/choices.hpp>
+#include <optional>
 
 #include "kernels/planning/grid.hpp"
 #include "kernels/planning/planned.hpp"
 #include "kernels/planning/walk.hpp"
+#include "kernels/selection/sort.hpp"
 
 namespace opdock::gpu {
 
 struct ScatterPlan {
-  /// `out` and `slot` stay put along the axis, and `turn` counts the steps along it.
+  /// `out` stays put along the axis, and `turn` counts the steps along it. A slot is a word in the
+  /// workspace: for `sorted` each index has one, and otherwise each target, if any is needed.
   enum { out, indices, updates, slot, turn, operands };
 
   enum class Method {
-    /// A thread goes through a lane's updates, and applies those whose targets it owns.
+    /// A thread goes through a lane's updates.
     in_order,
-    /// The same, for sums and products of halves: a target's slot holds it as an f32 meanwhile.
-    widened,
+    /// A block takes a lane's updates in batches. Those of a batch that share a target queue up.
+    batched,
+    /// The indices are sorted, once for all lanes that share them. A thread then applies the run of
+    /// updates that one target has.
+    sorted,
     /// For `replace`, a thread for each update: a target's slot finds the last turn that names it.
     last_writer,
   };
 
-  /// The workspace has a slot for each target, unless the method is `in_order`.
   static constexpr int64_t slot_size = 4;
 
   Method method = Method::in_order;
+  bool widens = false;  ///< A sum or product of halves is held in its slot meanwhile, as an f32.
   Walk<operands> each_update;
-  Walk<operands> each_owner;  ///< Gives a lane's start, with the owner's number for `turn`.
-  int64_t owners = 1;         ///< Of a lane; a power of two.
+  /// For `sorted`, each index that has a slot. Otherwise the start of each lane.
+  Walk<operands> each_source;
   int64_t turns = 0;
   Offsets<operands> to_next_turn;
   Offsets<operands> to_next_target;
@@ -38,7 +44,9 @@ struct ScatterPlan {
   DType dtype = {};
 };
 
-/// The output already holds x.
-void launch_scatter(const ScatterPlan& plan, const sdk::Invocation& call);
+/// The output already holds x. `sort` is there for the method `sorted`, and takes the slots as i32.
+/// The workspace then holds the sort's own, its indices, its values, and the slots.
+void launch_scatter(const ScatterPlan& plan, const std::optional<SortPlan>& sort,
+                    const sdk::Invocation& call);
 
 }  // namespace opdock::gpu
