@@ -77,6 +77,7 @@ set(OPDOCK_GPU_SOURCES
   window/sampling.cpp
   window/sampling.cuh
   window/sampling.hpp
+  window/strip.cuh
   window/transposed_conv.cpp
   window/window.cpp
   window/window.cu

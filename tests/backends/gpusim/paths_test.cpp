@@ -516,6 +516,33 @@ TEST_CASE("convolutions are tiled or direct, over one to three axes") {
   }
 }
 
+TEST_CASE("strips of outputs lie down columns, along rows or across the batch, whole or in part") {
+  for (const Shape& shape : {Shape{2, 3, 21, 6}, Shape{1, 3, 2, 37}, Shape{9, 3, 3, 3}}) {
+    for (const Layout layout : {Layout::dense, Layout::channels_last, Layout::transposed}) {
+      const Array x = Array::random(DType::f32, shape, layout);
+      const Value window(Ints{3, 3});
+      const Value strides(Ints{2, 1});
+      const Value pads(Ints{2, 1, 1, 2});
+      const Value dilations(Ints{1, 2});
+      check("max_pool", {Array::random(DType::i8, shape, layout), window, strides, pads});
+      for (const bool counts_pads : {false, true}) {
+        check("avg_pool", {x, window, strides, pads, dilations, Value(true), Value(counts_pads)});
+      }
+      check("conv", {x, Array::random(DType::f32, {3, 1, 5, 4}), Array::random(DType::f32, {3}),
+                     Value(Ints{}), Value(Ints{2, 1, 2, 2}), Value(Ints{}), Value(3)});
+    }
+  }
+}
+
+TEST_CASE("a direct convolution does not multiply its padding by an infinite weight") {
+  const double infinity = std::numeric_limits<double>::infinity();
+  const Array weight = Array::of(DType::f32, {1, 1, 3}, {infinity, 1, 1});
+  for (const Device device : devices()) {
+    const Tensor sums = conv(repeated(1, {1, 1, 4}).on(device), weight.on(device), {}, {1}, {1, 1});
+    CHECK(Numbers(sums) == Numbers{2, infinity, infinity, infinity});
+  }
+}
+
 TEST_CASE("every kernel reaches elements that are over 2^32 apart") {
   // Only the pages that are touched take memory.
   constexpr int64_t far = (int64_t{1} << 32) + 8;

@@ -33,14 +33,14 @@ struct ProductOperands {
     finish_pack<T>(sums, at, {}, epilogue);
   }
 
-  /// For outputs from `at` on, which are `strides` apart.
+  /// For `count` outputs from `at` on, which are `strides` apart.
   template <class T, int width>
   __device__ __forceinline__ void finish_pack(Computed<T> (&sums)[width], const Offsets<4>& at,
-                                              const Offsets<4>& strides,
-                                              const Epilogue& epilogue) const {
+                                              const Offsets<4>& strides, const Epilogue& epilogue,
+                                              int count = width) const {
     using Number = Computed<T>;
     const auto strand = [&](std::byte* first, int operand) {
-      return Strand{first + at[operand], strides[operand], width, {}};
+      return Strand{first + at[operand], strides[operand], count, {}};
     };
     if constexpr (is_real<T>) {
       const auto apply = [&](std::byte* first, int operand, auto step) {

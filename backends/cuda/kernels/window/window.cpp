@@ -38,6 +38,30 @@ sdk::Axes positions_of(const Movements& movements) {
   return axes;
 }
 
+/// Makes `along` step from one strip to the next. See Note [Strips].
+void cut_into_strips(Movement& along, bool interleaves, WindowPlan& plan) {
+  constexpr int width = WindowPlan::strip_width;
+  const int64_t outputs = along.offsets.extent;
+  const int64_t strips = sdk::ceil_div(outputs, width);
+  plan.long_strips = interleaves ? outputs % strips : outputs / width;
+  plan.short_count = static_cast<int>(interleaves ? outputs / strips : outputs % width);
+  plan.long_count = interleaves ? plan.short_count + 1 : width;
+
+  const int64_t to_next_output = interleaves ? strips : 1;
+  plan.output_strides.advance(Offsets<4>(along.offsets.strides), to_next_output);
+  plan.output_distance = along.positions[0] * to_next_output;
+  const WindowPlan::Taps& taps = plan.taps[0];
+  const bool taps_meet = plan.output_distance != 0 && plan.output_distance % taps.dilation == 0;
+  plan.tap_period = static_cast<int>(
+      std::min<int64_t>(taps_meet ? plan.output_distance / taps.dilation : taps.count, taps.count));
+
+  const int64_t to_next_strip = interleaves ? 1 : width;
+  along.offsets.extent = strips;
+  for (int64_t& stride : along.offsets.strides) stride *= to_next_strip;
+  along.positions[0] *= to_next_strip;
+  along.positions[WindowPlan::strip_number] = 1;
+}
+
 /// What a convolution and a pooling have in common.
 struct Geometry {
   Geometry(const sdk::Invocation& call, sdk::Preparation& preparation, const sdk::Window& window,
@@ -76,25 +100,49 @@ struct Geometry {
     }
   }
 
+  /// The first spatial axis that fills half a strip, or else the longest axis of the pixels.
+  size_t strip_axis() const {
+    size_t best = 0;
+    for (size_t axis = 0; axis < pixels.size(); ++axis) {
+      const int64_t extent = pixels[axis].offsets.extent;
+      const bool is_spatial = pixels[axis].positions != sdk::Offsets{};
+      if (is_spatial && 2 * extent >= WindowPlan::strip_width) return axis;
+      if (extent > pixels[best].offsets.extent) best = axis;
+    }
+    return best;
+  }
+
   /// `others` are the output's axes besides the pixels.
   WindowPlan direct_plan(const sdk::Axes& others, DType dtype) const {
-    Movements outputs = pixels;
-    for (const sdk::Axis& axis : others) outputs.push_back({axis});
-    sort_by_stride(outputs, Layout::out);
     WindowPlan plan;
-    plan.outputs = decltype(plan.outputs)(offsets_of(outputs));
+    std::ranges::copy(taps, plan.taps);
+    Movements outputs = pixels;
+    const size_t axis = strip_axis();
+    for (size_t slot = 1; slot < WindowPlan::axes; ++slot) {
+      if (pixels[axis].positions[slot] == 0) continue;
+      std::swap(plan.taps[0], plan.taps[slot]);
+      for (Movement& one : outputs) std::swap(one.positions[0], one.positions[slot]);
+    }
+    for (const sdk::Axis& other : others) outputs.push_back({other});
+
+    const int64_t stride = std::abs(outputs[axis].offsets.strides[Layout::out]);
+    const bool is_innermost = std::ranges::none_of(outputs, [&](const Movement& one) {
+      return one.offsets.extent > 1 && std::abs(one.offsets.strides[Layout::out]) < stride;
+    });
+    cut_into_strips(outputs[axis], is_innermost, plan);
+    sort_by_stride(outputs, Layout::out);
+    plan.strips = decltype(plan.strips)(offsets_of(outputs));
     plan.positions = decltype(plan.positions)(positions_of(outputs));
     plan.origin = origin;
-    std::ranges::copy(taps, plan.taps);
     plan.dtype = dtype;
-    plan.grid = one_thread_each(plan.outputs.size());
+    plan.grid = one_thread_each(plan.strips.size());
     return plan;
   }
 
   Movements pixels;    ///< The batch and the spatial axes of the output.
   Movements terms;     ///< The axes of the window.
   sdk::Axis channels;  ///< Of the output, with the strides of the output and of x.
-  WindowPlan::Taps taps[WindowPlan::axes];
+  WindowPlan::Taps taps[WindowPlan::axes];  ///< The last ones are the spatial axes that exist.
   int64_t origin = 0;
   int64_t longest = 0;  ///< The largest extent of the padded image.
 };

@@ -2,58 +2,68 @@
 #include "kernels/device/threads.cuh"
 #include "kernels/product/operands.cuh"
 #include "kernels/window/sampling.cuh"
-#include "kernels/window/window.hpp"
+#include "kernels/window/strip.cuh"
 
 namespace opdock::gpu {
 namespace {
 
-using Layout = sdk::ProductLayout;
+/// A sum for each output of a strip.
+template <class Number>
+class StripSums {
+ public:
+  __device__ __forceinline__ Sum<Number>& operator[](int i) { return sums_[i]; }
 
-constexpr unsigned terms_between_settling = 16;
-
-/// Calls `visit(offset in x, offset in the weight)` for each tap that is not in the padding, from
-/// spatial axis number `axis` on.
-template <int axis = 0, class Visit>
-__device__ __forceinline__ void for_each_tap(const WindowPlan& plan,
-                                             const Offsets<WindowPlan::axes>& corner, int64_t in_x,
-                                             int64_t in_weight, Visit visit) {
-  if constexpr (axis == WindowPlan::axes) {
-    visit(in_x, in_weight);
-  } else {
-    const WindowPlan::Taps& taps = plan.taps[axis];
-    // A position before the image wraps to one far beyond it.
-    auto position = static_cast<uint64_t>(corner[axis] - taps.pad_before);
-#pragma unroll 1
-    for (int tap = 0; tap < taps.count; ++tap) {
-      if (position < static_cast<uint64_t>(taps.inputs)) {
-        for_each_tap<axis + 1>(plan, corner, in_x, in_weight, visit);
-      }
-      position += taps.dilation;
-      in_x += taps.x_stride;
-      in_weight += taps.weight_stride;
-    }
+  /// Call it after each group of taps.
+  __device__ __forceinline__ void settle_if_due() {
+    constexpr unsigned groups_between_settling = 16 / WindowPlan::group_taps;
+    if (++groups_ % groups_between_settling != 0) return;
+#pragma unroll
+    for (Sum<Number>& sum : sums_) sum.settle();
   }
+
+ private:
+  Sum<Number> sums_[Strip::width];
+  unsigned groups_ = 0;
+};
+
+/// Unless it `skips_padding`, it multiplies the zeros there, which saves a test for each term.
+template <class T, bool skips_padding>
+__device__ __forceinline__ void convolve_strip(const WindowPlan& plan, const Strip& strip,
+                                               const ProductOperands& operands,
+                                               Computed<T> (&results)[Strip::width]) {
+  StripSums<Computed<T>> sums;
+  const int64_t to_next_weight = plan.tap_period * plan.taps[0].weight_stride;
+  const auto add = [&](const auto& group, int64_t in_weight) {
+    group.for_each([&](int i, int tap, Computed<T> input) {
+      const Computed<T> weight = read<T>(operands.b + in_weight + tap * to_next_weight);
+      if (!skips_padding || group.has(i + tap)) sums[i].add(input * weight);
+    });
+    sums.settle_if_due();
+  };
+  constexpr int most_taps = skips_padding ? 1 : WindowPlan::group_taps;
+  Offsets<4> at = strip.start;
+#pragma unroll 1
+  for (int64_t channel = 0; channel < plan.channels; ++channel) {
+    strip.for_each_group<T, most_taps>(plan, operands.a, at, 0, add);
+    at.advance(plan.channel_strides, 1);
+  }
+#pragma unroll
+  for (int i = 0; i < Strip::width; ++i) results[i] = sums[i].value();
 }
 
 template <class T>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, sizeof(T) < 8 ? 3 : 2)
     convolve_directly(const WindowPlan plan, const ProductOperands operands) {
-  for_each_item(plan.outputs.size(), [&](int64_t item) {
-    const Offsets<4> start = plan.outputs.at(item);
-    const Offsets<WindowPlan::axes> corner = plan.positions.at(item);
-    Sum<Computed<T>> sum;
-    unsigned terms = 0;
-    const auto add = [&](int64_t in_x, int64_t in_weight) {
-      sum.add(read<T>(operands.a + in_x) * read<T>(operands.b + in_weight));
-      if (++terms % terms_between_settling == 0) sum.settle();
-    };
-    Offsets<4> at = start;
-#pragma unroll 1
-    for (int64_t channel = 0; channel < plan.channels; ++channel) {
-      for_each_tap(plan, corner, plan.origin + at[Layout::a], at[Layout::b], add);
-      at.advance(plan.channel_strides, 1);
-    }
-    operands.finish<T>(sum.value(), start, plan.epilogue);
+  for_each_item(plan.strips.size(), [&](int64_t item) {
+    const Strip strip(plan, item);
+    Computed<T> results[Strip::width];
+    convolve_strip<T, false>(plan, strip, operands, results);
+    // A NaN may have come from a weight that is not finite and a zero of the padding.
+    bool has_nan = false;
+#pragma unroll
+    for (const Computed<T> result : results) has_nan |= is_nan(result);
+    if (has_nan) convolve_strip<T, true>(plan, strip, operands, results);
+    operands.finish_pack<T>(results, strip.start, plan.output_strides, plan.epilogue, strip.count);
   });
 }
 
@@ -65,16 +75,21 @@ void launch_conv(const WindowPlan& plan, const sdk::Invocation& call) {
 }
 
 template <class T>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, 3)
     pool_largest(const WindowPlan plan, std::byte* out, const std::byte* x) {
-  for_each_item(plan.outputs.size(), [&](int64_t item) {
-    const Offsets<4> start = plan.outputs.at(item);
-    Computed<T> largest = lowest<Computed<T>>;
-    for_each_tap(plan, plan.positions.at(item), plan.origin + start[Layout::a], 0,
-                 [&](int64_t in_x, int64_t /*in_weight*/) {
-                   largest = larger(largest, read<T>(x + in_x, plan.dtype));
-                 });
-    write<T>(out + start[Layout::out], largest, plan.dtype);
+  for_each_item(plan.strips.size(), [&](int64_t item) {
+    const Strip strip(plan, item);
+    Computed<T> largest[Strip::width];
+#pragma unroll
+    for (Computed<T>& one : largest) one = lowest<Computed<T>>;
+    const auto compare = [&](const auto& group, int64_t /*in_weight*/) {
+      group.for_each(
+          [&](int i, int /*tap*/, Computed<T> input) { largest[i] = larger(largest[i], input); });
+    };
+    // Each load of an Any is a switch, which larger groups would repeat too often.
+    constexpr int most_taps = ElementTraits<T>::is_any ? 1 : WindowPlan::group_taps;
+    strip.for_each_group<T, most_taps>(plan, x, strip.start, lowest<Computed<T>>, compare);
+    strip.store<T>(plan, out, [&](int i) { return largest[i]; });
   });
 }
 
@@ -85,36 +100,38 @@ void launch_pool(const WindowPlan& plan, const sdk::Invocation& call) {
   check_launch();
 }
 
-/// The taps that lie in the padded image. With `ceil_mode`, a last window may hang over its end.
-__device__ __forceinline__ int64_t taps_with_pads(const WindowPlan& plan,
-                                                  const Offsets<WindowPlan::axes>& corner) {
-  int64_t product = 1;
-#pragma unroll
-  for (int axis = 0; axis < WindowPlan::axes; ++axis) {
-    const WindowPlan::Taps& taps = plan.taps[axis];
-    const int64_t room = taps.pad_before + taps.inputs + taps.pad_after - corner[axis];
-    int64_t count = taps.count;
-    while ((count - 1) * taps.dilation >= room) --count;
-    product *= count;
-  }
-  return product;
+/// How many taps of a window at `corner` count in a mean, along one axis. With `ceil_mode`, a last
+/// window may hang over the end of the padded image.
+__device__ __forceinline__ int64_t counted_taps(const WindowPlan& plan, int axis, int64_t corner) {
+  const WindowPlan::Taps& taps = plan.taps[axis];
+  const int64_t begin = plan.counts_pads ? 0 : taps.pad_before;
+  const int64_t end = taps.pad_before + taps.inputs + (plan.counts_pads ? taps.pad_after : 0);
+  int64_t last = corner + (taps.count - 1) * taps.dilation;
+  int count = taps.count;
+#pragma unroll 1
+  for (; count > 0 && corner < begin; corner += taps.dilation) --count;
+#pragma unroll 1
+  for (; count > 0 && last >= end; last -= taps.dilation) --count;
+  return count;
 }
 
 template <class T>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, sizeof(T) < 8 ? 3 : 2)
     pool_mean(const WindowPlan plan, std::byte* out, const std::byte* x) {
-  for_each_item(plan.outputs.size(), [&](int64_t item) {
-    const Offsets<4> start = plan.outputs.at(item);
-    const Offsets<WindowPlan::axes> corner = plan.positions.at(item);
-    Sum<Computed<T>> sum;
-    int64_t terms = 0;
-    for_each_tap(plan, corner, plan.origin + start[Layout::a], 0,
-                 [&](int64_t in_x, int64_t /*in_weight*/) {
-                   sum.add(read<T>(x + in_x));
-                   if (++terms % terms_between_settling == 0) sum.settle();
-                 });
-    if (plan.counts_pads) terms = taps_with_pads(plan, corner);
-    write<T>(out + start[Layout::out], sum.value() / static_cast<Computed<T>>(terms));
+  for_each_item(plan.strips.size(), [&](int64_t item) {
+    const Strip strip(plan, item);
+    StripSums<Computed<T>> sums;
+    const auto add = [&](const auto& group, int64_t /*in_weight*/) {
+      group.for_each([&](int i, int /*tap*/, Computed<T> input) { sums[i].add(input); });
+      sums.settle_if_due();
+    };
+    strip.for_each_group<T>(plan, x, strip.start, 0, add);
+    const int64_t across =
+        counted_taps(plan, 1, strip.corner[1]) * counted_taps(plan, 2, strip.corner[2]);
+    strip.store<T>(plan, out, [&](int i) {
+      const int64_t along = counted_taps(plan, 0, strip.corner[0] + i * plan.output_distance);
+      return sums[i].value() / static_cast<Computed<T>>(along * across);
+    });
   });
 }
 

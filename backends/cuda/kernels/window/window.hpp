@@ -1,5 +1,11 @@
-// Kernels in which each thread walks the window of one output: pooling, and convolutions with too
-// few filters in a group for a tiled product, depthwise ones above all.
+// Kernels in which each thread walks the windows of a few outputs: pooling, and convolutions with
+// too few filters in a group for a tiled product, depthwise ones above all.
+//
+// Note [Strips]
+// A thread's outputs form a strip along one axis of the pixels, in an image down a column. They
+// share the work of finding a tap and its weight, and the inputs where their windows overlap.
+// Neighbouring threads still follow the output's memory order, whether the channels come first or
+// last. Where that order runs along the strips themselves, they are interleaved.
 #pragma once
 
 #include <opdock/generated/args/window.hpp>
@@ -11,6 +17,9 @@ namespace opdock::gpu {
 /// Operands are in the places of a ProductLayout: x is a, the weight is b.
 struct WindowPlan {
   static constexpr int axes = Padding::axes;
+  static constexpr int strip_width = 8;
+  static constexpr int group_taps = 4;       ///< At most so many taps share their inputs.
+  static constexpr int strip_number = axes;  ///< Its place among the positions.
 
   struct Taps {
     int count = 1;  ///< The operators' rules keep it far below 2^31.
@@ -22,11 +31,18 @@ struct WindowPlan {
     int64_t weight_stride = 0;
   };
 
-  Walk<4, axes + 3> outputs;       ///< The offset in x is that of the window's first tap.
-  Walk<axes, axes + 3> positions;  ///< Of that tap, in the padded image.
-  int64_t origin = 0;              ///< The offset in x at which the padded image would start.
-  Taps taps[axes];                 ///< The last ones are those of the spatial axes that exist.
-  int64_t channels = 1;            ///< In a group.
+  Walk<4, axes + 3> strips;            ///< The offset in x is that of the first output's first tap.
+  Walk<axes + 1, axes + 3> positions;  ///< Of that tap, in the padded image.
+  Offsets<4> output_strides;           ///< From one output of a strip to the next.
+  int64_t output_distance = 0;         ///< The same, between their positions.
+  int tap_period = 1;  ///< Taps that share inputs are so many apart along the first axis.
+  /// So many strips along the axis have `long_count` outputs, and the rest `short_count`.
+  int64_t long_strips = 0;
+  int long_count = 0;
+  int short_count = 0;
+  int64_t origin = 0;    ///< The offset in x at which the padded image would start.
+  Taps taps[axes];       ///< Strips lie along the first axis, if along any of these.
+  int64_t channels = 1;  ///< In a group.
   Offsets<4> channel_strides;
   Epilogue epilogue;
   bool counts_pads = false;  ///< In the divisor of avg_pool.
