@@ -10,10 +10,12 @@ namespace opdock::gpu {
 
 /// Declines a problem on which a portable kernel is done before a library's host code would be.
 /// OPDOCK_FAST_PATHS=always lifts that, so that the conformance kit's small calls reach the
-/// library.
+/// library. With `never`, every call goes to the portable kernels.
 inline void need_enough_work(double multiply_adds, double least = 0x1p18) {
   const char* setting = std::getenv("OPDOCK_FAST_PATHS");
-  if (setting != nullptr && std::string_view(setting) == "always") least = 1;
+  const std::string_view wish = setting != nullptr ? setting : "";
+  if (wish == "never") sdk::decline("OPDOCK_FAST_PATHS is never");
+  if (wish == "always") least = 1;
   if (multiply_adds < least) sdk::decline("the problem is too small to gain from it");
 }
 
