@@ -55,6 +55,7 @@ set(OPDOCK_GPU_SOURCES
   product/reformatted.cpp
   product/reformatted.hpp
   product/split_sums.cuh
+  product/tables.cuh
   product/tensor_product.cuh
   product/tensor_slabs.cuh
   product/thin.cu

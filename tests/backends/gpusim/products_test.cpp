@@ -183,7 +183,10 @@ TEST_CASE("few outputs with many terms are split, in one launch and with one epi
                      Array::random(dtype, {rows, columns}, Layout::dense, large), Value("relu")});
     }
   }
-  CHECK_FALSE(is_split(Array(DType::f32, {24, 500}), Array(DType::f32, {500, 24})));
+  // Tensor cores get through more terms than plain arithmetic in the time of a merger.
+  CHECK_FALSE(is_split(Array(DType::f16, {24, 500}), Array(DType::f16, {500, 24})));
+  CHECK(is_split(Array(DType::f32, {24, 500}), Array(DType::f32, {500, 24})));
+  CHECK_FALSE(is_split(Array(DType::f32, {24, 120}), Array(DType::f32, {120, 24})));
   CHECK_FALSE(is_split(Array(DType::f32, {130, 1100}), Array(DType::f32, {1100, 24})));
 }
 
@@ -193,7 +196,7 @@ TEST_CASE("convolutions are split too, and the phases of a transposed one share 
     check_product(
         is_half(dtype) ? small_tiles : plain_tiles, "conv",
         {x, factor(dtype, {24, 264, 3}), factor(dtype, {24}), Value(Ints{1}), Value(Ints{1, 1})});
-    // One phase has two taps and is split. The other has one, and is not.
+    // One phase has two taps, and so more splits than the other, which has one.
     const std::vector<Argument> args{x, factor(dtype, {264, 24, 3}), factor(dtype, {24}),
                                      Value(Ints{2})};
     const auto result_on = [&](Device device) {

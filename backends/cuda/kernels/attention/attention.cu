@@ -44,14 +44,6 @@ void launch_scan(const AttentionPlan& plan, const sdk::Invocation& call) {
 
 }  // namespace
 
-bool has_tensor_cores([[maybe_unused]] const Device& device) {
-#ifdef __HIP_PLATFORM_AMD__
-  return false;
-#else
-  return tensor_cores::are_compiled && device.warp_width == tensor_cores::lanes;
-#endif
-}
-
 void launch_tiled_attention(const AttentionPlan& plan, const sdk::Invocation& call) {
   const AttentionOperands operands(plan, sdk::AttentionArgs(call.raw()));
 #ifndef __HIP_PLATFORM_AMD__

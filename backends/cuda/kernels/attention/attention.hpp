@@ -80,7 +80,6 @@ struct AttentionPlan {
 /// For `launch_tiled_attention`, with the strides that the output has now.
 AttentionPlan plan_tiled_attention(const sdk::AttentionArgs& args);
 
-bool has_tensor_cores(const Device& device);
 void launch_tiled_attention(const AttentionPlan& plan, const sdk::Invocation& call);
 void launch_split_attention(const AttentionPlan& plan, const sdk::Invocation& call);
 

@@ -27,6 +27,9 @@ struct Grid {
   unsigned threads = 1;
 };
 
+/// Whether the device has them, and the kernels were compiled for them.
+bool has_tensor_cores(const Device& device);
+
 Grid one_thread_each(int64_t items);
 Grid one_block_each(int64_t items);
 

@@ -32,10 +32,11 @@ void reserve_partial_sums(int64_t outputs, unsigned splits, DType dtype,
 /// Splits the terms until each multiprocessor has two blocks, as far as that pays.
 void split_terms(TiledProductPlan& plan, const Device& device) {
   // A shorter share would not pay for its trip through the workspace.
-  constexpr int64_t least_share = 256;
+  const int64_t least_share = plan.uses_tensor_cores ? 256 : 64;
   // Merging a split takes about as long as this many terms do. So the share and the merger together
   // are shortest where the splits are the square root of the terms over this.
-  constexpr double merging_terms = 64;
+  const double merging_terms = plan.uses_tensor_cores ? 64 : 8;
+  const int64_t step = plan.uses_tensor_cores ? plan.split_step : 16;
   const int64_t terms = plan.split_terms = plan.depth.size();
   const int64_t tiles = plan.tiles.size();
   if (tiles > Queue::counter_count) return;
@@ -44,7 +45,7 @@ void split_terms(TiledProductPlan& plan, const Device& device) {
                 static_cast<int64_t>(std::sqrt(static_cast<double>(terms) / merging_terms)),
                 most_product_splits});
   if (splits < 2) return;
-  plan.split_terms = sdk::ceil_div(terms, splits * plan.split_step) * plan.split_step;
+  plan.split_terms = sdk::ceil_div(terms, splits * step) * step;
   plan.splits = static_cast<unsigned>(sdk::ceil_div(terms, plan.split_terms));
 }
 
@@ -71,6 +72,13 @@ bool lies_in_chunks(size_t operand, const sdk::Axes& along, sdk::Axes across,
            return axis.extent == 1 ||
                   axis.strides[operand] % (TiledProductPlan::chunk * half_bytes) == 0;
          });
+}
+
+/// A pack is four outputs. They are of one row, unless whole packs fit along the nearer rows.
+void plan_plain_packs(TiledProductPlan& plan, const Layout& layout) {
+  const sdk::Axis rows = innermost(layout.rows);
+  plan.stores_packs = plan.out_along_rows && rows.extent % 4 == 0;
+  plan.pack_strides = Offsets<4>(plan.stores_packs ? rows.strides : layout.columns.strides);
 }
 
 void plan_for_tensor_cores(TiledProductPlan& plan, const Layout& layout, const Device& device) {
@@ -169,9 +177,14 @@ std::unique_ptr<sdk::Prepared> prepare_tiled_product(const Layout& layout,
   plan.out_along_rows = is_nearer(Layout::out, innermost(layout.rows), layout.columns);
   plan.grid = one_block_each(plan.tiles.size());
   const DType dtype = call.output().dtype();
+  plan.uses_tensor_cores = is_half(dtype) && has_tensor_cores(device_of(call));
   split_terms(plan, device_of(call));
   reserve_partial_sums(plan.tiles.size() * plan.outputs, plan.splits, dtype, preparation);
-  if (is_half(dtype)) plan_for_tensor_cores(plan, layout, device_of(call));
+  if (plan.uses_tensor_cores) {
+    plan_for_tensor_cores(plan, layout, device_of(call));
+  } else {
+    plan_plain_packs(plan, layout);
+  }
   return planned(plan, tiled_product_launcher(dtype));
 }
 

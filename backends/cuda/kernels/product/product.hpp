@@ -61,7 +61,7 @@ struct TiledProductPlan {
   static constexpr int outputs = edge * edge;
   static constexpr int large_edge = 2 * edge;
   static constexpr int chunk = 8;
-  /// A split starts at a multiple of this many terms.
+  /// On tensor cores, a split starts at a multiple of this many terms.
   static constexpr int split_step = 128;
 
   dim3 blocks() const { return {grid.blocks, splits}; }
@@ -82,12 +82,16 @@ struct TiledProductPlan {
   unsigned splits = 1;
   int64_t split_terms = 0;  ///< The last split may have fewer.
 
-  // For tensor cores. The strides are those of the innermost axes.
+  /// On tensor cores, whether the output's nearer axis is dense and whole packs. In plain
+  /// arithmetic, whether packs lie along the rows.
+  bool stores_packs = false;
+  Offsets<4> pack_strides;  ///< From one output of a pack to the next.
+
+  bool uses_tensor_cores = false;
+  // The rest is for those. The strides are those of the innermost axes.
   Offsets<4> row_strides;
   Offsets<4> term_strides;
   Chunked chunked;  ///< As far as the strides tell.
-  bool stores_packs = false;
-  Offsets<4> pack_strides;  ///< From one output of a pack to the next.
   bool suits_large_tiles = false;
   Walk<3, 3> large_tiles;
 };

@@ -219,16 +219,12 @@ class Tile {
   Sums own_;
 };
 
-__device__ __forceinline__ Corner corner_of(const Plan& plan, const Offsets<3>& tile) {
-  return {plan.batches.at(tile[0]), tile[1], tile[2]};
-}
-
 template <class T>
 __global__ void __launch_bounds__(threads)
     multiply_large_tiles(const Plan plan, const ProductOperands operands) {
   __shared__ Shared<MatrixLoader::parts> shared;
   for (int64_t number = blockIdx.x; number < plan.large_tiles.size(); number += gridDim.x) {
-    const Corner corner = corner_of(plan, plan.large_tiles.at(number));
+    const Corner corner = Corner::of(plan, plan.large_tiles.at(number));
     Tile<T, MatrixLoader> tile(plan, corner, shared);
     tile.multiply(MatrixLoader(plan, operands, corner));
     tile.store(operands);
@@ -242,18 +238,16 @@ __global__ void __launch_bounds__(threads, 3)
   __shared__ Shared<TableLoader::parts> shared;
   __shared__ TableLoader::Tables tables;
   for (int64_t number = blockIdx.x; number < plan.tiles.size(); number += gridDim.x) {
-    const Corner corner = corner_of(plan, plan.tiles.at(number));
+    const Corner corner = Corner::of(plan, plan.tiles.at(number));
     Tile<T, TableLoader> tile(plan, corner, shared);
     tile.multiply(TableLoader(plan, operands, corner, chunked, tables));
     if (tile.merge(splits, number)) tile.store(operands);
   }
 }
 
-/// Launches nothing, and returns false, if the device or the build has no tensor cores.
 template <class T>
-bool try_launch(const Plan& plan, const sdk::Invocation& call) {
+void launch(const Plan& plan, const sdk::Invocation& call) {
   if constexpr (tensor_cores::are_compiled) {
-    if (device_of(call).warp_width != tensor_cores::lanes) return false;
     const ProductOperands operands(call, plan.epilogue);
     // The addresses are known only now.
     const auto is_aligned = [](const std::byte* first) {
@@ -269,7 +263,6 @@ bool try_launch(const Plan& plan, const sdk::Invocation& call) {
           plan, operands, chunked, SplitSums(call, plan.splits));
     }
   }
-  return tensor_cores::are_compiled;
 }
 
 }  // namespace opdock::gpu::tensor_product

@@ -9,6 +9,7 @@
 
 #include "kernels/device/tensor_cores.cuh"
 #include "kernels/product/operands.cuh"
+#include "kernels/product/tables.cuh"
 
 namespace opdock::gpu::tensor_product {
 
@@ -112,18 +113,6 @@ struct SlabOrder {
   }
 };
 
-/// Where a tile starts.
-struct Corner {
-  Offsets<4> batch;
-  int64_t row;
-  int64_t column;
-};
-
-/// How many of the next `most` steps there are, if `left` remain.
-__device__ __forceinline__ unsigned at_most(int most, int64_t left) {
-  return static_cast<unsigned>(left < most ? left : most);
-}
-
 /// Fills the stages of a large tile, from matrices that lie in chunks and have one stride each way.
 class MatrixLoader {
  public:
@@ -175,27 +164,14 @@ class MatrixLoader {
   unsigned columns_;
 };
 
-/// Fills the stages of a small tile, from any factors. Walking the axes of a convolution takes
-/// divisions, so one thread finds each line and each term, and leaves its place in a table.
+/// Fills the stages of a small tile, from any factors.
 class TableLoader {
  public:
   static constexpr int parts = 1;
 
-  struct alignas(16) Position {
-    uint32_t along[Padding::axes];
-  };
-
   /// One half of the terms is in use while the other is found.
-  struct Tables {
-    static constexpr int terms = 2 * threads;
-
-    int64_t a_lines[slab_lines];
-    int64_t b_lines[slab_lines];
-    int64_t a_terms[terms];
-    int64_t b_terms[terms];
-    Position row_positions[slab_lines];
-    Position term_positions[terms];
-  };
+  using Tables = ProductTables;
+  static_assert(Tables::entries == 2 * threads);
 
   __device__ __forceinline__ TableLoader(const Plan& plan, const ProductOperands& operands,
                                          const Corner& corner, Chunked chunked, Tables& tables)
@@ -206,55 +182,31 @@ class TableLoader {
         b_(operands.b + corner.batch[Layout::b]),
         rows_(at_most(slab_lines, plan.rows.size() - corner.row)),
         columns_(at_most(slab_lines, plan.columns - corner.column)) {
-    const unsigned line = threadIdx.x;
-    if (line < columns_)
-      tables.b_lines[line] = (corner.column + line) * plan.column_strides[Layout::b];
-    if (line >= rows_) return;
-    tables.a_lines[line] = plan.padding.origin + plan.rows.at(corner.row + line)[Layout::a];
-    const Offsets<Padding::axes> position = plan.padding.row_positions.at(corner.row + line);
-#pragma unroll
-    for (int axis = 0; axis < Padding::axes; ++axis) {
-      tables.row_positions[line].along[axis] =
-          static_cast<uint32_t>(position[axis]) - plan.padding.before[axis];
-    }
+    tables.find_lines(plan, corner);
   }
 
   /// Finds the next terms. A barrier must come between this and the first request for them.
   __device__ __forceinline__ void begin(int64_t first_term, int64_t end) const {
     static_assert(Plan::split_step % threads == 0);
     const int64_t term = first_term + threadIdx.x;
-    if (term >= end) return;
-    const unsigned entry = static_cast<unsigned>(term) % Tables::terms;
-    const Offsets<4> at = plan_.depth.at(term);
-    tables_.a_terms[entry] = at[Layout::a];
-    tables_.b_terms[entry] = at[Layout::b];
-    const Offsets<Padding::axes> tap = plan_.padding.term_positions.at(term);
-#pragma unroll
-    for (int axis = 0; axis < Padding::axes; ++axis) {
-      tables_.term_positions[entry].along[axis] = static_cast<uint32_t>(tap[axis]);
-    }
+    if (term < end) tables_.find_term(plan_, static_cast<unsigned>(term) % Tables::entries, term);
   }
 
   template <bool a_along_depth, bool b_along_depth>
   __device__ __forceinline__ void request(Stage<parts>& stage, int64_t first_term,
                                           int64_t end) const {
     const unsigned terms = at_most(slab_terms, end - first_term);
-    const unsigned entry = static_cast<unsigned>(first_term) % Tables::terms;
+    const unsigned entry = static_cast<unsigned>(first_term) % Tables::entries;
     fill<a_along_depth>(
         stage.a[0], chunked_.a,
         [&](unsigned line, unsigned term) {
-          return line < rows_ && term < terms &&
-                 is_inside(tables_.row_positions[line], tables_.term_positions[entry + term]);
+          return line < rows_ && term < terms && tables_.is_inside(plan_, line, entry + term);
         },
-        [&](unsigned line, unsigned term) {
-          return a_ + (tables_.a_lines[line] + tables_.a_terms[entry + term]);
-        });
+        [&](unsigned line, unsigned term) { return a_ + tables_.in_a(line, entry + term); });
     fill<b_along_depth>(
         stage.b[0], chunked_.b,
         [&](unsigned line, unsigned term) { return line < columns_ && term < terms; },
-        [&](unsigned line, unsigned term) {
-          return b_ + (tables_.b_lines[line] + tables_.b_terms[entry + term]);
-        });
+        [&](unsigned line, unsigned term) { return b_ + tables_.in_b(line, entry + term); });
     if (entry % threads == 0) begin(first_term + threads, end);
   }
 
@@ -267,16 +219,6 @@ class TableLoader {
     } else {
       SlabOrder<along_depth>::gather(slab, exists, source);
     }
-  }
-
-  __device__ __forceinline__ bool is_inside(Position row, Position tap) const {
-    bool inside = true;
-#pragma unroll
-    for (int axis = 0; axis < Padding::axes; ++axis) {
-      // A position before the image wraps to one far beyond it.
-      inside &= row.along[axis] + tap.along[axis] < plan_.padding.extents[axis];
-    }
-    return inside;
   }
 
   const Plan& plan_;

@@ -1,10 +1,11 @@
 // Tiled products in plain arithmetic, for all that tensor cores do not take.
 //
-// A block computes a tile of 64 by 64 outputs, and each thread 4 by 4 of those. Slabs of 16 terms
+// A block computes a tile of 64 by 64 outputs, and each thread 4 by 4 of those. Slabs of 32 terms
 // pass through shared memory; the next one is on its way while this one is multiplied.
 #include "kernels/device/sum.cuh"
 #include "kernels/product/operands.cuh"
 #include "kernels/product/split_sums.cuh"
+#include "kernels/product/tables.cuh"
 #include "kernels/product/tensor_product.cuh"
 
 namespace opdock::gpu {
@@ -13,14 +14,16 @@ namespace {
 using Layout = sdk::ProductLayout;
 using Plan = TiledProductPlan;
 
-constexpr int slab_terms = 16;
-constexpr int slabs_between_settling = 4;
 /// A line is a row of a or a column of b.
 constexpr int lines_per_thread = 4;
 constexpr int threads_per_edge = Plan::edge / lines_per_thread;
-static_assert(threads_per_edge * threads_per_edge == block_threads &&
-              threads_per_edge == slab_terms);
-static_assert(Plan::split_step % (slab_terms * slabs_between_settling) == 0);
+static_assert(threads_per_edge * threads_per_edge == block_threads);
+/// A thread loads one term in each run, and adds a run up by itself.
+constexpr int run_terms = threads_per_edge;
+constexpr int slab_runs = 2;
+constexpr int slab_terms = slab_runs * run_terms;
+constexpr int slabs_between_settling = 2;
+static_assert(ProductTables::entries == block_threads && block_threads % slab_terms == 0);
 
 /// A thread's two coordinates in its block. Neighbouring threads differ in the first if it is fast.
 struct Seat {
@@ -46,93 +49,39 @@ struct Slab {
   Lines<Number> terms[slab_terms][threads_per_edge + 1];
 };
 
-/// A thread's part in filling a slab: one term of four lines.
+/// A thread's part in filling a slab: a term in each run, of four lines.
 template <class T>
 class Loader {
  public:
   __device__ explicit Loader(bool along_depth) : seat_(along_depth) {}
 
+  /// `element(line, term)` reads one.
+  template <class Element>
+  __device__ __forceinline__ void load(Element element) {
+#pragma unroll
+    for (int i = 0; i < count; ++i) elements_[i] = element(line(i), term(i));
+  }
+
   __device__ __forceinline__ void stage(Slab<Computed<T>>& slab) const {
 #pragma unroll
-    for (int i = 0; i < lines_per_thread; ++i) {
-      slab.terms[term()][line(i) / lines_per_thread].of[line(i) % lines_per_thread] =
-          convert<Computed<T>>(elements[i]);
+    for (int i = 0; i < count; ++i) {
+      slab.terms[term(i)][line(i) / lines_per_thread].of[line(i) % lines_per_thread] =
+          convert<Computed<T>>(elements_[i]);
     }
   }
 
-  __device__ __forceinline__ int term() const { return seat_.first; }
-  __device__ __forceinline__ int line(int i) const { return seat_.second + i * threads_per_edge; }
-
-  T elements[lines_per_thread] = {};
-
  private:
+  static constexpr int count = slab_runs * lines_per_thread;
+
+  __device__ __forceinline__ unsigned term(int i) const {
+    return seat_.first + i / lines_per_thread * run_terms;
+  }
+  __device__ __forceinline__ unsigned line(int i) const {
+    return seat_.second + i % lines_per_thread * threads_per_edge;
+  }
+
   Seat seat_;
-};
-
-template <class T>
-class RowLoader : public Loader<T> {
- public:
-  __device__ __forceinline__ RowLoader(const Plan& plan, int64_t batch_offset, int64_t first_row)
-      : Loader<T>(plan.a_along_depth) {
-#pragma unroll
-    for (int i = 0; i < lines_per_thread; ++i) {
-      const int64_t row = first_row + this->line(i);
-      // A row past the end repeats the first; its results are not written.
-      const int64_t source = row < plan.rows.size() ? row : first_row;
-      offsets_[i] = batch_offset + plan.padding.origin + plan.rows.at(source)[Layout::a];
-      const Offsets<Padding::axes> position = plan.padding.row_positions.at(source);
-#pragma unroll
-      for (int axis = 0; axis < Padding::axes; ++axis) {
-        positions_[i][axis] = static_cast<uint32_t>(position[axis]) - plan.padding.before[axis];
-      }
-    }
-  }
-
-  __device__ __forceinline__ void load(const Plan& plan, const std::byte* a, int64_t first_term) {
-    const int64_t term = first_term + this->term();
-    const bool exists = term < plan.depth.size();
-    const int64_t offset = plan.depth.at(exists ? term : 0)[Layout::a];
-    const Offsets<Padding::axes> tap = plan.padding.term_positions.at(exists ? term : 0);
-#pragma unroll
-    for (int i = 0; i < lines_per_thread; ++i) {
-      bool is_inside = exists;
-#pragma unroll
-      for (int axis = 0; axis < Padding::axes; ++axis) {
-        // A position before the image wraps to one far beyond it.
-        is_inside &=
-            positions_[i][axis] + static_cast<uint32_t>(tap[axis]) < plan.padding.extents[axis];
-      }
-      this->elements[i] = is_inside ? fetch<T>(a + (offsets_[i] + offset)) : T{};
-    }
-  }
-
- private:
-  int64_t offsets_[lines_per_thread];
-  uint32_t positions_[lines_per_thread][Padding::axes];
-};
-
-template <class T>
-class ColumnLoader : public Loader<T> {
- public:
-  __device__ ColumnLoader(const Plan& plan, int64_t batch_offset, int64_t first_column)
-      : Loader<T>(plan.b_along_depth), batch_offset_(batch_offset), first_column_(first_column) {}
-
-  __device__ __forceinline__ void load(const Plan& plan, const std::byte* b, int64_t first_term) {
-    const int64_t term = first_term + this->term();
-    const bool exists = term < plan.depth.size();
-    const int64_t offset = batch_offset_ + plan.depth.at(exists ? term : 0)[Layout::b];
-#pragma unroll
-    for (int i = 0; i < lines_per_thread; ++i) {
-      const int64_t column = first_column_ + this->line(i);
-      this->elements[i] = exists && column < plan.columns
-                              ? fetch<T>(b + offset + column * plan.column_strides[Layout::b])
-                              : T{};
-    }
-  }
-
- private:
-  int64_t batch_offset_;
-  int64_t first_column_;
+  T elements_[count] = {};
 };
 
 /// The outputs of one thread.
@@ -143,21 +92,25 @@ class Patch {
 
   __device__ explicit Patch(const Plan& plan) : seat_(plan.out_along_rows) {}
 
-  /// A slab is added up by itself first. Terms that follow a large one can all round away, so the
-  /// longest run of plain additions bounds the error, and 64 in a row would exceed the tolerance.
-  __device__ __forceinline__ void add(const Slab<Number>& a, const Slab<Number>& b) {
-    Number slab_sums[outputs] = {};
+  /// Terms that follow a large one can all round away, so the longest run of plain additions bounds
+  /// the error, and 64 in a row would exceed the tolerance.
+  __device__ __forceinline__ void add(const Slab<Number>& a, const Slab<Number>& b,
+                                      unsigned terms) {
+#pragma unroll 1
+    for (unsigned first = 0; first < terms; first += run_terms) {
+      Number run_sums[outputs] = {};
 #pragma unroll
-    for (int term = 0; term < slab_terms; ++term) {
-      const Lines<Number> rows = a.terms[term][seat_.first];
-      const Lines<Number> columns = b.terms[term][seat_.second];
+      for (int term = 0; term < run_terms; ++term) {
+        const Lines<Number> rows = a.terms[first + term][seat_.first];
+        const Lines<Number> columns = b.terms[first + term][seat_.second];
 #pragma unroll
-      for (int i = 0; i < outputs; ++i) {
-        slab_sums[i] += rows.of[i / lines_per_thread] * columns.of[i % lines_per_thread];
+        for (int i = 0; i < outputs; ++i) {
+          run_sums[i] += rows.of[i / lines_per_thread] * columns.of[i % lines_per_thread];
+        }
       }
-    }
 #pragma unroll
-    for (int i = 0; i < outputs; ++i) sums_[i].add(slab_sums[i]);
+      for (int i = 0; i < outputs; ++i) sums_[i].add(run_sums[i]);
+    }
   }
 
   __device__ __forceinline__ void settle() {
@@ -168,28 +121,30 @@ class Patch {
   /// Of the blocks that share tile number `tile`, only the last stores anything.
   __device__ __forceinline__ void store(const Plan& plan, const ProductOperands& operands,
                                         const SplitSums& splits, int64_t tile,
-                                        const Offsets<4>& batch, int64_t first_row,
-                                        int64_t first_column) const {
+                                        const Corner& corner) const {
     Number totals[outputs];
 #pragma unroll
     for (int i = 0; i < outputs; ++i) totals[i] = sums_[i].value();
     if (!splits.merge<block_threads>(totals, tile * Plan::outputs + threadIdx.x,
                                      plan.tiles.size() * Plan::outputs))
       return;
+    // The epilogue waits for memory, so it takes four outputs at a time.
+    const bool packs_rows = plan.stores_packs;
 #pragma unroll
     for (int i = 0; i < lines_per_thread; ++i) {
-      const int64_t row = first_row + seat_.first * lines_per_thread + i;
-      if (row >= plan.rows.size()) continue;
-      Offsets<4> start = plan.rows.at(row);
-      start.advance(batch, 1);
+      const int64_t row = corner.row + seat_.first * lines_per_thread + (packs_rows ? 0 : i);
+      const int64_t column = corner.column + seat_.second * lines_per_thread + (packs_rows ? i : 0);
+      if (row >= plan.rows.size() || column >= plan.columns) return;
+      Offsets<4> at = plan.rows.at(row);
+      at.advance(corner.batch, 1);
+      at.advance(plan.column_strides, column);
+      Number pack[lines_per_thread];
 #pragma unroll
-      for (int j = 0; j < lines_per_thread; ++j) {
-        const int64_t column = first_column + seat_.second * lines_per_thread + j;
-        if (column >= plan.columns) continue;
-        Offsets<4> at = start;
-        at.advance(plan.column_strides, column);
-        operands.finish<T>(totals[i * lines_per_thread + j], at, plan.epilogue);
-      }
+      for (int j = 0; j < lines_per_thread; ++j)
+        pack[j] = packs_rows ? totals[j * lines_per_thread + i] : totals[i * lines_per_thread + j];
+      operands.finish_pack<T>(
+          pack, at, plan.pack_strides, plan.epilogue,
+          packs_rows ? lines_per_thread : at_most(lines_per_thread, plan.columns - column));
     }
   }
 
@@ -201,37 +156,54 @@ class Patch {
 };
 
 template <class T>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, sizeof(T) > 4 ? 1 : 2)
     multiply_tiles(const Plan plan, const ProductOperands operands, const SplitSums splits) {
   __shared__ Slab<Computed<T>> a_slab;
   __shared__ Slab<Computed<T>> b_slab;
+  __shared__ ProductTables tables;
   const TermRange terms(plan);
+  const auto find_terms = [&](int64_t first) {
+    const int64_t term = first + threadIdx.x;
+    tables.find_term(plan, threadIdx.x, term < terms.end ? term : 0);
+  };
   for (int64_t tile = blockIdx.x; tile < plan.tiles.size(); tile += gridDim.x) {
-    const Offsets<3> corner = plan.tiles.at(tile);
-    const Offsets<4> batch = plan.batches.at(corner[0]);
-    RowLoader<T> a(plan, batch[Layout::a], corner[1]);
-    ColumnLoader<T> b(plan, batch[Layout::b], corner[2]);
+    const Corner corner = Corner::of(plan, plan.tiles.at(tile));
+    const std::byte* const a_start = operands.a + corner.batch[Layout::a];
+    const std::byte* const b_start = operands.b + corner.batch[Layout::b];
+    tables.find_lines(plan, corner);
+    find_terms(terms.first);
+    __syncthreads();
+    Loader<T> a(plan.a_along_depth);
+    Loader<T> b(plan.b_along_depth);
     Patch<T> patch(plan);
 
     // Each round loads the slab at `next`, and multiplies the one that the round before loaded.
+    unsigned staged = 0;
 #pragma unroll 1
-    for (int64_t next = 0;; next += slab_terms) {
-      const bool has_next = next < terms.end - terms.first;
-      if (has_next) {
-        a.load(plan, operands.a, terms.first + next);
-        b.load(plan, operands.b, terms.first + next);
+    for (int64_t next = terms.first, round = 0;; next += slab_terms, ++round) {
+      const unsigned count = next < terms.end ? at_most(slab_terms, terms.end - next) : 0;
+      const unsigned entry = static_cast<unsigned>(round) * slab_terms % ProductTables::entries;
+      if (count != 0) {
+        a.load([&](unsigned line, unsigned term) {
+          const std::byte* const place = a_start + tables.in_a(line, entry + term);
+          return tables.is_inside(plan, line, entry + term) && term < count ? fetch<T>(place) : T{};
+        });
+        b.load([&](unsigned line, unsigned term) {
+          const std::byte* const place = b_start + tables.in_b(line, entry + term);
+          return term < count ? fetch<T>(place) : T{};
+        });
       }
-      if (next != 0) {
-        patch.add(a_slab, b_slab);
-        if (next % (slab_terms * slabs_between_settling) == 0) patch.settle();
-        __syncthreads();
-      }
-      if (!has_next) break;
+      patch.add(a_slab, b_slab, staged);
+      if (round % slabs_between_settling == 0) patch.settle();
+      __syncthreads();
+      if (count == 0) break;
       a.stage(a_slab);
       b.stage(b_slab);
+      staged = count;
+      if (entry + slab_terms == ProductTables::entries) find_terms(next + slab_terms);
       __syncthreads();
     }
-    patch.store(plan, operands, splits, tile, batch, corner[1], corner[2]);
+    patch.store(plan, operands, splits, tile, corner);
   }
 }
 
@@ -239,7 +211,10 @@ template <class T>
 void launch(const Plan& plan, const sdk::Invocation& call) {
 #ifndef __HIP_PLATFORM_AMD__
   if constexpr (Half<T>) {
-    if (tensor_product::try_launch<T>(plan, call)) return check_launch();
+    if (plan.uses_tensor_cores) {
+      tensor_product::launch<T>(plan, call);
+      return check_launch();
+    }
   }
 #endif
   multiply_tiles<T><<<plan.blocks(), plan.grid.threads, 0, stream_of(call)>>>(
@@ -248,6 +223,14 @@ void launch(const Plan& plan, const sdk::Invocation& call) {
 }
 
 }  // namespace
+
+bool has_tensor_cores([[maybe_unused]] const Device& device) {
+#ifdef __HIP_PLATFORM_AMD__
+  return false;
+#else
+  return tensor_cores::are_compiled && device.warp_width == tensor_cores::lanes;
+#endif
+}
 
 Launcher<Plan> tiled_product_launcher(DType dtype) {
   return product_launcher<Plan>(dtype, []<class T>(T /*type*/) { return &launch<T>; });
