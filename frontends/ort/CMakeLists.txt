@@ -32,6 +32,7 @@ add_library(opdock-ort MODULE
   partitioning.cpp
   provider.cpp
   provider_options.cpp
+  session_allocator.cpp
   support.cpp
   tensors.cpp
   termination.cpp

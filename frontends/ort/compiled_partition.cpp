@@ -1,5 +1,6 @@
 #include "compiled_partition.hpp"
 
+#include "device_memory.hpp"
 #include "model_writer.hpp"
 #include "tensors.hpp"
 #include "termination.hpp"
@@ -66,9 +67,10 @@ void CompiledPartition::run(OrtKernelContext* context) const {
 Tensor CompiledPartition::output_for(OrtKernelContext* context, size_t index,
                                      const Tensor& like) const {
   const Ints shape = like.shape();
-  return tensor_of(
-      get<OrtValue*>(api().KernelContext_GetOutput, context, index, shape.data(), shape.size()),
-      host_);
+  const auto* output =
+      get<OrtValue*>(api().KernelContext_GetOutput, context, index, shape.data(), shape.size());
+  count_if_empty(output);
+  return tensor_of(output, host_);
 }
 
 }  // namespace opdock::ort

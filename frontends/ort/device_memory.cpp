@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -35,8 +36,7 @@ struct Memories {
   std::deque<Allocator> allocators;
   /// By the first of their addresses.
   std::map<const std::byte*, std::shared_ptr<const Tensor>> blocks;
-  /// See pin_session_allocator.
-  std::vector<OrtAllocator*> pinned;
+  std::atomic<int64_t> empty_tensors = 0;
 };
 
 /// ONNX Runtime takes no status here. It passes the null on, and tensor_at then refuses it.
@@ -76,6 +76,7 @@ bool can_copy(const OrtDataTransferImpl* /*self*/, const OrtMemoryDevice* source
 void copy_tensor(const OrtValue* source, const OrtValue* target) {
   const TensorView from(source);
   const TensorView to(target);
+  count_if_empty(target);
   if (from.element != to.element || from.bytes.size() != to.bytes.size()) {
     throw Error(OD_INVALID_ARGUMENT,
                 fmt::format("cannot copy a tensor of {} to one of {}; give both one type and size",
@@ -138,15 +139,12 @@ OrtAllocator* allocator_for(const OrtMemoryInfo* info) {
   return &Memories::all().allocators.at(ep_api().MemoryDevice_GetDeviceId(memory));
 }
 
-// When the last of those tensors goes, older releases end their wrapper of our allocator, which
-// then reads the session's freed memory. A reference that is never given back keeps the wrapper.
-void pin_session_allocator(const OrtKernelContext* context, Device device) {
-  if (release() >= Release{1, 32, 0} || works_in_host_memory(device)) return;
-  auto* wrapper =
-      get<OrtAllocator*>(api().KernelContext_GetAllocator, context, memory_info_of(device));
-  const std::lock_guard lock(Memories::all().mutex);
-  Memories::all().pinned.push_back(wrapper);
+void count_if_empty(const OrtValue* value) {
+  const TensorView view(value);
+  if (view.is_on_device && view.bytes.empty()) ++Memories::all().empty_tensors;
 }
+
+int64_t empty_tensor_count() { return Memories::all().empty_tensors; }
 
 OrtDataTransferImpl* data_transfer() {
   static OrtDataTransferImpl transfer{.ort_version_supported = api_version,

@@ -23,8 +23,10 @@ bool is_host_memory(const OrtMemoryDevice* memory);
 const OrtMemoryInfo* memory_info_of(Device device);
 OrtAllocator* allocator_for(const OrtMemoryInfo* info);
 
-/// Lets the tensors that a session has allocated on the device outlive it, in any release.
-void pin_session_allocator(const OrtKernelContext* context, Device device);
+/// ONNX Runtime asks no allocator for an empty tensor. So those in device memory are counted where
+/// they are first written to: as the target of a copy, or as the output of a partition.
+void count_if_empty(const OrtValue* value);
+int64_t empty_tensor_count();
 
 /// Copies between the host and any of those memories. It is never freed.
 OrtDataTransferImpl* data_transfer();

@@ -3,7 +3,7 @@
 // Note [Order of release]
 // An application may unregister the library while its sessions and tensors live. ONNX Runtime then
 // releases the factory and closes the library, but goes on calling both. So the library is never
-// unloaded, and factories, allocators and the transfer are never freed.
+// unloaded, and factories, the devices' allocators and the transfer are never freed.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -13,6 +13,7 @@
 
 #include "device_memory.hpp"
 #include "provider.hpp"
+#include "session_allocator.hpp"
 
 namespace opdock::ort {
 namespace {
@@ -121,7 +122,9 @@ Factory::Factory(std::vector<Device> devices, const OrtLogger* logger)
                        OrtAllocator** allocator) noexcept {
     return as_status([&] { *allocator = info != nullptr ? allocator_for(info) : nullptr; });
   };
-  ReleaseAllocator = [](OrtEpFactory*, OrtAllocator*) noexcept {};
+  ReleaseAllocator = [](OrtEpFactory*, OrtAllocator* allocator) noexcept {
+    SessionAllocator::unwrap(allocator);
+  };
   CreateDataTransfer = [](OrtEpFactory*, OrtDataTransferImpl** transfer) noexcept -> OrtStatus* {
     *transfer = data_transfer();
     return nullptr;

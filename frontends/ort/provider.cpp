@@ -2,12 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <atomic>
-
 #include "compiled_partition.hpp"
-#include "device_memory.hpp"
 #include "partitioning.hpp"
 #include "provider_options.hpp"
+#include "session_allocator.hpp"
 #include "termination.hpp"
 
 namespace opdock::ort {
@@ -47,14 +45,15 @@ class Provider : public OrtEp {
   const OrtLogger* logger_;
   Overrides overrides_;
   std::optional<Setup> setup_;
-  std::atomic_flag has_run_;
+  SessionAllocator::Handle allocator_;
 };
 
 Provider::Provider(Device device, const OrtSessionOptions* options, const OrtLogger* logger)
     : OrtEp{},
       options_(apply_provider_options(device, options)),
       logger_(logger),
-      overrides_(options) {
+      overrides_(options),
+      allocator_(SessionAllocator::create(options_.device)) {
   ort_version_supported = api_version;
   GetName = [](const OrtEp*) noexcept { return provider_name; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {
@@ -75,6 +74,12 @@ Provider::Provider(Device device, const OrtSessionOptions* options, const OrtLog
     set_current_run(nullptr);
     return nullptr;
   };
+  // Without this function, ONNX Runtime asks the factory.
+  if (allocator_) {
+    CreateAllocator = [](OrtEp* self, const OrtMemoryInfo*, OrtAllocator** allocator) noexcept {
+      return as_status([&] { *allocator = static_cast<Provider*>(self)->allocator_->wrap(); });
+    };
+  }
 }
 
 Provider::Kernel::Kernel(Provider& its_provider, Graph graph, Node fused)
@@ -95,7 +100,7 @@ Provider::Kernel::Kernel(Provider& its_provider, Graph graph, Node fused)
 }
 
 void Provider::Kernel::run(OrtKernelContext* context) const {
-  if (!provider.has_run_.test_and_set()) pin_session_allocator(context, provider.options_.device);
+  if (provider.allocator_) provider.allocator_->pin(context);
   partition.run(context);
 }
 

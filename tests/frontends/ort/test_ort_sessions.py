@@ -162,22 +162,70 @@ print(third.get_providers()[0])
     assert program(code) == "OpdockExecutionProvider\n"
 
 
-def test_an_output_on_a_device_outlives_its_session(program):
-    code = """
-session = ort.InferenceSession("model.onnx", opdock.ort.session_options("npu"))
-x = np.ones((2, 8), "f4")
-wanted = session.run(None, {"x": x})[0]
-binding = session.io_binding()
-binding.bind_cpu_input("x", x)
-memory = opdock.ort.ep_device("npu").memory_info(ort.OrtDeviceMemoryType.DEFAULT)
-place = ort.OrtDevice.make("npu", memory.device_id, memory.device_vendor_id)
-binding._iobinding.bind_output("y", place._get_c_device())
-session.run_with_iobinding(binding)
-[y] = binding.get_outputs()
-del binding, session
-print(y.device_name(), (y.numpy() == wanted).all())
-del y
+# `run` binds the output to the device, and gives that and the result that it should have.
+ON_A_DEVICE = """
+def open_session(shares_allocator=False):
+    options = opdock.ort.session_options("npu")
+    options.intra_op_num_threads = 1
+    options.add_session_config_entry("session.use_env_allocators", str(int(shares_allocator)))
+    return ort.InferenceSession("model.onnx", options)
+
+def run(session, rows):
+    x = np.ones((rows, 8), "f4")
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", x)
+    memory = opdock.ort.ep_device("npu").memory_info(ort.OrtDeviceMemoryType.DEFAULT)
+    place = ort.OrtDevice.make("npu", memory.device_id, memory.device_vendor_id)
+    binding._iobinding.bind_output("y", place._get_c_device())
+    session.run_with_iobinding(binding)
+    return binding.get_outputs()[0], session.run(None, {"x": x})[0]
 """
-    # glibc then overwrites freed memory.
-    settings = "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0"
-    assert program(code, GLIBC_TUNABLES=settings) == "npu True\n"
+# glibc then overwrites freed memory, and counts it as free at once.
+STRICT_MALLOC = "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0"
+
+
+@pytest.mark.parametrize("is_copied", [False, True])
+def test_an_output_on_a_device_outlives_its_session(program, tmp_path, is_copied):
+    g = GraphWriter()
+    y = g.Relu(g.input("x", "f4", ["rows", 8]))
+    if is_copied:
+        # The provider leaves a seeded operator to ONNX Runtime, which then copies the result.
+        y = g.RandomUniformLike(y, seed=1.0, low=3.0, high=3.0)
+    onnx.save(g.model(y=y), tmp_path / "model.onnx")
+    code = """
+for rows, shares_allocator in [(2, False), (0, False), (2, True)]:
+    session = open_session(shares_allocator)
+    y, wanted = run(session, rows)
+    if shares_allocator:
+        ort.unregister_execution_provider_library("opdock:npu:0")
+    del session
+    # Without the library, nothing can copy it to the host.
+    print(y.device_name(), shares_allocator or np.array_equal(y.numpy(), wanted))
+    del y
+"""
+    assert program(ON_A_DEVICE + code, GLIBC_TUNABLES=STRICT_MALLOC) == "npu True\n" * 3
+
+
+def test_a_session_that_has_ended_keeps_no_memory(program):
+    code = """
+import ctypes
+class Heap(ctypes.Structure):
+    size = ctypes.c_size_t
+    _fields_ = [("before", size * 7), ("in_use", size), ("after", size * 2)]
+heap = ctypes.CDLL(None).mallinfo2
+heap.restype = Heap
+
+for rows, shares_allocator in [(2, False), (0, False), (2, True)]:
+    sizes = []
+    for _ in range(24):
+        session = open_session(shares_allocator)
+        outputs = run(session, rows)
+        if not shares_allocator:
+            del outputs
+        del session
+        sizes.append(heap().in_use)
+    print(int(np.median(np.diff(sizes))))
+"""
+    growth = map(int, program(ON_A_DEVICE + code, GLIBC_TUNABLES=STRICT_MALLOC).split())
+    # A pin alone takes more.
+    assert [bytes_kept < 64 for bytes_kept in growth] == [True] * 3
