@@ -102,11 +102,25 @@ class Fourier {
 
 Operand dft(const sdk::DftArgs& args, Builder& b) {
   const Operand x = widened(b, args.x());
+  const int64_t n = x.extent(-2);
   // Bluestein's squares are the largest angles.
-  const auto n = static_cast<double>(x.extent(-2));
-  const Operand sums =
-      Fourier(b, x.dtype(), index_dtype(64 * n * (n + 1)), args.inverse() ? 1 : -1).transform(x);
-  return args.inverse() ? b.div(sums, x.extent(-2)) : sums;
+  const DType index = index_dtype(64 * static_cast<double>(n) * static_cast<double>(n + 1));
+  const auto transformed = [&](Operand signals) {
+    const Operand sums = Fourier(b, x.dtype(), index, args.inverse() ? 1 : -1).transform(signals);
+    return args.inverse() ? b.div(sums, n) : sums;
+  };
+  if (args.x().dtype() == DType::f16) return transformed(x);
+
+  // No partial sum is `headroom` times its signal's largest element. Only signals whose sums could
+  // overflow are scaled down by that, since the others may be tiny.
+  const auto headroom = static_cast<double>(32 * std::bit_ceil(static_cast<uint64_t>(n)));
+  const double largest = x.dtype() == DType::f32 ? std::numeric_limits<float>::max()
+                                                 : std::numeric_limits<double>::max();
+  const Operand is_huge = b.greater(b.max(b.abs(x), {-2, -1}, true), largest / headroom);
+  const auto scaled = [&](Operand signals, double factor) {
+    return b.mul(signals, b.cast(b.where(is_huge, factor, 1.0), x.dtype()));
+  };
+  return scaled(transformed(scaled(x, 1 / headroom)), headroom);
 }
 
 Operand cosine_window(const sdk::CosineWindowArgs& args, Builder& b) {

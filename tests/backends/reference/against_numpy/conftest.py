@@ -12,11 +12,20 @@ def reference(build_dir):
     return Runtime(build_dir, "reference")
 
 
+def runtime_if_built(build_dir, plugin):
+    if not any(build_dir.glob(f"*/opdock/opdock-{plugin}.*")):
+        pytest.skip(f"the {plugin} plugin is not built")
+    return Runtime(build_dir, plugin)
+
+
 @pytest.fixture(scope="session")
 def cpu(build_dir):
-    if not any(build_dir.glob("*/opdock/opdock-cpu.*")):
-        pytest.skip("the cpu plugin is not built")
-    return Runtime(build_dir, "cpu")
+    return runtime_if_built(build_dir, "cpu")
+
+
+@pytest.fixture(scope="session")
+def gpusim(build_dir):
+    return runtime_if_built(build_dir, "gpusim")
 
 
 @pytest.fixture

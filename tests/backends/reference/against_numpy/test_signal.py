@@ -26,6 +26,22 @@ def test_long_transforms_keep_their_tolerance(length, dtype, cpu, random):
     np.testing.assert_allclose(cpu.call("dft", x)[0].numpy(), expected, 0, allowed)
 
 
+@pytest.mark.parametrize("device", ["cpu", "gpusim"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("length", [12, 67, 80])
+def test_huge_and_tiny_signals_side_by_side(length, dtype, device, request):
+    """gpusim takes the decomposition. The chirp makes the largest sums in Bluestein's method."""
+    runtime, limits = request.getfixturevalue(device), np.finfo(dtype)
+    chirp = np.exp(1j * np.pi * np.arange(length) ** 2 / length)
+    for inverse, z in [(True, np.full(length, 1 + 1j)), (True, chirp), (False, chirp)]:
+        expected = in_parts(np.fft.ifft(z) if inverse else np.fft.fft(z))
+        peak = max(1, np.abs(expected).max())
+        sizes = np.array([limits.max / 2 / peak, limits.tiny * 1024, 1], float)[:, None, None]
+        found = runtime.call("dft", (in_parts(z) * sizes).astype(dtype), inverse)[0].numpy()
+        allowed = 32 * limits.eps * np.abs(expected).max()
+        np.testing.assert_allclose(found / sizes, [expected] * 3, 0, allowed)
+
+
 @pytest.mark.parametrize(
     ("coefficients", "window"),
     [([0.5, 0.5], np.hanning), ([0.54, 0.46], np.hamming), ([0.42, 0.5, 0.08], np.blackman)],
