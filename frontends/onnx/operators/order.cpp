@@ -53,7 +53,11 @@ Results dynamic_condition(const NodeCall& call) {
     reject(fmt::format("the condition must be a list of bool, but is {}{}",
                        name_of(condition.dtype()), to_string(condition.shape())));
   }
-  return {nonzero(condition)};
+  // As in ONNX Runtime, what the condition says of slices beyond the last is ignored.
+  const Tensor& x = call.input(0);
+  const int64_t slices =
+      call.has("axis") ? x.shape()[axis_index(call.integer("axis"), x.rank())] : x.element_count();
+  return {nonzero(slice(condition, 0, 0, std::min(slices, condition.element_count())))};
 }
 
 Results compress(const NodeCall& call) {

@@ -71,6 +71,10 @@ SEARCHES = [
     case("NonZero", 9, I32 // 9),
     case("Compress", 9, HALF, np.array([False, True, True])),
     case("Compress", 11, X, np.zeros(2, bool), axis=-2),
+    case("Compress", 11, X, np.array([False, True, True]), axis=0),
+    case("Compress", 11, floats(0, 3), np.ones(2, bool)),
+    case("Compress", 11, floats(0, 3), np.ones(2, bool), axis=0),
+    case("Compress", 11, floats(0, 3), np.ones(5, bool), axis=1),
     case("Unique", 11, (I32 // 20).astype(np.int8), axis=-1, sorted=0, outputs=4),
     case("Unique", 11, Weight(ints(3, 1, 3))),
 ]
@@ -115,7 +119,7 @@ MISTAKES = [
     case("TensorScatter", 24, CACHE, UPDATE, ints(-1, 0), axis=1, expect="out of range"),
     case("ReverseSequence", 10, X, ints(1, 2, 3), expect="out of range"),
     case("ReverseSequence", 10, X, ints(1, -1, 0), expect="out of range"),
-    case("Compress", 11, X, np.ones(3, bool), axis=0, expect="out of range"),
+    case("Compress", 11, X, np.ones(2, bool), axis=3, expect="axis 3"),
 ]
 
 
