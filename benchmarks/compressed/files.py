@@ -138,19 +138,20 @@ def smollm_int4(folder: Path) -> Path:
         return exported(folder / "smollm2-int4", builder + options)
 
 
-def smollm_from_optimum(home: Path, *options: str) -> Path:
+def exported_by_optimum(home: Path, model: str, task: str, *options: str) -> Path:
     # The module optimum.exporters.onnx accepts --dtype too, but ignores it.
-    command = ["optimum.commands.optimum_cli", "export", "onnx", "-m", SMOLLM, *options]
-    command += ["--task", "text-generation-with-past"]
+    command = ["optimum.commands.optimum_cli", "export", "onnx", "-m", model, *options]
+    command += ["--task", f"{task}-with-past"]
     return exported(home, command, None if home.exists() else optimum_folder(home.parent))
 
 
 def smollm_f32(folder: Path) -> Path:
-    return smollm_from_optimum(folder / "smollm2-optimum")
+    return exported_by_optimum(folder / "smollm2-optimum", SMOLLM, "text-generation")
 
 
 def smollm_f16(folder: Path) -> Path:
-    return smollm_from_optimum(folder / "smollm2-optimum-f16", "--dtype", "fp16")
+    home = folder / "smollm2-optimum-f16"
+    return exported_by_optimum(home, SMOLLM, "text-generation", "--dtype", "fp16")
 
 
 def write_gguf(target: Path) -> None:

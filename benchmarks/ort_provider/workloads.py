@@ -20,9 +20,7 @@ def noise(*shape: int) -> NDArray[np.float32]:
 
 def whisper(part: str, folder: Path) -> Workload:
     home = folder / "whisper-tiny"
-    command = ["optimum.exporters.onnx", "-m", "openai/whisper-tiny"]
-    command += ["--task", "automatic-speech-recognition-with-past"]
-    files.exported(home, command, None if home.exists() else packages.optimum_folder(folder))
+    files.exported_by_optimum(home, "openai/whisper-tiny", "automatic-speech-recognition")
     inputs: Arrays = {"input_features": noise(1, 80, 3000)}
     if part != "encoder_model":
         inputs = {"input_ids": np.array([[50258]])}

@@ -33,6 +33,17 @@ T convert(Source value) {
   }
 }
 
+/// Shows `visit` the elements in row-major order, until it gives false. Gives whether it never did.
+bool visit_numbers(const Tensor& tensor, const std::function<bool(double)>& visit) {
+  const DType dtype = tensor.layout().dtype();
+  std::vector<std::byte> bytes(tensor.layout().byte_count());
+  read_tensor(tensor, bytes.data());
+  for (size_t place = 0; place < bytes.size(); place += size_of(dtype)) {
+    if (!visit(number_at(&bytes[place], dtype))) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool can_store_number(const od_value& number, DType dtype) {
@@ -57,29 +68,23 @@ double number_at(const std::byte* place, DType dtype) {
 }
 
 std::vector<double> read_numbers(const Tensor& tensor) {
-  const DType dtype = tensor.layout().dtype();
-  std::vector<std::byte> bytes(tensor.layout().byte_count());
-  read_tensor(tensor, bytes.data());
-  std::vector<double> numbers(bytes.size() / size_of(dtype));
-  for (size_t i = 0; i < numbers.size(); ++i)
-    numbers[i] = number_at(&bytes[i * size_of(dtype)], dtype);
+  std::vector<double> numbers;
+  numbers.reserve(tensor.layout().element_count());
+  visit_numbers(tensor, [&](double number) {
+    numbers.push_back(number);
+    return true;
+  });
   return numbers;
 }
 
 bool all_numbers(const Tensor& tensor, const std::function<bool(double)>& test) {
   const Layout& layout = tensor.layout();
-  const DType dtype = layout.dtype();
   // The first row alone decides for most large masks, and spares reading them.
   if (layout.rank() > 1 && layout.element_count() > 4096 && tensor.has_memory()) {
-    const Layout row(dtype, layout.shape().last(1), &layout.strides().back());
-    if (!all_numbers(Tensor(row, tensor.storage(), tensor.offset()), test)) return false;
+    const Layout row(layout.dtype(), layout.shape().last(1), &layout.strides().back());
+    if (!visit_numbers(Tensor(row, tensor.storage(), tensor.offset()), test)) return false;
   }
-  std::vector<std::byte> bytes(layout.byte_count());
-  read_tensor(tensor, bytes.data());
-  for (size_t place = 0; place < bytes.size(); place += size_of(dtype)) {
-    if (!test(number_at(&bytes[place], dtype))) return false;
-  }
-  return true;
+  return visit_numbers(tensor, test);
 }
 
 TensorRef tensor_of_values(Device& device, const Layout& layout, const od_value& values) {
