@@ -7,6 +7,6 @@ endforeach()
 
 opdock_add_pytest(conform-planted test_planted_bugs.py)
 set_tests_properties(conform-planted PROPERTIES COST 100)
-foreach(part abi_suite known_failures manners models_suite own_operators reports subgraphs)
+foreach(part abi_suite known_failures manners models_suite own_operators reports stored_reports subgraphs)
   opdock_add_pytest(conform-${part} test_${part}.py)
 endforeach()

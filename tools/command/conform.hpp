@@ -57,6 +57,13 @@ inline void add_conform_options(CLI::App* command, conform::Options& options,
   add("--timeout", options.timeout, "SECONDS",
       "When one trial counts as hung [20; 120 for full and for models]")
       ->check(CLI::Range(0.01, 86400.0).description(""));
+  CLI::Option* from =
+      add("--from", options.from, "FILE", "Run nothing, but take the results from this JSON report")
+          ->check(not_empty);
+  for (const char* of_a_run :
+       {"--device", "--device-option", "--plugin", "--with", "--level", "--require", "--onnx",
+        "--model", "--without", "--in-process", "--seed", "--jobs", "--timeout"})
+    from->excludes(of_a_run);
 }
 
 }  // namespace opdock::tools

@@ -38,6 +38,7 @@ add_library(opdock_conform STATIC
   run/serve.cpp
   run/sha256.cpp
   run/shrink.cpp
+  run/stored_report.cpp
   run/subject_file.cpp
   run/verdict.cpp
   run/worker.cpp

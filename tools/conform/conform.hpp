@@ -31,6 +31,8 @@ struct Options {
   std::vector<std::string> cases;
   std::vector<std::string> left_out;
   std::vector<std::string> with;
+  /// A JSON report, which takes the place of a run.
+  std::string from;
   std::string expect;
   std::string json;
   std::string junit;

@@ -78,9 +78,11 @@ std::string verdict_of(const Report& report) {
   std::string text = report.level
                          ? fmt::format("level {}{}", name_of(*report.level), scope_of(report))
                          : "no level, which takes a device and every case";
+  if (!report.level && report.succeeded) text = "nothing failed; " + text;
+  // Another program's cases give no level.
+  if (report.depth != "quick" && report.depth != "full") text = "nothing failed";
   if (tally[Outcome::known] != 0)
     text += fmt::format(" (known failures: {})", tally[Outcome::known]);
-  if (!report.level && report.succeeded) text = "nothing failed; " + text;
   if (report.required > report.level)
     text += fmt::format(", but {} is required", name_of(report.required.value_or(Level{})));
   return text;

@@ -7,7 +7,9 @@
 
 namespace opdock::conform {
 
-inline constexpr std::array<const char*, 4> suite_names{"abi", "device", "operators", "models"};
+/// The last two are those of PyTorch's samples, which come in through --from.
+inline constexpr std::array suite_names{"abi",    "device",  "operators",
+                                        "models", "forward", "backward"};
 
 struct Tally {
   /// Of one suite, or of all.

@@ -12,6 +12,7 @@
 #include "conform/run/report_files.hpp"
 #include "conform/run/schedule.hpp"
 #include "conform/run/shrink.hpp"
+#include "conform/run/stored_report.hpp"
 #include "conform/run/subject_file.hpp"
 #include "conform/run/verdict.hpp"
 #include "conform/suites/suites.hpp"
@@ -77,7 +78,8 @@ class Run {
     }
     std::erase_if(report_.results,
                   [](const Result& result) { return result.outcome == Outcome::absent; });
-    if (has_loaded) check_patterns();
+    // A case that has no valid call, or that belongs to a full run, shows that only as it runs.
+    if (has_loaded) check_patterns(options_.cases, report_.results);
     note_endings();
     const bool ran_everything =
         has_loaded && options_.cases.empty() && options_.left_out.empty() && !only_models_;
@@ -94,19 +96,6 @@ class Run {
   }
 
  private:
-  /// A case that has no valid call, or that belongs to a full run, shows that only as it runs.
-  void check_patterns() const {
-    for (const std::string& pattern : options_.cases) {
-      if (std::ranges::any_of(report_.results,
-                              [&](const Result& result) { return matches(pattern, result.id); }))
-        continue;
-      throw Error(OD_NOT_FOUND,
-                  fmt::format("--case '{}' names no case of this plugin and level; ids look like "
-                              "add/f32/kernel/layouts, and * stands for any text",
-                              pattern));
-    }
-  }
-
   /// Gives how many devices the plugin has.
   uint32_t list_cases_of(uint32_t device_index, bool is_one_of_all) {
     const Json answer =
@@ -282,7 +271,7 @@ class Run {
 int certify(const Options& options) {
   check_report_paths(options);
   if (!options.onnx.empty()) find_models(tools::Path(options.onnx));
-  const Report report = Run(options).run();
+  const Report report = options.from.empty() ? Run(options).run() : stored_report(options);
   print_summary(report, std::cout);
   // A report may go to standard output too.
   std::cout.flush();

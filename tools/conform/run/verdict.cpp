@@ -1,7 +1,12 @@
 #include "conform/run/verdict.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <opdock/error.hpp>
 #include <set>
+
+#include "conform/patterns.hpp"
 
 namespace opdock::conform {
 
@@ -57,6 +62,18 @@ void judge(Report& report, bool can_have_level) {
                                             : Level::primitives;
   }
   report.succeeded = !has_failure && report.level >= report.required;
+}
+
+void check_patterns(const std::vector<std::string>& patterns, const std::vector<Result>& results) {
+  for (const std::string& pattern : patterns) {
+    if (std::ranges::any_of(results,
+                            [&](const Result& result) { return matches(pattern, result.id); }))
+      continue;
+    throw Error(OD_NOT_FOUND,
+                fmt::format("--case '{}' names no case of this plugin and level; ids look like "
+                            "add/f32/kernel/layouts, and * stands for any text",
+                            pattern));
+  }
 }
 
 }  // namespace opdock::conform

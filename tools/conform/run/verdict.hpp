@@ -9,4 +9,7 @@ namespace opdock::conform {
 /// case of a plugin with a device.
 void judge(Report& report, bool can_have_level);
 
+/// Refuses a pattern of --case that names none of the results, which would else pass.
+void check_patterns(const std::vector<std::string>& patterns, const std::vector<Result>& results);
+
 }  // namespace opdock::conform

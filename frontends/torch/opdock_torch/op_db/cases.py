@@ -1,8 +1,10 @@
 """Runs the samples of one entry of op_db on a device and on the CPU, and compares the results."""
 
 import dataclasses
+import fnmatch
 import itertools
 import re
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import torch
@@ -23,7 +25,7 @@ _UNINITIALIZED = {
     "new_empty",
     "new_empty_strided",
 }
-_ONLY_SHAPES = "its values are random or undefined, so only shapes and dtypes were compared"
+_ONLY_SHAPES = "values are random or undefined, so only shapes and dtypes were compared"
 _ONLY_F64 = "a sample matches the CPU's result in f64, and not the one in its own dtype"
 
 
@@ -32,11 +34,24 @@ class Result:
     """Its fields are named as in the conformance kit's reports."""
 
     id: str
-    outcome: Literal["passed", "fallback", "failed", "skipped"] = "passed"
+    suite: str = ""
+    operator: str = ""
+    dtype: str = ""
+    outcome: Literal["passed", "fallback", "failed", "known", "skipped"] = "passed"
     trials: int = 0
     message: str = ""
     causes: list[str] = dataclasses.field(default_factory=list)
     notes: list[str] = dataclasses.field(default_factory=list)
+    repeat: str = ""
+
+
+@dataclasses.dataclass(frozen=True)
+class Bound:
+    """How far beyond the tolerance the cases of a known failure may be off."""
+
+    pattern: str
+    relative: float
+    absolute: float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,6 +60,13 @@ class Settings:
     dtype: torch.dtype
     samples: int | None
     tolerance: float
+    bounds: Sequence[Bound] = ()
+
+
+def matches(pattern: str, case: str) -> bool:
+    """As in the kit, a pattern also names the cases below those that it matches."""
+    below = pattern.removesuffix("/") + "/*"
+    return fnmatch.fnmatchcase(case, pattern) or fnmatch.fnmatchcase(case, below)
 
 
 def id_of(entry: Entry, direction: Direction) -> str:
@@ -121,7 +143,9 @@ def _may_replace(x: Any, result: torch.Tensor) -> bool:
     return is_plain and (x.shape, x.dtype) == (result.shape, result.dtype)
 
 
-def _difference(actual: list[Any], expected: list[Any], tolerance: float | None) -> str:
+def _difference(
+    actual: list[Any], expected: list[Any], tolerance: float | None, bound: Bound | None = None
+) -> str:
     """Empty if there is none. Without a tolerance, it ignores the elements."""
 
     def comparable(value: Any) -> Any:
@@ -133,8 +157,8 @@ def _difference(actual: list[Any], expected: list[Any], tolerance: float | None)
         torch.testing.assert_close(
             [comparable(each) for each in actual],
             [comparable(each) for each in expected],
-            rtol=tolerance or 0,
-            atol=tolerance or 0,
+            rtol=(tolerance or 0) + (bound.relative if bound else 0),
+            atol=(tolerance or 0) + (bound.absolute if bound else 0),
             equal_nan=True,
         )
     except (AssertionError, TypeError) as error:
@@ -187,6 +211,11 @@ def _try_sample(
         if _matches_f64(actual, entry, sample, direction, settings.tolerance):
             result.notes = result.notes or [_ONLY_F64]
             return ""
+        bound = next((each for each in settings.bounds if matches(each.pattern, result.id)), None)
+        if bound and not _difference(actual, expected, settings.tolerance, bound):
+            # The case goes on, so that a larger error still fails it.
+            result.outcome, result.message = "known", result.message or f"wrong: {difference}"
+            return ""
     return f"wrong: {difference}"
 
 
@@ -203,6 +232,6 @@ def run_case(entry: Entry, direction: Direction, settings: Settings) -> Result:
     result.causes = sorted({each.operator for each in opdock_torch.explain()})
     if result.trials == 0:
         result.outcome, result.message = "skipped", "the CPU gives a result for no sample"
-    elif result.causes:
-        result.outcome = "fallback"
+    elif result.causes and result.outcome == "passed":
+        result.outcome, result.message = "fallback", f"the CPU ran {', '.join(result.causes)}"
     return result

@@ -53,13 +53,14 @@ def run_in_workers(
             busy.remove(worker)
             if not ready:
                 worker.stop()
-                yield Result(ids[worker.case], "failed", message=f"hung for {timeout:g} s")
+                yield Result(ids[worker.case], outcome="failed", message=f"hung for {timeout:g} s")
                 continue
             try:
                 result = worker.connection.recv()
                 idle.append(worker)
             except (EOFError, ConnectionError):
-                result = Result(ids[worker.case], "failed", message=f"crashed ({worker.stop()})")
+                ending = f"crashed ({worker.stop()})"
+                result = Result(ids[worker.case], outcome="failed", message=ending)
             yield result
     finally:
         for worker in idle + busy:
