@@ -53,7 +53,8 @@ Tensor AtenCall::value(const at::Tensor& tensor) {
 
 std::optional<at::Scalar> AtenCall::number(size_t position) const {
   const c10::IValue& argument = arguments_[position];
-  if (argument.isScalar()) return argument.toScalar();
+  // `isScalar` leaves out the integers from 2^63 on.
+  if (argument.isScalar() || argument.isUnsigned()) return argument.toScalar();
   if (!argument.isTensor() || !argument.toTensor().is_cpu()) return std::nullopt;
   const at::Tensor& held = argument.toTensor();
   // Python's numbers arrive so, and `item` would dispatch twice.

@@ -144,3 +144,10 @@ def test_index_fill_counts_a_negative_index_from_the_end(device):
         check(device, torch.index_fill, x, 1, torch.tensor([-1, 0]), value)
     with pytest.raises(IndexError):
         x.to(device).index_fill(1, torch.tensor([-4], device=device), 0).cpu()
+
+
+@pytest.mark.parametrize("value", [5, 2**63, 2**64 - 1])
+def test_a_tensor_is_filled_with_any_uint64(device, value):
+    x = torch.full((2,), value, dtype=torch.uint64, device=device)
+    others = [torch.full_like(x, value), x.new_full((2,), value), torch.empty_like(x).fill_(value)]
+    assert [each.tolist() for each in (x, *others)] == [[value, value]] * 4
