@@ -1,9 +1,10 @@
-"""Networks train with no fallback and follow the CPU's losses, eagerly and compiled."""
+"""Networks train, eagerly and compiled, and generate as on the CPU, with no fallback."""
 
 import functools
 
 import pytest
 import torch
+import transformers
 from torch_networks import Gpt, ResNet, losses_of
 
 # The sample NPU multiplies in bf16.
@@ -27,3 +28,20 @@ def test_compiled_training_takes_cpu_tensors(kind):
     network, batch = kind(), kind.batch()
     expected = losses_of(network, batch, "cpu")
     assert losses_of(network, batch, "cpu", COMPILE) == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_gpt_of_transformers_generates_the_tokens_of_the_cpu(device):
+    config = transformers.GPT2Config(
+        vocab_size=32, n_positions=16, n_embd=8, n_layer=1, n_head=2, initializer_range=1.0
+    )
+    config.bos_token_id = config.eos_token_id = None
+    model, prompt = transformers.GPT2LMHeadModel(config).eval(), torch.randint(32, (2, 3))
+
+    def generate(place):
+        ids = prompt.to(place)
+        options = {"attention_mask": torch.ones_like(ids), "max_new_tokens": 6, "pad_token_id": 0}
+        return model.to(place).generate(ids, do_sample=False, **options).tolist()
+
+    expected = generate("cpu")
+    assert len(set(expected[0][3:] + expected[1][3:])) > 2
+    assert generate(device) == expected
