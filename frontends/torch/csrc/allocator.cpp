@@ -2,6 +2,7 @@
 
 #include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/DeviceGuard.h>
+#include <torch/library.h>
 
 #include <array>
 #include <atomic>
@@ -107,6 +108,28 @@ class DeviceAllocator final : public c10::DeviceAllocator {
 
 REGISTER_ALLOCATOR(device_type, &device_allocator())
 
+/// Null for a tensor without memory, and for one of another allocator.
+Block* find_block(const at::Tensor& tensor) {
+  return tensor.has_storage() ? tensor.storage().data_ptr().cast_context<Block>(&free_block)
+                              : nullptr;
+}
+
+/// 0 for a tensor on any other device.
+std::vector<int64_t> write_counts(at::TensorList tensors) {
+  std::vector<int64_t> counts;
+  counts.reserve(tensors.size());
+  for (const at::Tensor& tensor : tensors) {
+    Block* block = find_block(tensor);
+    counts.push_back(block != nullptr ? std::atomic_ref(block->write_count).load() : 0);
+  }
+  return counts;
+}
+
+bool is_shared(const at::Tensor& tensor) {
+  const Block* block = find_block(tensor);
+  return block != nullptr && block->is_shared;
+}
+
 }  // namespace
 
 c10::Allocator& device_allocator() {
@@ -116,7 +139,9 @@ c10::Allocator& device_allocator() {
 
 c10::DataPtr pointer_to(Block block) {
   const bool has_address = !block.is_recorded && is_host(block.index);
-  void* address = has_address ? block.elements.layout().memory : unmapped_address(block.bytes);
+  void* address = has_address ? static_cast<std::byte*>(block.elements.layout().memory) +
+                                    block.elements.layout().offset
+                              : unmapped_address(block.bytes);
   const c10::Device device(device_type, block.index);
   if (!block.is_recorded) {
     MemoryUse& use = MemoryUse::of(block.index);
@@ -131,10 +156,16 @@ Block& block_of(const c10::Storage& storage) {
   const c10::DataPtr& pointer = storage.data_ptr();
   TORCH_CHECK(pointer, "the tensor has elements, but its storage has no bytes; resize that first");
   auto* block = pointer.cast_context<Block>(&free_block);
-  TORCH_CHECK(block != nullptr,
-              "opdock did not allocate this storage, and cannot use memory by its address; slice "
-              "tensors instead of storages, and copy other libraries' memory through the CPU");
+  TORCH_CHECK(
+      block != nullptr,
+      "opdock did not allocate this storage, and cannot use memory by its address; slice "
+      "tensors instead of storages, and take other libraries' memory with torch.from_dlpack");
   return *block;
+}
+
+void note_write(const at::Tensor& tensor) {
+  // Threads may write to different parts of one storage.
+  if (Block* block = find_block(tensor)) ++std::atomic_ref(block->write_count);
 }
 
 void resize_storage(const c10::Storage& storage, size_t bytes) {
@@ -154,6 +185,12 @@ void resize_storage(const c10::Storage& storage, size_t bytes) {
   }
   storage.set_data_ptr_noswap(std::move(resized));
   storage.set_nbytes(bytes);
+}
+
+TORCH_LIBRARY_FRAGMENT(opdock, library) {
+  library.def("note_write", &note_write);
+  library.def("write_counts", &write_counts);
+  library.def("is_shared", &is_shared);
 }
 
 }  // namespace opdock::pytorch

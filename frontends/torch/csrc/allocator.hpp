@@ -1,6 +1,7 @@
 // The memory behind PyTorch's storages. It comes from opdock's caching allocator.
 #pragma once
 
+#include <ATen/core/Tensor.h>
 #include <c10/core/Allocator.h>
 #include <c10/core/Storage.h>
 
@@ -16,6 +17,10 @@ struct Block {
   c10::DeviceIndex index = 0;
   /// It has no memory. See Note [Recorded storages].
   bool is_recorded = false;
+  /// Another library has the memory too, and may write to it at any time.
+  bool is_shared = false;
+  /// Unlike a tensor's version, this also counts the writes through `.data`.
+  int64_t write_count = 0;
 };
 
 c10::Allocator& device_allocator();
@@ -25,6 +30,9 @@ c10::DataPtr pointer_to(Block block);
 
 /// Refuses a storage without bytes, and one that another allocator made.
 Block& block_of(const c10::Storage& storage);
+
+/// For a tensor on an opdock device, whose elements are about to change.
+void note_write(const at::Tensor& tensor);
 
 /// Keeps the bytes that both sizes have.
 void resize_storage(const c10::Storage& storage, size_t bytes);

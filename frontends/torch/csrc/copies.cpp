@@ -122,6 +122,7 @@ at::Tensor copy_from(const at::Tensor& source, const at::Tensor& target, bool /*
   TORCH_CHECK(at::is_expandable_to(source.sizes(), target.sizes()), "a tensor of shape ",
               source.sizes(), " cannot be copied to one of shape ", target.sizes());
   if (target.numel() == 0) return target;
+  note_write(target);
   with_torch_errors([&] {
     if (!target.is_privateuseone()) return copy_from_device(target, source);
     if (!source.is_privateuseone()) return copy_to_device(target, source);

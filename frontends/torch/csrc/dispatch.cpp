@@ -4,6 +4,7 @@
 
 #include <unordered_map>
 
+#include "allocator.hpp"
 #include "errors.hpp"
 #include "lowerings.hpp"
 
@@ -62,6 +63,7 @@ class TableKernel final : public c10::OperatorKernel {
                              is_pointwise_ ? Layouts::dense : Layouts::row_major);
     }
     const at::Tensor& target = (form_ == Form::out ? arguments.back() : arguments[0]).toTensor();
+    note_write(target);
     AtenCall aten(arguments, &target);
     const Tensor result = lowering_(aten, op_);
     if (aten.has_written_target()) return target;

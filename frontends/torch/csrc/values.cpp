@@ -1,5 +1,6 @@
 #include "values.hpp"
 
+#include <ATen/EmptyTensor.h>
 #include <opdock/c/storage.h>
 
 #include <array>
@@ -119,6 +120,18 @@ at::Tensor tensor_of(const Tensor& value, c10::DeviceIndex index, Layouts layout
     }
   }
   return over({call<"copy">(value), bytes, index});
+}
+
+at::Tensor tensor_sharing(const Tensor& value, c10::DeviceIndex index) {
+  const c10::IntArrayRef sizes = sizes_of(value.shape());
+  const c10::IntArrayRef strides = sizes_of(value.strides());
+  const size_t bytes = at::detail::computeStorageNbytes(sizes, strides, size_of(value.dtype()));
+  at::Tensor tensor =
+      row_major_tensor_over({value, bytes, index, false, true}, value.dtype(), value.shape());
+  tensor.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, strides);
+  // Growing it would end the sharing in silence.
+  tensor.storage().unsafeGetStorageImpl()->set_resizable(false);
+  return tensor;
 }
 
 }  // namespace opdock::pytorch

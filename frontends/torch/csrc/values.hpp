@@ -35,5 +35,7 @@ enum class Layouts : uint8_t {
 };
 /// A tensor with a storage of its own. Where it cannot take over the value, it is row-major.
 at::Tensor tensor_of(const Tensor& value, c10::DeviceIndex index, Layouts layouts);
+/// A tensor over memory that another library has too, in the layout that it has there.
+at::Tensor tensor_sharing(const Tensor& value, c10::DeviceIndex index);
 
 }  // namespace opdock::pytorch

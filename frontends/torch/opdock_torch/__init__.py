@@ -6,7 +6,7 @@ model.to(device)
 
 import torch
 
-from opdock_torch import _autocast, _device_module, _distributed, _library, _tiers
+from opdock_torch import _autocast, _device_module, _distributed, _dlpack, _library, _tiers
 from opdock_torch._fallback import Fallback as Fallback
 from opdock_torch._fallback import FallbackError as FallbackError
 from opdock_torch._fallback import FallbackWarning as FallbackWarning
@@ -29,3 +29,4 @@ torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
 _tiers.register()
 _autocast.register()
 _distributed.register()
+_dlpack.register()

@@ -41,6 +41,8 @@ class _Staging:
             )
             staged = torch.empty(0, dtype=tensor.dtype, device="cpu")
             staged.set_(shared, tensor.storage_offset(), tensor.shape, tensor.stride())
+            if may_be_written:
+                native.note_write(tensor)
         else:
             staged = tensor.cpu()
             if may_be_written:

@@ -1,7 +1,8 @@
 """Notices changes to the tensors that a plan holds as constants.
 
-PyTorch counts most writes in a tensor's version. It leaves out those of fused optimizers, and those
-of batch norms to their statistics.
+PyTorch counts most writes in a tensor's version. It leaves out those of fused optimizers, those of
+batch norms to their statistics, and those through `.data`. Only the storages of opdock's devices
+count them all.
 """
 
 import functools
@@ -12,6 +13,8 @@ import torch
 from torch import Tensor
 from torch.fx import Node
 from torch.optim.optimizer import register_optimizer_step_post_hook
+
+from opdock_torch._library import native
 
 # For each frozen storage, how often an optimizer has updated it. Raising the version instead would
 # make autograd refuse programs that it otherwise runs.
@@ -41,6 +44,15 @@ def _bytes_of(vectors: list[Tensor]) -> Tensor:
     return torch.cat([each.contiguous().view(torch.uint8) for each in vectors])
 
 
+def _write_counts(tensors: list[Tensor]) -> list[int]:
+    return list(native.write_counts(tensors)) if tensors else []
+
+
+def can_freeze(x: Tensor) -> bool:
+    """An inference tensor has no version, and nothing counts the writes of another library."""
+    return not x.is_inference() and not native.is_shared(x)
+
+
 class FrozenTensors:
     """The state of a plan's constants at the time when it was prepared."""
 
@@ -51,6 +63,7 @@ class FrozenTensors:
             _watch_optimizers()
             _steps.setdefault(storage, 0)
         self._stamps = {node: _stamp_of(x) for node, x in tensors.items()}
+        self._writes = _write_counts(list(tensors.values()))
         # Any buffer with one axis may hold statistics, so its elements are compared.
         self._buffers = [
             node
@@ -61,6 +74,8 @@ class FrozenTensors:
 
     def are_unchanged(self, values: dict[Node, Any]) -> bool:
         if any(_stamp_of(values[node]) != stamp for node, stamp in self._stamps.items()):
+            return False
+        if _write_counts([values[node] for node in self._stamps]) != self._writes:
             return False
         return self._bytes is None or self._bytes.equal(
             _bytes_of([values[node] for node in self._buffers])

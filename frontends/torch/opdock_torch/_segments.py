@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.fx import Node
 from torch.utils._pytree import tree_map_only
 
-from opdock_torch._frozen import FrozenTensors
+from opdock_torch._frozen import FrozenTensors, can_freeze
 from opdock_torch._library import native
 
 Values = dict[Node, Any]
@@ -116,8 +116,7 @@ class Segment:
 
     def _stand_in(self, node: Node, value: Any, bases: dict[Node, Tensor]) -> Any:
         if isinstance(value, Tensor):
-            # An inference tensor has no version, so a change to it would go unnoticed.
-            is_constant = node in self._frozen and not value.is_inference()
+            is_constant = node in self._frozen and can_freeze(value)
             bases[node] = native.record_input(_memory_of(value), is_constant)
             if not is_constant:
                 self._inputs.append(node)

@@ -3,6 +3,7 @@
 import copy
 import logging
 
+import opdock
 import opdock_torch
 import pytest
 import torch
@@ -62,6 +63,29 @@ def test_freezing_sees_the_writes_that_have_no_version(open_device, plans, is_on
     check(2)
     torch.optim.AdamW(layers.parameters(), lr=0.1, fused=True).step()
     check(3)
+
+
+def test_freezing_on_a_device_sees_writes_through_data_and_dlpack(device, plans):
+    layer, x = torch.nn.Linear(8, 8).to(device), torch.randn(4, 8).to(device)
+    fast = compiled(layer, options={"freeze": True})
+
+    def check(plan_count):
+        with torch.no_grad():
+            for _ in range(2):
+                assert_close(fast(x).cpu(), layer(x).cpu())
+        assert len(plans()) == plan_count
+
+    check(1)
+    layer.weight.data.mul_(2)
+    check(2)
+    layer.weight.data[0].copy_(torch.ones(8))
+    check(3)
+    layer.weight.data.tril_()
+    check(4)
+    shared = opdock.from_dlpack(layer.weight.detach())
+    for value in (1, 2):
+        shared[1] = value
+        check(5)
 
 
 def test_freezing_sees_a_change_to_inference_tensors(plans):

@@ -214,7 +214,6 @@ def test_what_a_device_lacks_is_refused(device):
     for call in (
         x.to_sparse,
         lambda: torch.quantize_per_tensor(x, 0.1, 0, torch.qint8),
-        lambda: torch.from_dlpack(x) + 1,
         lambda: x.new_empty(0).set_(x.untyped_storage()[4:]) + 1,
     ):
         with pytest.raises((RuntimeError, ValueError, BufferError)):
