@@ -174,7 +174,9 @@ HWY_NOINLINE void multiply_tile(float* totals, const std::byte* x, const BlockPa
             sums[row][v] = add_plane<method, bits>(sums[row][v], terms[v], values);
         }
         // Else the compiler keeps the words for the next plane, and spills sums to make room.
-        if constexpr (rows > 3) HWY_FENCE;
+        if constexpr (rows > 3) {
+          HWY_FENCE;
+        }
       }
       weight += panel_row_bytes;
       x += 4 * planes;

@@ -19,6 +19,10 @@ template <class T>
 struct Complex {
   using Raw = typename Value<T>::Raw;
 
+  // g++ does not compile an implicit constructor for the surrounding target, which NEON needs.
+  HWY_INLINE Complex() = default;
+  HWY_INLINE Complex(Raw real, Raw imaginary) : re(real), im(imaginary) {}
+
   HWY_INLINE Complex operator+(Complex z) const { return {hn::Add(re, z.re), hn::Add(im, z.im)}; }
   HWY_INLINE Complex operator-(Complex z) const { return {hn::Sub(re, z.re), hn::Sub(im, z.im)}; }
   HWY_INLINE Complex plus_i_times(Complex z) const {
