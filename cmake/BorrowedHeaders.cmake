@@ -34,6 +34,8 @@ endfunction()
 
 _opdock_borrow(Boost boost Boost::headers BOOST_ALL_NO_LIB)
 _opdock_borrow(CLI11 CLI CLI11::CLI11)
-_opdock_borrow(fmt fmt fmt::fmt FMT_HEADER_ONLY=1)
+# FMT_API marks what is otherwise in fmt's library. Without this, g++ copies all of it into each
+# function with `gnu::flatten`, which takes minutes.
+_opdock_borrow(fmt fmt fmt::fmt FMT_HEADER_ONLY=1 "$<$<CXX_COMPILER_ID:GNU>:FMT_API=__attribute__((noinline))>")
 _opdock_borrow(hwy hwy hwy::hwy HWY_IS_DEBUG_BUILD=0)
 _opdock_borrow(nlohmann_json nlohmann nlohmann_json::nlohmann_json)
