@@ -55,7 +55,7 @@ class KeptBoxes {
         const float width = least(group.right[i], box.right) - largest(group.left[i], box.left);
         const float common = height * width;
         const float share = common / (group.area[i] + box.area - common);
-        const float overlap = (height <= 0) | (width <= 0) ? 0 : share;
+        const float overlap = ((height <= 0) | (width <= 0)) ? 0 : share;
         found |= static_cast<int>(overlap > most) & static_cast<int>(i < count);
       }
       if (found != 0) return true;
