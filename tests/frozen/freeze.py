@@ -1,5 +1,5 @@
 """Stores today's C headers in the folder VERSION, with their layout, a description of each library
-for abidiff, and the operators.
+for abidiff, and the operators. Write its plugin.c and application.c first.
 """
 
 import argparse
@@ -51,7 +51,7 @@ def layout_printers(text):
             field = (re.search(r"\(\*(\w+)", declaration) or re.search(r"(\w+)$", declaration))[1]
             numbers = f"offsetof({name}, {field}), sizeof((({name}*)0)->{field})"
             yield f'printf("FIELD({name}, {field}, %zu, %zu)\\n", {numbers});'
-    macros = re.findall(r"#define (OD_DYNAMIC|OD_NO_\w+|OD_ABI_MAJOR) ", text)
+    macros = re.findall(r"#define (OD_DYNAMIC|OD_NO_\w+|OD_UNKNOWN_\w+|OD_ABI_MAJOR) ", text)
     for name in re.findall(r"\b(OD_\w+) =", text) + macros:
         yield f'printf("VALUE({name}, %lld)\\n", (long long){name});'
 
@@ -107,6 +107,9 @@ def main():
     version = Path(__file__).resolve().with_name(parser.parse_args().version)
     if (version / "operators.json").exists():
         parser.error(f"{version} is frozen already; name a new version")
+    for name in ("plugin.c", "application.c"):
+        if not (version / name).exists():
+            parser.error(f"{version / name} is missing; write one that uses what this version adds")
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         freeze_headers(version)
     freeze_operators(version / "operators.json")

@@ -27,7 +27,13 @@ def outputs_of(entry):
     return [(each["name"], each.get("dtype")) for each in entry.get("outputs", [{"name": "out"}])]
 
 
-def breaks_in_arguments(old, new):
+def schema_version(entries):
+    args = [arg for entry in entries.values() for arg in entry["args"]]
+    choices = [each for arg in args for each in arg.get("choices", []) if isinstance(each, dict)]
+    return max(each.get("since", 1) for each in [*entries.values(), *args, *choices])
+
+
+def breaks_in_arguments(old, new, last):
     if len(new) < len(old):
         yield "an argument is gone"
     for before, after in zip(old, new, strict=False):
@@ -37,14 +43,15 @@ def breaks_in_arguments(old, new):
         choices = before.get("choices", [])
         if after.get("choices", [])[: len(choices)] != choices:
             yield f"the choices of '{before['name']}' have moved"
-        if any(isinstance(choice, str) for choice in after.get("choices", [])[len(choices) :]):
-            yield f"a new choice of '{before['name']}' needs a since"
+        appended = after.get("choices", [])[len(choices) :]
+        if any(isinstance(choice, str) or choice["since"] <= last for choice in appended):
+            yield f"a new choice of '{before['name']}' needs a later since"
     for added in new[len(old) :]:
-        if not ("default" in added or added.get("optional")) or added.get("since", 1) == 1:
-            yield f"the new argument '{added['name']}' needs a default and a since"
+        if not ("default" in added or added.get("optional")) or added.get("since", 1) <= last:
+            yield f"the new argument '{added['name']}' needs a default and a later since"
 
 
-def breaks_in_entry(old, new):
+def breaks_in_entry(old, new, last):
     yield from (
         f"its {field} has changed" for field in OPERATOR_FIELDS if old.get(field) != new.get(field)
     )
@@ -57,15 +64,16 @@ def breaks_in_entry(old, new):
     # Neither way: applications count on it, and kernels were certified by it.
     if not old.get("tolerance", {}).items() <= new.get("tolerance", {}).items():
         yield "its tolerance has changed"
-    yield from breaks_in_arguments(old["args"], new["args"])
+    yield from breaks_in_arguments(old["args"], new["args"], last)
 
 
 def breaks(old, new):
+    last = schema_version(old)
     found = [f"{name}: it is gone" for name in old if name not in new]
     for name, entry in new.items():
         if name in old:
-            found += [f"{name}: {what}" for what in breaks_in_entry(old[name], entry)]
-        elif entry["kind"] == "primitive" or entry["since"] == 1:
+            found += [f"{name}: {what}" for what in breaks_in_entry(old[name], entry, last)]
+        elif entry["kind"] == "primitive" or entry["since"] <= last:
             found.append(f"{name}: a new operator needs a later since, and cannot be a primitive")
     return found
 
@@ -89,14 +97,14 @@ def test_no_operator_is_gone_or_has_changed(frozen, source_dir):
     assert breaks(frozen, entries_in(source_dir.glob("ops/schemas/*.json"))) == []
 
 
-LATER = {"name": "later", "type": "int", "default": 0, "since": 2}
+LATER = {"name": "later", "type": "int", "default": 0, "since": 99}
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         (lambda new: new["gelu"]["args"].append(LATER), None),
-        (lambda new: new.update(later=new["gelu"] | {"since": 2}), None),
+        (lambda new: new.update(later=new["gelu"] | {"since": 99}), None),
         (lambda new: new.pop("gelu"), "it is gone"),
         (lambda new: new["softmax"]["args"][1].update(name="dim"), "the name of 'axis'"),
         (lambda new: new["softmax"]["args"][1].update(default=0), "the default of 'axis'"),
@@ -104,7 +112,8 @@ LATER = {"name": "later", "type": "int", "default": 0, "since": 2}
         (lambda new: new["gelu"]["args"][1]["choices"].reverse(), "have moved"),
         (lambda new: new["gelu"].update(dtypes=["f32"]), "a dtype is gone"),
         (lambda new: new["gelu"]["tolerance"].update(f32=1e6), "tolerance"),
-        (lambda new: new.update(later=new["add"] | {"since": 2}), "cannot be a primitive"),
+        (lambda new: new.update(later=new["add"] | {"since": 99}), "cannot be a primitive"),
+        (lambda new: new.update(later=new["gelu"] | {"since": schema_version(new)}), "later since"),
     ],
 )
 def test_additions_are_told_from_breaks(frozen, change, message):
