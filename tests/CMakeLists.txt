@@ -51,12 +51,19 @@ function(opdock_add_test name)
   add_test(NAME ${name} COMMAND test-${name})
 endfunction()
 
-# The kit's slowest cases, which only `./dev test --all` runs on both of gpusim's widths.
+# The kit's slowest cases, which only `./dev test gpus` runs on both of gpusim's widths.
 set(without_large_cases "")
 foreach(recipe IN ITEMS layers vocabulary tails strides rewritten hot idle streams* launches)
   list(APPEND without_large_cases --without */*/*/${recipe})
 endforeach()
 list(APPEND without_large_cases --without device/large-*)
+
+# The kit's quick runs share the processors with other tests. A sanitizer makes each so long that
+# ./dev runs it alone.
+set(kit_jobs --jobs 1)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  set(kit_jobs "")
+endif()
 
 # A test that takes a minute or more has a COST, roughly in seconds, so that CTest starts it early.
 add_subdirectory(mocks)
@@ -93,3 +100,4 @@ if(OPDOCK_BACKEND_CPU)
 endif()
 add_subdirectory(frozen)
 opdock_add_pytest(docs docs)
+opdock_add_pytest(dev test_dev.py)

@@ -1,4 +1,4 @@
-"""Fixtures for the slow checks of what users install. `./dev test --all` runs them."""
+"""Fixtures for the slow checks of what users install: `./dev test packages` and `wheel`."""
 
 import functools
 import shutil

@@ -32,11 +32,11 @@ opdock_add_test(cpu-bad-target SOURCES bad_target_test.cpp PLUGINS opdock-cpu)
 set_tests_properties(cpu-bad-target PROPERTIES ENVIRONMENT OPDOCK_CPU_TARGET=mmx)
 
 # The best target gets a quick run. `ctest -C all` gives each target a full one.
-add_test(NAME cpu-conform COMMAND opdock-command conform --device cpu --require primitives --jobs 1)
+add_test(NAME cpu-conform COMMAND opdock-command conform --device cpu --require primitives ${kit_jobs})
 set_tests_properties(cpu-conform PROPERTIES COST 100)
 foreach(target baseline avx2 best)
   add_test(NAME cpu-conform-full-${target} CONFIGURATIONS all
-    COMMAND opdock-command conform --device cpu --require primitives --level full --jobs 1)
+    COMMAND opdock-command conform --device cpu --require primitives --level full)
   set_tests_properties(cpu-conform-full-${target} PROPERTIES
     ENVIRONMENT OPDOCK_CPU_TARGET=$<$<NOT:$<STREQUAL:${target},best>>:${target}> TIMEOUT 3600)
 endforeach()
