@@ -255,6 +255,15 @@ TEST_CASE("the norm before a weight in blocks takes an x whose squares do not fi
   }
 }
 
+TEST_CASE("the norm before a weight in blocks comes before a huge or a tiny gain") {
+  for (const auto& [size, gain] : {std::pair{1e11, 1e27}, {1e3, 1e34}, {1e-11, 1e-32}}) {
+    const Array x = Array::random(DType::f32, {1, 64}, Layout::dense, {-size, size});
+    check("fused_block_matmul",
+          followed_by(followed_by({x}, weight_in_blocks(DType::f32, {3, 2}, 32, 4)),
+                      {Value(), Value(), Value("none"), repeated(gain, {64}), Value(0.0)}));
+  }
+}
+
 TEST_CASE("a bad index is reported by the next synchronisation, and only once") {
   for (const Device device : devices()) {
     const Tensor x = tensor({1.0F, 2.0F, 3.0F}, device);

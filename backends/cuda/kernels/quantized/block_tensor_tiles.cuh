@@ -1,4 +1,4 @@
-// Products of many rows with a weight in blocks, on tensor cores, with no factor rounded. A number
+// Products of many rows with a weight in blocks, on tensor cores, with the weight exact. A number
 // of the weight less its zero point is a small integer, which either kind of half holds exactly.
 // The tensor cores add the products of a slab of 32 terms, and the scales are applied to that sum.
 //

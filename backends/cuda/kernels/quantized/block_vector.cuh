@@ -57,10 +57,11 @@ class Prologue {
                                       const BlockOperands::Place& row)
       : plan_(plan), operands_(operands), row_(row) {}
 
-  /// All threads call it together, when all terms have been made. It is false, at most once, if x
-  /// is so large or so small that they must be made again, in another unit.
-  __device__ __forceinline__ bool find_norm() {
-    if (operands_.norm_weight == nullptr || plan_.terms == 0) return true;
+  /// All threads call it together, with the sums of all their terms. It is false if those must be
+  /// made again: in another unit, if the squares of x left the range of f32; and with the factor in
+  /// the terms, if leaving it out may have taken a term or a sum beyond that range.
+  __device__ __forceinline__ bool find_norm(const Quad<float>& sums) {
+    if (operands_.norm_weight == nullptr || plan_.terms == 0 || has_factor_in_terms_) return true;
     Teams whole_block;
     whole_block.size_bits = 8;
     static_assert(block_threads == 1 << 8);
@@ -71,13 +72,20 @@ class Prologue {
     const float mean =
         total / static_cast<float>(plan_.terms) + static_cast<float>(plan_.epsilon * unit_ * unit_);
     norm_factor_ = 1 / sqrtf(mean);
-    if (unit_ != 1 || (mean > 0x1p-80F && mean < 0x1p80F)) return true;
-    unit_ = mean < 1 ? 0x1p88F : 0x1p-80F;
-    squares_ = {};
-    return false;
+    if (unit_ == 1 && !(mean > 0x1p-80F && mean < 0x1p80F)) {
+      unit_ = mean < 1 ? 0x1p88F : 0x1p-80F;
+      squares_ = {};
+      return false;
+    }
+    const bool is_moderate = unit_ == 1 && mean > 0x1p-24F && mean < 0x1p24F &&
+                             std::isfinite(sums.of[0] + sums.of[1] + sums.of[2] + sums.of[3]);
+    has_factor_in_terms_ = __syncthreads_or(!is_moderate) != 0;
+    return !has_factor_in_terms_;
   }
 
-  __device__ __forceinline__ float norm_factor() const { return norm_factor_; }
+  __device__ __forceinline__ float factor_for_sums() const {
+    return has_factor_in_terms_ ? 1 : norm_factor_;
+  }
 
   template <bool wants_int8>
   __device__ __forceinline__ Loaded load(int first) const {
@@ -134,6 +142,7 @@ class Prologue {
       for (int i = 0; i < 4; ++i) {
         x.of[i] *= unit_;
         squares_.add(x.of[i] * x.of[i]);
+        if (has_factor_in_terms_) x.of[i] *= norm_factor_;
         x.of[i] *= loaded.norm_weights[i];
       }
       squares_.settle();
@@ -151,6 +160,7 @@ class Prologue {
   float unit_ = 1;
   Sum<float> squares_;
   float norm_factor_ = 1;
+  bool has_factor_in_terms_ = false;
 };
 
 /// The terms of a segment as floats, by chunk. Here and below, an odd number of quads for each
@@ -298,7 +308,7 @@ __global__ void __launch_bounds__(block_threads, Plan::resident_vector_blocks)
     Quad<float> sums;
     do {
       sums = own_sums<Terms>(plan, operands, team, first_column, prologue);
-    } while (!prologue.find_norm());
+    } while (!prologue.find_norm(sums));
     sums = team.combine(sums, [](Quad<float> a, const Quad<float>& b) {
 #pragma unroll
       for (int i = 0; i < team_columns; ++i) a.of[i] += b.of[i];
@@ -308,7 +318,7 @@ __global__ void __launch_bounds__(block_threads, Plan::resident_vector_blocks)
     float total = sums.of[0];
 #pragma unroll
     for (int i = 1; i < team_columns; ++i) total = team.member() == i ? sums.of[i] : total;
-    if (has_output) output.finish(plan, total * prologue.norm_factor());
+    if (has_output) output.finish(plan, total * prologue.factor_for_sums());
   }
 }
 
