@@ -42,11 +42,13 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   convolution/conv_layout.cpp
   convolution/direct_outputs.cpp
   convolution/padded_input.cpp
+  convolution/weight_gradient.cpp
   convolution/winograd.cpp
   convolution/winograd_tiles.cpp
   elementwise/cast.cpp
   elementwise/elementwise.cpp
   elementwise/functor_kernels.cpp
+  elementwise/optimizer_steps.cpp
   elementwise/scalar_loops.cpp
   layout/stage.cpp
   layout/strided_copy.cpp

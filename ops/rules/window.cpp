@@ -1,4 +1,5 @@
 #include <opdock/generated/definitions/integer_products.hpp>
+#include <opdock/generated/definitions/training.hpp>
 #include <opdock/generated/definitions/window.hpp>
 
 #include "rules/products.hpp"
@@ -129,10 +130,15 @@ int64_t check_filters(const Args& args, bool is_transposed) {
 }
 
 template <class Args>
+Walk walk_of_window(const Args& args, Inference& inference) {
+  if (args.window().empty()) refuse("'window' is empty; give an extent for each spatial axis");
+  return Walk(args, "window", args.window(), inference);
+}
+
+template <class Args>
 void infer_pooling(const Args& args, bool pads_hold_elements, Inference& inference) {
   check_rank(args.x());
-  if (args.window().empty()) refuse("'window' is empty; give an extent for each spatial axis");
-  const Walk walk(args, "window", args.window(), inference);
+  const Walk walk = walk_of_window(args, inference);
   Shape shape{args.x().extent(0), args.x().extent(1)};
   for (size_t axis = 0; axis < walk.axes(); ++axis) {
     shape.push_back(walk.positions(axis, args.ceil_mode()));
@@ -196,6 +202,27 @@ void conv_transpose(const sdk::ConvTransposeArgs& args, Inference& inference) {
   for (size_t axis = 0; axis < walk.axes(); ++axis)
     shape.push_back(walk.covered(axis, added[axis]));
   inference.set_output(shape);
+}
+
+void conv_weight_gradient(const sdk::ConvWeightGradientArgs& args, Inference& inference) {
+  const Operand x = args.x();
+  const Operand gradient = args.gradient();
+  const int64_t groups = args.groups();
+  check_rank(x);
+  const int64_t filters = gradient.rank() > 1 ? gradient.extent(1) : 0;
+  if (groups < 1 || x.extent(1) % groups != 0 || filters % groups != 0) {
+    refuse("'groups' is {}, but must be a divisor of the {} channels and the {} filters", groups,
+           x.extent(1), filters);
+  }
+  const Walk walk = walk_of_window(args, inference);
+  Shape result{x.extent(0), filters};
+  Shape weight{filters, x.extent(1) / groups};
+  for (size_t axis = 0; axis < walk.axes(); ++axis) {
+    result.push_back(walk.positions(axis, false));
+    weight.push_back(args.window()[axis]);
+  }
+  check_shape("gradient", gradient, result);
+  inference.set_output(weight);
 }
 
 void max_pool(const sdk::MaxPoolArgs& args, Inference& inference) {

@@ -55,6 +55,7 @@ double multiply_adds(const std::string& name, const TracedList& inputs, const Tr
   if (name.ends_with("conv") || name == "fused_conv_affine")
     return out.count() * inputs[1].count(1);
   if (name == "conv_transpose") return inputs[0].count() * inputs[1].count(1);
+  if (name == "conv_weight_gradient") return inputs[1].count() * out.count(1);
   if (name == "attention" || name == "fused_attention")
     return (inputs[0].count() + out.count()) * inputs[1].last(2);
   return 0;

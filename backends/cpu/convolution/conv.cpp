@@ -98,7 +98,8 @@ std::unique_ptr<Product> choose_product(const Convolution& conv, sdk::Preparatio
   // The filters of a group lie side by side in a vector, which a few cannot fill.
   constexpr int64_t few_filters = 8;
   if (conv.is_transposed) {
-    if (conv.filters() < few_filters) sdk::decline("few filters are faster with all taps at once");
+    if (conv.filters() < few_filters && !conv.is_depthwise())
+      sdk::decline("few filters are faster with all taps at once");
     return make_direct_product(conv);
   }
   // oneDNN adds all terms in one chain. See Note [Long sums].

@@ -122,6 +122,7 @@ ProductLayout conv_layout(const Convolution& conv, Ints x_strides) {
   layout.columns.strides[Layout::b] = byte_stride(conv.weight, conv.is_transposed ? 1 : 0);
   if (conv.is_depthwise()) {
     layout.columns.strides[Layout::a] = channel_step;
+    layout.columns.strides[Layout::b] = byte_stride(conv.weight, 0);
   } else if (conv.groups > 1) {
     layout.columns.extent = conv.filters();
     Axis& groups = layout.batches.emplace_back(Axis{conv.groups});

@@ -81,6 +81,23 @@ void Panels::pack_part(std::byte* packed, const std::byte* b, int64_t batch, Ran
   const bool is_by_rows = source_strides.column < source_strides.row;
   const int64_t panels_at_once = is_by_rows ? 64 : 1;
   const int64_t terms_at_once = is_by_rows ? 8 : runs_.size() > 1 ? 32 : 256;
+  // The taps of a convolution's weight are its runs, and lie side by side. A tile then holds one
+  // term of each run, so that it is transposed in registers.
+  if (runs_.axes().size() == 1 && runs_.axes()[0].strides[0] == element_ && runs_.size() >= 4) {
+    for (int64_t first = panels.begin; first < panels.end; first += panels_at_once) {
+      for (int64_t term = 0; term < terms.size(); ++term) {
+        for (int64_t panel = first; panel < std::min(panels.end, first + panels_at_once); ++panel) {
+          const int64_t column = panel * width_;
+          copy_tile(packed + (panel - panels.begin) * part_bytes + term * target_strides.row,
+                    {terms.size() * target_strides.row, element_},
+                    b + term * source_strides.row + column * source_strides.column,
+                    {element_, source_strides.column},
+                    {runs_.size(), std::min(width_, columns_.extent - column)});
+        }
+      }
+    }
+    return;
+  }
   for (int64_t first = panels.begin; first < panels.end; first += panels_at_once) {
     for (int64_t term = 0; term < terms.size(); term += terms_at_once) {
       const int64_t count = std::min(terms_at_once, terms.size() - term);

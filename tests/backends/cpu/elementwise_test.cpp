@@ -138,6 +138,26 @@ TEST_CASE("GELU is right wherever it bends") {
   check_unary("gelu", Array::random(DType::f32, {50000}, Layout::dense, {-7, 7}));
 }
 
+const Cases optimizer_steps{"lerp", "addcmul", "addcdiv"};
+
+TEST_CASE("the steps of optimizers take any layouts, with a number or a tensor as their factor") {
+  optimizer_steps.for_each([](const std::string& op, DType dtype) {
+    for (int i = 0; i < 24; ++i) {
+      const Shape shape{random_choice({1, 3, 70}), random_choice({1, 37, 2100})};
+      const auto operand = [&](double lowest, double highest) {
+        return Array::random(dtype, shape, random_choice(input_layouts), {lowest, highest});
+      };
+      Manner manner = random_manner();
+      manner.in_place = i % 3 == 0;
+      std::vector<Argument> args{manner.in_place ? Array::random(dtype, shape) : operand(-4, 4),
+                                 operand(-4, 4)};
+      if (op != "lerp") args.emplace_back(operand(0.25, 4));
+      args.push_back(i % 2 == 0 ? Argument(Value(0.375)) : operand(0, 0.5));
+      check_agreement(op, args, manner);
+    }
+  });
+}
+
 TEST_CASE("a number is an operand") {
   for (const DType dtype : {DType::f16, DType::f32, DType::f64, DType::i32}) {
     const Array x = Array::sprinkled(dtype, {5, 301}, Layout::dense, 10);

@@ -8,6 +8,7 @@ namespace {
 
 const Cases convolutions{"conv", "fused_conv", "fused_conv_affine"};
 const Cases transposed_convolutions{"conv_transpose"};
+const Cases weight_gradients{"conv_weight_gradient"};
 const Cases pooled_places{"argmax_pool"};
 const Cases poolings{"max_pool"};
 const Cases averagings{"avg_pool"};
@@ -225,7 +226,42 @@ TEST_CASE("argmax_pool finds the first of the largest, in any geometry and layou
   check_agreement("argmax_pool", {Array::random(DType::i8, {1, 120, 300}), Value(Shape{2})});
 }
 
-TEST_CASE("conv_transpose takes any geometry, groups and layouts, from 8 filters on") {
+void check_weight_gradient(DType dtype, int64_t batch, Channels sizes, const Geometry& geometry) {
+  const auto operand = [&](const Shape& shape) {
+    return Array::random(dtype, shape, random_choice(input_layouts), {-2, 2});
+  };
+  const Array x = operand(image(batch, sizes.groups * sizes.channels, geometry.inputs));
+  std::vector<Argument> args{
+      x,
+      operand(image(sizes.groups * sizes.filters, sizes.channels, geometry.taps)),
+      Value(),
+      Value(geometry.strides),
+      Value(geometry.pads),
+      Value(geometry.dilations),
+      Value(sizes.groups)};
+  args[1] = operand(call("conv", values_on(cpu(), args)).shape().to_vector());
+  args[2] = Value(geometry.taps);
+  check_agreement("conv_weight_gradient", args, random_manner());
+}
+
+TEST_CASE("conv_weight_gradient takes any geometry and layouts, depthwise or from 8 filters on") {
+  weight_gradients.for_each([](const std::string& /*op*/, DType dtype) {
+    for (int i = 0; i < (dtype == DType::f32 ? 200 : 4); ++i) {
+      const Channels sizes[] = {{1, 1, 8}, {1, 5, 17}, {2, 3, 9}, {3, 1, 1}, {19, 1, 1}};
+      check_weight_gradient(dtype, random_choice({1, 2, 9}), random_choice(sizes),
+                            random_geometry(true));
+    }
+  });
+}
+
+TEST_CASE("conv_weight_gradient is right for long sums, and for channels in several blocks") {
+  check_weight_gradient(DType::f32, 8, {1, 3, 16}, square(46, 7, 2, 3));
+  check_weight_gradient(DType::f32, 8, {2, 70, 40}, square(4, 3, 1, 1));
+  check_weight_gradient(DType::f32, 3, {1, 200, 24}, square(9, 1, 2, 0));
+  check_weight_gradient(DType::f32, 5, {24, 1, 1}, square(30, 3, 1, 1));
+}
+
+TEST_CASE("conv_transpose takes any geometry, groups and layouts, depthwise or from 8 filters on") {
   transposed_convolutions.for_each([](const std::string& op, DType dtype) {
     for (int i = 0; i < (dtype == DType::f32 ? 120 : 4); ++i) {
       Geometry geometry = random_geometry(true);
@@ -237,7 +273,8 @@ TEST_CASE("conv_transpose takes any geometry, groups and layouts, from 8 filters
         // So that the pads leave an output.
         added.push_back(geometry.pads[axis] + geometry.pads[rank + axis] + random_integer(0, 2));
       }
-      const Channels sizes = random_choice<Channels>({{1, 1, 8}, {1, 9, 17}, {2, 3, 9}});
+      const Channels sizes =
+          random_choice<Channels>({{1, 1, 8}, {1, 9, 17}, {2, 3, 9}, {19, 1, 1}});
       const auto operand = [&](const Shape& shape) {
         return Array::random(dtype, shape, random_choice(input_layouts), {-2, 2});
       };

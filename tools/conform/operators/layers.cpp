@@ -56,6 +56,7 @@ constexpr LayerRow layer_rows[] = {
     {convolutions, "P=16 F=192,384", R"({"x": [1, 3, "14*P", "14*P"], "weight": ["F", 3, "P", "P"], "bias": ["F"], "scale": ["F"], "out_zero": [], "strides": ["P", "P"]})"},
     {"conv_transpose", "C=32,67 F=16,33 H=14,19", R"({"x": [1, "C", "H", "H"], "weight": ["C", "F", 4, 4], "bias": ["F"], "strides": [2, 2], "pads": [1, 1, 1, 1]})"},
     {"conv_transpose", "W=130 C=64 F=32", R"({"x": [1, "C", "W"], "weight": ["C", "F", 16], "strides": [8], "pads": [4, 4]})"},
+    {"conv_weight_gradient", "C=16,35 F=16,33 H=7,14 S=1,2", R"({"x": [8, "C", "H*S", "H*S"], "gradient": [8, "F", "H", "H"], "window": [3, 3], "strides": ["S", "S"], "pads": [1, 1, 1, 1]})"},
     {pools, "H=56,113 C=32,64", R"({"x": [1, "C", "H", "H"], "window": [3, 3], "strides": [2, 2], "pads": [1, 1, 1, 1]})"},
     {pools, "C=512,2048 H=7", R"({"x": ["1..2", "C", "H", "H"], "window": ["H", "H"]})"},
 

@@ -10,7 +10,8 @@ namespace opdock::conform {
 namespace {
 
 constexpr std::string_view products_of_inputs =
-    "matmul gemm fused_matmul conv conv_transpose fused_conv fused_conv_affine";
+    "matmul gemm fused_matmul conv conv_transpose fused_conv fused_conv_affine "
+    "conv_weight_gradient";
 constexpr std::string_view inner_products =
     "einsum attention fused_attention lstm gru rnn dft block_matmul block_matmul_int8 "
     "fused_block_matmul widening_matmul";

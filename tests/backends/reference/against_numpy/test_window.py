@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from activations import ACTIVATIONS
 from numpy.lib.stride_tricks import sliding_window_view
+from runtime import RefusalError
 
 # The taps, strides, pads and dilations.
 GEOMETRY = ([3, 2], [2, 1], [1, 0, 2, 1], [1, 2])
@@ -48,6 +49,18 @@ def test_conv_transpose(same, random):
         )
     expected = whole.reshape(2, 6, 12, 7)[..., 1:-2, :-1] + bias[:, None, None]
     same(expected, x, weight, bias, *GEOMETRY[1:], 2, [1, 2])
+
+
+def test_conv_weight_gradient(same, random):
+    x, gradient = (random.normal(size=shape) for shape in [(2, 4, 7, 6), (2, 6, 4, 5)])
+    groups = zip(np.split(windows_of(x, 0), 2, 1), np.split(gradient, 2, 1), strict=True)
+    sums = np.concatenate([np.einsum("nchwij,nfhw->fcij", *group) for group in groups])
+    same(sums, x, gradient, *GEOMETRY, 2)
+
+
+def test_conv_weight_gradient__refuses_a_gradient_unlike_the_result(reference):
+    with pytest.raises(RefusalError, match=r"gradient.*\[1, 2, 3\]"):
+        reference.call("conv_weight_gradient", np.ones((1, 1, 4)), np.ones((1, 2, 4)), [2])
 
 
 def test_max_pool(same, random):
