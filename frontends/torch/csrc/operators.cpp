@@ -2,6 +2,7 @@
 #include <torch/library.h>
 
 #include <list>
+#include <opdock/cpp/settings.hpp>
 
 #include "aten_call.hpp"
 #include "devices.hpp"
@@ -80,10 +81,27 @@ at::Tensor draw(const std::string& name, c10::IntArrayRef shape, at::ScalarType 
   });
 }
 
+/// Whether the device gives a new result of `conv` that layout.
+bool convolves_channels_last(c10::Device device) {
+  return with_torch_errors([&] {
+    const Device ours = device_at(index_of(device));
+    try {
+      const SettingsScope on_device({.fallback = Fallback::error});
+      const Tensor image = zeros({8, 8, 3, 3}, DType::f32, ours);
+      const Tensor result = opdock::call("conv", {image, image, {}, {}, Ints{1, 1, 1, 1}});
+      return result.strides()[1] == 1;
+    } catch (const Error& error) {
+      if (error.code() != OD_UNSUPPORTED) throw;
+      return false;
+    }
+  });
+}
+
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(opdock, library) {
   library.def("bind_operator", &bind_operator);
+  library.def("convolves_channels_last", &convolves_channels_last);
   library.def("iota(int count, ScalarType dtype, Device device) -> Tensor", &iota);
   library.def(
       "draw(str name, int[] shape, ScalarType dtype, Device device, Generator? generator) -> "

@@ -9,13 +9,15 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.partitioners import default_partition
+from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import CheckpointPolicy
 
 import opdock_torch
+from opdock_torch._library import native
+from opdock_torch._saved_images import save_channels_last
 from opdock_torch._segments import Segment, Values, axis_order
 
 # Each holds an arena, so a graph with dynamic shapes keeps only those that it used last.
@@ -24,6 +26,15 @@ _SEGMENTS_FOR_A_PLACE = 8
 
 def _traced_tensors(node: Node) -> list[Tensor]:
     return [each for each in tree_leaves(node.meta.get("val")) if isinstance(each, Tensor)]
+
+
+def _device_of(module: GraphModule) -> torch.device:
+    devices = (x.device for node in module.graph.nodes for x in _traced_tensors(node))
+    return next((each for each in devices if each.type == "opdock"), torch.device("cpu"))
+
+
+def _device_for_plans(device: torch.device) -> torch.device:
+    return opdock_torch.device("cpu") if device.type == "cpu" else device
 
 
 def _can_record(node: Node, device: torch.device) -> bool:
@@ -88,8 +99,7 @@ class _CompiledGraph:
         self._calls = [node for node in graph.nodes if node.op == "call_function"]
         self._outputs = graph.output_node().args[0]
 
-        devices = [x.device for node in graph.nodes for x in _traced_tensors(node)]
-        self._device = next((d for d in devices if d.type == "opdock"), torch.device("cpu"))
+        self._device = _device_of(module)
         self._is_recordable = [_can_record(node, self._device) for node in self._calls]
         self._segments: dict[int, list[Segment]] = collections.defaultdict(list)
 
@@ -108,10 +118,9 @@ class _CompiledGraph:
         known = self._segments[place]
         segment = next((each for each in known if each.fits(values)), None)
         if segment is None:
-            is_for_cpu = self._device.type == "cpu"
-            device = opdock_torch.device("cpu") if is_for_cpu else self._device
             count = len(list(itertools.takewhile(bool, self._is_recordable[place:])))
-            segment = Segment(device, is_for_cpu, self._frozen)
+            is_for_cpu = self._device.type == "cpu"
+            segment = Segment(_device_for_plans(self._device), is_for_cpu, self._frozen)
             segment.record(self._calls[place : place + count], values, _evaluate)
         others = [each for each in known if each is not segment]
         self._segments[place] = [segment, *others[: _SEGMENTS_FOR_A_PLACE - 1]]
@@ -136,14 +145,18 @@ class _CompiledGraph:
 
 
 def _partition(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
-    """Keeps the random numbers of a `checkpoint`: PyTorch can redraw only on its own devices."""
+    # It keeps the random numbers of a `checkpoint`: PyTorch can redraw only on its own devices.
     for node in joint.graph.nodes:
         draws = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
         is_ours = any(x.device.type == "opdock" for x in _traced_tensors(node))
         if draws and is_ours and "recompute" in node.meta:
             for each in (node, *(user for user in node.users if user.target is operator.getitem)):
                 each.meta["recompute"] = CheckpointPolicy.MUST_SAVE
-    return default_partition(joint, *args, **kwargs)
+    # Elementwise steps are cheaper to repeat in the backward plan than to keep in memory.
+    forward, backward = min_cut_rematerialization_partition(joint, *args, **kwargs)
+    if native.convolves_channels_last(_device_for_plans(_device_of(joint))):
+        save_channels_last(forward, backward, kwargs["num_fwd_outputs"])
+    return forward, backward
 
 
 def backend(module: GraphModule, inputs: list[Any], options: dict[str, Any] | None = None) -> Any:

@@ -34,6 +34,24 @@ def test_each_direction_is_one_plan_that_is_prepared_once(open_device, plans, ki
     assert len(plans()) == 2
 
 
+def test_saved_images_keep_the_layout_of_convolutions(open_device):
+    def network(x, weight):
+        y = torch.conv2d(x, weight).relu()
+        return torch.conv2d(y, weight).square().flatten(1), y.sin()
+
+    def run(network, *tensors):
+        leaves, saved = [each.clone().requires_grad_() for each in tensors], []
+        with torch.autograd.graph.saved_tensors_hooks(lambda x: saved.append(x) or x, lambda x: x):
+            flat, image = network(*leaves)
+        assert image.is_contiguous()
+        return saved, torch.autograd.grad(flat.sum() + image.sum(), leaves)
+
+    tensors = torch.randn(2, 8, 6, 6), torch.randn(8, 8, 3, 3) / 8
+    saved, gradients = run(compiled(network), *(each.to(open_device("cpu")) for each in tensors))
+    assert {each.stride(1) for each in saved if each.shape == (2, 8, 4, 4)} == {1}
+    assert_close(gradients, run(network, *tensors)[1], check_device=False)
+
+
 def test_frozen_parameters_are_fused_and_a_change_to_one_is_seen(plans):
     layers = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 3), torch.nn.BatchNorm2d(8), torch.nn.ReLU())
     fast, x = compiled(layers.eval(), options={"freeze": True}), torch.randn(1, 3, 8, 8)
