@@ -12,6 +12,7 @@
 #include "devices.hpp"
 #include "errors.hpp"
 #include "recording.hpp"
+#include "replay.hpp"
 #include "values.hpp"
 
 namespace opdock::pytorch {
@@ -65,6 +66,7 @@ class DeviceAllocator final : public c10::DeviceAllocator {
 
   bool initialized() override { return is_open(0); }
   void emptyCache(c10::MempoolId_t /*pool*/) override {
+    forget_replays();
     for (c10::DeviceIndex index = 0; is_open(index); ++index) device_at(index).release_cache();
   }
   /// opdock knows by itself which streams have used a block.

@@ -7,13 +7,14 @@
 #include "allocator.hpp"
 #include "errors.hpp"
 #include "lowerings.hpp"
+#include "replay.hpp"
 
 namespace opdock::pytorch {
 namespace {
 
 /// Python defines a twin of each operator that it is asked for, with the same schema. Calling that
 /// lets PyTorch convert the arguments, so this library needs nothing of Python's own interface.
-void call_python_tiers(const c10::OperatorHandle& op, c10::Stack* stack) {
+void call_twin(const c10::OperatorHandle& op, c10::Stack* stack) {
   thread_local std::unordered_map<c10::OperatorHandle, c10::OperatorHandle> twins;
   auto found = twins.find(op);
   if (found == twins.end()) {
@@ -25,6 +26,18 @@ void call_python_tiers(const c10::OperatorHandle& op, c10::Stack* stack) {
     found = twins.emplace(op, dispatcher.findSchemaOrThrow(name.c_str(), "")).first;
   }
   found->second.callBoxedForDispatchKey(c10::DispatchKey::PrivateUse1, *stack);
+}
+
+void call_python_tiers(const c10::OperatorHandle& op, c10::Stack* stack) {
+  call_or_replay(op, stack, call_twin);
+}
+
+/// PyTorch's own kernel of a structured operator checks the call, and passes it to the `out=` form.
+void call_structured(const c10::OperatorHandle& op, c10::Stack* stack) {
+  call_or_replay(op, stack, [](const c10::OperatorHandle& same, c10::Stack* arguments) {
+    same.callBoxedForDispatchKey(c10::DispatchKey::CompositeExplicitAutogradNonFunctional,
+                                 *arguments);
+  });
 }
 
 class TableKernel final : public c10::OperatorKernel {
@@ -93,17 +106,29 @@ std::vector<std::string> table_overloads() {
   return all;
 }
 
+c10::OperatorHandle find_overload(const std::string& name, const std::string& overload) {
+  return c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), overload.c_str());
+}
+
+void register_kernel(const c10::OperatorHandle& op, torch::CppFunction kernel) {
+  static auto& library = *new torch::Library(torch::Library::IMPL, "aten",
+                                             c10::DispatchKey::PrivateUse1, __FILE__, __LINE__);
+  library.impl(c10::toString(op.operator_name()).c_str(), std::move(kernel));
+}
+
+template <BoxedKernel kernel>
+void register_function(const std::string& name, const std::string& overload) {
+  register_kernel(find_overload(name, overload),
+                  torch::CppFunction::makeFromBoxedFunction<kernel>());
+}
+
 /// Makes a row the kernel of one overload. Python finds the forms of those that the row names.
 void register_row(int64_t row, const std::string& name, const std::string& overload,
                   bool is_pointwise) {
-  static auto& library = *new torch::Library(torch::Library::IMPL, "aten",
-                                             c10::DispatchKey::PrivateUse1, __FILE__, __LINE__);
   TORCH_CHECK(static_cast<size_t>(row) < lowering_table().size(), "the table has no row ", row);
-  const c10::OperatorHandle op =
-      c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), overload.c_str());
-  library.impl(c10::toString(op.operator_name()).c_str(),
-               torch::CppFunction::makeFromBoxedFunctor(
-                   std::make_unique<TableKernel>(lowering_table()[row], op, is_pointwise)));
+  const c10::OperatorHandle op = find_overload(name, overload);
+  register_kernel(op, torch::CppFunction::makeFromBoxedFunctor(
+                          std::make_unique<TableKernel>(lowering_table()[row], op, is_pointwise)));
 }
 
 }  // namespace
@@ -111,6 +136,8 @@ void register_row(int64_t row, const std::string& name, const std::string& overl
 TORCH_LIBRARY_FRAGMENT(opdock, library) {
   library.def("table_overloads", &table_overloads);
   library.def("register_row", &register_row);
+  library.def("register_python_tiers", &register_function<call_python_tiers>);
+  library.def("register_structured", &register_function<call_structured>);
 }
 
 TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {

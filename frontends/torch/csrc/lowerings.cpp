@@ -207,23 +207,31 @@ Tensor clamp(AtenCall& aten, Operator minimum) {
       {aten[1].isNone() ? x : Argument(call<"maximum">(x, low)), aten.operand(2, type)});
 }
 
-/// self + op(value * tensor1, tensor2), as optimizers use it.
+/// self + step(value * tensor1, tensor2), as optimizers use it. An eager call makes one pass over
+/// memory. A plan gets the single steps, which its device can fuse with their neighbours.
+template <Name step>
 Tensor add_scaled_result(AtenCall& aten, Operator op) {
   const ScalarType type = only_floating(aten.common_type({0, 1, 2}));
-  Tensor first = wide_tensor(aten, 1, type);
-  if (!aten[3].toScalar().equal(1)) first = call<"mul">(first, aten.operand(3, type));
-  return aten.finish<"add">(type, wide(aten, 0, type), run(op, {first, wide(aten, 2, type)}));
+  const Argument self = wide(aten, 0, type);
+  const Tensor first = wide_tensor(aten, 1, type);
+  const Argument second = wide(aten, 2, type);
+  const Argument value = aten.operand(3, type);
+  if (!is_recording()) return aten.finish(type, op, {self, first, second, value});
+  return aten.finish<"add">(type, self, call<step>(call<"mul">(first, value), second));
 }
 
-Tensor interpolation(AtenCall& aten, Operator add) {
+Tensor interpolation(AtenCall& aten, Operator lerp) {
   const ScalarType type = only_floating(shared_type(aten, {0, 1}));
-  const Tensor start = wide_tensor(aten, 0, type);
-  const Tensor end = wide_tensor(aten, 1, type);
-  const double weight = aten.operand(2, type).boxed.as.real;
+  Tensor start = wide_tensor(aten, 0, type);
+  Tensor end = wide_tensor(aten, 1, type);
+  double weight = aten.operand(2, type).boxed.as.real;
   // From the nearer end, so that a weight of 1 gives that end exactly.
-  const bool is_near_start = std::abs(weight) < 0.5;
-  const Tensor step = call<"mul">(call<"sub">(end, start), is_near_start ? weight : weight - 1);
-  return aten.finish(type, add, {is_near_start ? start : end, step});
+  if (std::abs(weight) >= 0.5) {
+    std::swap(start, end);
+    weight = 1 - weight;
+  }
+  if (!is_recording()) return aten.finish(type, lerp, {start, end, weight});
+  return aten.finish<"add">(type, start, call<"mul">(call<"sub">(end, start), weight));
 }
 
 Tensor threshold_backward(AtenCall& aten, Operator where) {
@@ -396,9 +404,9 @@ constexpr TableRow rows[] = {
     {"where.self", choice, "where"},
     {"masked_fill.Scalar masked_fill.Tensor", masked_fill, "where"},
     {"threshold_backward", threshold_backward, "where"},
-    {"addcmul", add_scaled_result, "mul"},
-    {"addcdiv", add_scaled_result, "div"},
-    {"lerp.Scalar", interpolation, "add"},
+    {"addcmul", add_scaled_result<"mul">, "addcmul"},
+    {"addcdiv", add_scaled_result<"div">, "addcdiv"},
+    {"lerp.Scalar", interpolation, "lerp"},
     {"fill_.Scalar", fill, "copy"},
     {"zero_", fill_zeros, "copy"},
 

@@ -6,7 +6,6 @@
 
 #include <memory>
 #include <mutex>
-#include <opdock/cpp/plan.hpp>
 #include <unordered_map>
 
 #include "allocator.hpp"
@@ -83,39 +82,18 @@ Tensor value_for_plan(const at::Tensor& tensor, c10::DeviceIndex index) {
   return tensor.is_cpu() ? wrap_host_tensor(tensor, device_at(index)) : value_of(tensor);
 }
 
-void start_recording(c10::Device device) {
-  TORCH_CHECK(!this_recording, "this thread is already recording a plan");
-  this_recording = std::make_unique<Recording>(Recording{index_of(device)});
-}
-
-/// A recorded, row-major tensor that stands for `tensor`.
-at::Tensor record_input(const at::Tensor& tensor, bool is_constant) {
-  Recording& active = recording();
-  return with_torch_errors([&] {
-    const Tensor value = is_constant ? value_for_plan(tensor, active.index)
-                                     : active.add_input(InputKind::tensor, ints(tensor.sizes()),
-                                                        dtype_for(tensor.scalar_type()));
-    return tensor_of(value, active.index, Layouts::none);
-  });
-}
-
 int64_t prepare_plan(at::TensorList outputs) {
   Recording& active = recording();
   return with_torch_errors([&] {
     std::vector<Tensor> values;
     for (const at::Tensor& output : outputs) values.push_back(value_of(output));
-    const auto prepare = [&](Fallback fallback) {
-      const auto threads = static_cast<uint32_t>(at::get_num_threads());
-      return active.recorder.prepare(List<Tensor>(values),
-                                     {device_at(active.index), threads, fallback});
-    };
     // Allowing the host from the start would also send there, uncounted, what does not fit.
     const Plan plan = [&] {
       try {
-        return prepare(Fallback::error);
+        return prepare_recorded(values, {.fallback = Fallback::error});
       } catch (const Error& error) {
         if (error.code() != OD_UNSUPPORTED) throw;
-        return prepare(Fallback::allow);
+        return prepare_recorded(values, {.fallback = Fallback::allow});
       }
     }();
     return PlanTable::instance().add(
@@ -153,13 +131,36 @@ std::vector<at::Tensor> run_plan(int64_t number, at::TensorList tensors, bool gi
 
 }  // namespace
 
+void start_recording(c10::Device device) {
+  TORCH_CHECK(!this_recording, "this thread is already recording a plan");
+  this_recording = std::make_unique<Recording>(Recording{index_of(device)});
+}
+
+at::Tensor record_input(const at::Tensor& tensor, bool is_constant) {
+  Recording& active = recording();
+  return with_torch_errors([&] {
+    const Tensor value = is_constant ? value_for_plan(tensor, active.index)
+                                     : active.add_input(InputKind::tensor, ints(tensor.sizes()),
+                                                        dtype_for(tensor.scalar_type()));
+    return tensor_of(value, active.index, Layouts::none);
+  });
+}
+
+Plan prepare_recorded(const std::vector<Tensor>& outputs, PlanOptions options) {
+  options.device = device_at(recording().index);
+  options.threads = static_cast<uint32_t>(at::get_num_threads());
+  return recording().recorder.prepare(List<Tensor>(outputs), options);
+}
+
+void stop_recording() { this_recording.reset(); }
+
 bool is_recording() { return this_recording != nullptr; }
 
 Tensor recorded_key() { return recording().add_input(InputKind::random_key, {2}, DType::i64); }
 
 TORCH_LIBRARY_FRAGMENT(opdock, library) {
   library.def("start_recording", &start_recording);
-  library.def("stop_recording", [] { this_recording.reset(); });
+  library.def("stop_recording", &stop_recording);
   library.def("is_recording", &is_recording);
   library.def("label_recording",
               [](const std::string& label) { recording().recorder.label(label); });

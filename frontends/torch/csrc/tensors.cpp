@@ -1,5 +1,8 @@
 // Making, viewing and resizing tensors. None of this touches an element.
 #include <ATen/EmptyTensor.h>
+#include <ATen/ops/_reshape_alias_native.h>
+#include <ATen/ops/as_strided_native.h>
+#include <ATen/ops/view_native.h>
 #include <c10/core/DeviceGuard.h>
 #include <torch/library.h>
 
@@ -94,9 +97,12 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("resize_", CppFunction::makeFromBoxedFunction<resize_tensor>());
   library.impl("set_.source_Storage_storage_offset",
                CppFunction::makeFromBoxedFunction<set_storage>());
-  for (const char* name :
-       {"as_strided", "view", "_reshape_alias", "unfold", "view_as_real", "view_as_complex",
-        "is_set_to", "set_.source_Storage", "set_.source_Tensor"})
+  // The commonest views skip the boxing of their arguments, which would take as long as they do.
+  library.impl("as_strided", TORCH_FN(at::native::as_strided_tensorimpl));
+  library.impl("view", TORCH_FN(at::native::view));
+  library.impl("_reshape_alias", TORCH_FN(at::native::_reshape_alias));
+  for (const char* name : {"unfold", "view_as_real", "view_as_complex", "is_set_to",
+                           "set_.source_Storage", "set_.source_Tensor"})
     library.impl(name, CppFunction::makeFromBoxedFunction<use_cpu_kernel>());
 }
 

@@ -22,7 +22,6 @@ from opdock_torch._lowerings import LOWERINGS, OVERRIDDEN, Declined, require
 Kernel = Callable[..., Any]
 
 _aten = torch.ops.aten
-_aten_kernels = torch.library.Library("aten", "IMPL")
 _twins = torch.library.Library("opdock_twins", "DEF")
 _twin_names: set[str] = set()
 _lock = threading.Lock()
@@ -48,6 +47,18 @@ class _ThreadState(threading.local):
 
 
 _state = _ThreadState()
+
+
+def _is_structured(op: Op) -> bool:
+    """Whether its kernel for all devices checks a call, and passes it to the `out=` form."""
+    # Copies and scatters of `as_strided` have such a kernel too, and may read all of a storage.
+    if (
+        not isinstance(op, torch._ops.OpOverload)
+        or op.namespace != "aten"
+        or "as_strided" in op.name()
+    ):
+        return False
+    return bool(op.has_kernel_for_dispatch_key("CompositeExplicitAutogradNonFunctional"))
 
 
 def _tensors_in(values: Any) -> list[torch.Tensor]:
@@ -215,4 +226,10 @@ def register() -> None:
                         row, op._schema.name, op._schema.overload_name, is_pointwise
                     )
     for op in OVERRIDDEN:
-        _aten_kernels.impl(op, _kernel_for(op), KEY)
+        native.register_python_tiers(op._schema.name, op._schema.overload_name)
+    # Replaying these saves PyTorch's own checks and allocations too.
+    for op in (*LOWERINGS, *decomposition_table):
+        if _is_structured(op):
+            for form in _forms.forms_of(op):
+                if _is_structured(form) and not form.has_kernel_for_dispatch_key(KEY):
+                    native.register_structured(form._schema.name, form._schema.overload_name)

@@ -109,6 +109,17 @@ def test_corner_cases_are_pytorchs(open_device, call):
     assert_close(call(x.to(open_device("cpu"))).cpu(), call(x), equal_nan=True)
 
 
+def test_a_transposed_convolution_has_gradients_where_its_output_padding_holds_windows(device):
+    def gradients(*tensors):
+        leaves = [each.clone().requires_grad_() for each in tensors]
+        y = functional.conv_transpose1d(*leaves, padding=1, output_padding=2, dilation=3)
+        return torch.autograd.grad(y.square().sum(), leaves)
+
+    tensors = torch.randn(2, 8, 5), torch.randn(8, 3, 2)
+    ours = gradients(*(each.to(device) for each in tensors))
+    assert_close(ours, gradients(*tensors), check_device=False, rtol=1e-4, atol=1e-4)
+
+
 @pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU])
 def test_recurrent_layers_and_their_gradients_match_the_cpu(open_device, kind):
     layer, x = kind(3, 4, 2, bidirectional=True), torch.randn(5, 2, 3)

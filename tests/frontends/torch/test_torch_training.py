@@ -45,3 +45,21 @@ def test_a_gpt_of_transformers_generates_the_tokens_of_the_cpu(device):
     expected = generate("cpu")
     assert len(set(expected[0][3:] + expected[1][3:])) > 2
     assert generate(device) == expected
+
+
+@pytest.mark.parametrize("kind", [torch.optim.Adam, torch.optim.AdamW])
+@pytest.mark.parametrize(
+    "options", [{"weight_decay": 0.1}, {"amsgrad": True, "maximize": True, "betas": (0.0, 0.5)}]
+)
+def test_fused_optimizers_follow_the_cpu(device, kind, options):
+    start, grads = torch.randn(3, 5), torch.randn(7, 3, 5)
+
+    def trained(device):
+        parameter = start.to(device, copy=True).requires_grad_()
+        optimizer = kind([parameter], lr=0.1, fused=True, **options)
+        for grad in grads:
+            parameter.grad = grad.to(device)
+            optimizer.step()
+        return parameter.cpu()
+
+    torch.testing.assert_close(trained(device), trained("cpu"))

@@ -14,6 +14,7 @@ from opdock_torch._lowerings import grid_sample as grid_sample
 from opdock_torch._lowerings import indexing as indexing
 from opdock_torch._lowerings import matrix as matrix
 from opdock_torch._lowerings import normalization as normalization
+from opdock_torch._lowerings import optimizers as optimizers
 from opdock_torch._lowerings import order as order
 from opdock_torch._lowerings import pooling as pooling
 from opdock_torch._lowerings import random as random

@@ -1,6 +1,5 @@
-"""Convolutions. opdock has no backward operators, so their gradients are convolutions and GEMMs."""
+"""Convolutions and their gradients."""
 
-import itertools
 from typing import NamedTuple
 
 import torch
@@ -61,24 +60,10 @@ def _input_gradient(grad: Tensor, x: Tensor, weight: Tensor, geometry: _Geometry
     return od.conv_transpose(grad, weight, None, *geometry.attributes(), unread)
 
 
-def _weight_gradient(grad: Tensor, x: Tensor, weight: Tensor, geometry: _Geometry) -> Tensor:
-    """One GEMM for each group, of the gradient and of what each tap has read (im2col)."""
-    strides, pads, dilations, groups = geometry
-    # Padding to whole strides lets a plan express each tap's elements as a plain slice.
-    axes = zip(x.shape[2:], pads, strides, strict=True)
-    pads_after = [pad + -(size + 2 * pad) % stride for size, pad, stride in axes]
-    # [group, batch, spatial axes..., channel], so that each tap copies whole runs of channels.
-    image = x.unflatten(1, (groups, x.size(1) // groups)).movedim((1, 2), (0, -1))
-    image = od.pad(image, [0, 0, *pads, 0, 0, 0, *pads_after, 0])
-    taps = []
-    for tap in itertools.product(*map(range, weight.shape[2:])):
-        windows = zip(tap, dilations, strides, grad.shape[2:], strict=True)
-        places = [slice(i * gap, i * gap + (n - 1) * step + 1, step) for i, gap, step, n in windows]
-        taps.append(image[(slice(None), slice(None), *places)])
-    columns = torch.cat(taps, -1).flatten(1, -2)
-    rows = grad.unflatten(1, (groups, grad.size(1) // groups)).movedim((1, 2), (0, 1)).flatten(2)
-    sums = torch.bmm(rows, columns).view(len(weight), *weight.shape[2:], weight.size(1))
-    return sums.movedim(-1, 1).contiguous()
+def _with_all_windows(x: Tensor, output_pads: list[int], strides: list[int]) -> Tensor:
+    """The input of a transposed convolution, with zeros for the windows in its output padding."""
+    added = list(map(int.__floordiv__, per_axis(output_pads, len(strides)), strides))
+    return od.pad(x, [0] * (x.dim() + 2) + added) if any(added) else x
 
 
 @lowers(aten.convolution_backward.default, overrides=True)
@@ -102,6 +87,8 @@ def convolution_backward(
     elif wanted[0]:
         of_x = _input_gradient(grad, x, weight, geometry)
     if wanted[1]:
-        output, image = (x, grad) if is_transposed else (grad, x)
-        of_weight = _weight_gradient(output, image, weight, geometry)
+        image, output = x, grad
+        if is_transposed:
+            image, output = grad, _with_all_windows(x, output_pads, geometry.strides)
+        of_weight = od.conv_weight_gradient(image, output, weight.shape[2:], *geometry.attributes())
     return of_x, of_weight, grad.sum([0, *range(2, grad.dim())]) if wanted[2] else None

@@ -44,6 +44,35 @@ def layer_norm(
     return result.to(x.dtype), mean.to(dtype), (variance + epsilon).rsqrt().to(dtype)
 
 
+@lowers(aten.native_layer_norm_backward.default)
+def layer_norm_backward(
+    grad: Tensor,
+    x: Tensor,
+    shape: list[int],
+    mean: Tensor,
+    inverse_deviation: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    wanted: list[bool],
+) -> tuple[Tensor | None, ...]:
+    lanes = (x.shape[: -len(shape)].numel(), x.shape[-len(shape) :].numel())
+    grad, factor = widened(grad).reshape(lanes), widened(inverse_deviation).reshape(lanes[0], 1)
+    # Centring twice takes out the rounding of the mean, which a small deviation would magnify.
+    centred = widened(x).reshape(lanes) - mean.reshape(lanes[0], 1)
+    normalized = centred.sub_(centred.mean(1, keepdim=True)).mul_(factor)
+    of_x = of_weight = of_bias = None
+    if wanted[0]:
+        slopes = grad if weight is None else grad * weight.flatten()
+        of_x = slopes - slopes.mean(1, keepdim=True)
+        of_x.addcmul_(normalized, (slopes * normalized).mean(1, keepdim=True), value=-1)
+        of_x = of_x.mul_(factor).reshape(x.shape).to(x.dtype)
+    if wanted[1] and weight is not None:
+        of_weight = (grad * normalized).sum(0).view(shape).to(weight.dtype)
+    if wanted[2] and bias is not None:
+        of_bias = grad.sum(0).view(shape).to(bias.dtype)
+    return of_x, of_weight, of_bias
+
+
 @lowers(aten.native_batch_norm.default, aten._native_batch_norm_legit.default)
 def batch_norm(
     x: Tensor,
@@ -106,8 +135,9 @@ def batch_norm_backward(
     if is_training:
         # The batch's mean and variance depend on x too.
         count = x.numel() // x.size(1)
-        centred *= _per_channel(of_weight * inverse_deviation / -count, x)
-        of_x = centred.add_(grad).sub_(_per_channel(of_bias / count, x)).mul_(factor)
+        slope = _per_channel(of_weight * inverse_deviation / -count, x)
+        of_x = torch.addcmul(grad, centred, slope).sub_(_per_channel(of_bias / count, x))
+        of_x *= factor
     else:
         of_x = grad * factor
     dtype = _dtype_of_statistics(x, weight)
