@@ -3,14 +3,17 @@
 usage: torch_bridge.py [--threads N] {calls,training,inference}...
 
 It needs opdock-torch, torchvision and transformers. The networks have random weights. The sides
-take turns, and each figure is the best of its rounds.
+take turns, and each time and each share is the median over the rounds.
 """
 
 import argparse
 import copy
 import functools
+import operator
+import statistics
 import time
 import timeit
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -18,37 +21,62 @@ import opdock_torch
 import torch
 import torchvision
 import transformers
+from torch.nn import functional
 
 Work = Callable[[], Any]
 
 CALLS: dict[str, Callable[[Any], Any]] = {
-    "x + x": lambda x: x + x,
-    "x * 2": lambda x: x * 2,
-    "x.relu_()": lambda x: x.relu_(),
-    "x.sum(1)": lambda x: x.sum(1),
-    "x.softmax(1)": lambda x: x.softmax(1),
-    "x @ x": lambda x: x @ x,
-    "x.view(-1)": lambda x: x.view(-1),
-    "x.tril(), lowered in Python": lambda x: x.tril(),
+    "x + x": lambda t: t.x + t.x,
+    "x * 2": lambda t: t.x * 2,
+    "x.relu_()": lambda t: t.x.relu_(),
+    "x.sum(1)": lambda t: t.x.sum(1),
+    "x.softmax(1)": lambda t: t.x.softmax(1),
+    "x @ x": lambda t: t.x @ t.x,
+    "x.view(-1)": lambda t: t.x.view(-1),
+    "x.clone()": lambda t: t.x.clone(),
+    # These are lowered in Python.
+    "x.tril()": lambda t: t.x.tril(),
+    "x.argmax(1)": lambda t: t.x.argmax(1),
+    "x.cumsum(1)": lambda t: t.x.cumsum(1),
+    "x[indices]": lambda t: t.x[t.indices],
+    "embedding": lambda t: functional.embedding(t.indices, t.x),
+    "cross_entropy": lambda t: functional.cross_entropy(t.x, t.indices),
+    "conv2d": lambda t: functional.conv2d(t.images, t.images),
+    "max_pool2d": lambda t: functional.max_pool2d(t.images, 2),
+    "layer_norm": lambda t: functional.layer_norm(t.x, (4,), t.row, t.row),
+    "batch_norm": lambda t: functional.batch_norm(t.images, t.row, t.row),
+    "x.tril_()": lambda t: t.x.tril_(),
+    "x[:, :2].tril(), which is not replayed": lambda t: t.x[:, :2].tril(),
 }
 
 
 def compare(title: str, sides: dict[str, Work], rounds: int, calls: int = 1) -> None:
     """The first side is the peer."""
-    best = dict.fromkeys(sides, float("inf"))
+    times: dict[str, list[float]] = {name: [] for name in sides}
     for _ in range(rounds):
         for name, work in sides.items():
-            best[name] = min(best[name], timeit.timeit(work, number=calls) / calls)
-    peer = next(iter(best.values()))
-    figures = (f"{name} {each * 1e3:.4g} ms ({each / peer:.2f})" for name, each in best.items())
+            times[name].append(timeit.timeit(work, number=calls) / calls)
+    peer = next(iter(times.values()))
+    figures = []
+    for name, each in times.items():
+        share = statistics.median(map(operator.truediv, each, peer))
+        figures.append(f"{name} {statistics.median(each) * 1e3:.4g} ms ({share:.2f})")
     print(f"{title}: {', '.join(figures)}", flush=True)
 
 
 def time_calls(device: torch.device) -> None:
-    x = torch.randn(4, 4)
+    tensors = {
+        "x": torch.randn(4, 4),
+        "row": torch.rand(4),
+        "indices": torch.randint(4, (4,)),
+        "images": torch.randn(4, 4, 4, 4),
+    }
+    sides = {
+        side: types.SimpleNamespace(**{name: x.to(place) for name, x in tensors.items()})
+        for side, place in {"PyTorch": "cpu", "opdock": device}.items()
+    }
     for name, call in CALLS.items():
-        sides = {"PyTorch": x, "opdock": x.to(device)}
-        compare(name, {side: functools.partial(call, y) for side, y in sides.items()}, 9, 2000)
+        compare(name, {side: functools.partial(call, t) for side, t in sides.items()}, 9, 2000)
 
 
 def training_step(
@@ -74,12 +102,13 @@ def time_training(device: torch.device) -> None:
     config = transformers.GPT2Config(
         vocab_size=8192, n_positions=128, n_embd=256, n_layer=4, n_head=4, **no_dropout
     )
+    classification = (
+        lambda run, x, labels: functional.cross_entropy(run(x), labels),
+        [torch.randn(8, 3, 112, 112), torch.randint(1000, (8,))],
+    )
     networks: dict[str, tuple[Any, Callable[..., Any], list[Any]]] = {
-        "ResNet-18, 8 images of 112 by 112": (
-            torchvision.models.resnet18(),
-            lambda run, x, labels: torch.nn.functional.cross_entropy(run(x), labels),
-            [torch.randn(8, 3, 112, 112), torch.randint(1000, (8,))],
-        ),
+        "ResNet-18, 8 images of 112 by 112": (torchvision.models.resnet18(), *classification),
+        "MobileNetV2, the same": (torchvision.models.mobilenet_v2(dropout=0), *classification),
         "GPT-2 of 4 layers of 256, 4 texts of 128 tokens": (
             transformers.GPT2LMHeadModel(config),
             lambda run, ids: run(ids, labels=ids).loss,
@@ -91,7 +120,7 @@ def time_training(device: torch.device) -> None:
         steps = {name: training_step(*task, *side) for name, side in sides.items()}
         for name, step in steps.items():
             print(f"losses, {name}:", *(f"{step():.4f}" for _ in range(3)))
-        compare(title, dict(steps), 5)
+        compare(title, dict(steps), 15)
 
 
 def time_inference(_: torch.device) -> None:
@@ -106,6 +135,8 @@ def time_inference(_: torch.device) -> None:
         "Inductor, frozen": {},
         "opdock, frozen": {"backend": "opdock", "options": {"freeze": True}},
         "opdock": {"backend": "opdock"},
+        # It only traces, which every backend waits for.
+        "PyTorch, eager": {"backend": "eager"},
     }
     for title, (network, x) in networks.items():
         sides: dict[str, Work] = {}
@@ -118,7 +149,7 @@ def time_inference(_: torch.device) -> None:
                     error = (sides[name]()[0] - expected).abs().max() / expected.abs().max()
                 seconds = time.perf_counter() - start
                 print(f"first call, {name}: {seconds:.1f} s, off by {error:.1e}", flush=True)
-            compare(title, sides | {"PyTorch, eager": functools.partial(network, x)}, 9)
+            compare(title, sides, 9)
 
 
 def main() -> None:
