@@ -144,7 +144,10 @@ struct Replay {
                       static_cast<uint32_t>(slots.size())));
     for (od_tensor* slot : slots) outputs.push_back(Tensor::adopt(slot));
     const Tensor* output = outputs.end() - std::ssize(written);
-    for (const size_t place : written) store(memory_of(*tensors[place]), *output++);
+    for (const size_t place : written) {
+      note_write(*tensors[place]);
+      store(memory_of(*tensors[place]), *output++);
+    }
     c10::SmallVector<at::Tensor, 4> returned;
     for (const Result& result : results) {
       at::Tensor& tensor = returned.emplace_back();

@@ -98,6 +98,9 @@ def test_freezing_on_a_device_sees_writes_through_data_and_dlpack(device, plans)
     check(2)
     layer.weight.data[0].copy_(torch.ones(8))
     check(3)
+    # By now this call is replayed.
+    for _ in range(5):
+        torch.ones_like(layer.weight).tril_()
     layer.weight.data.tril_()
     check(4)
     shared = opdock.from_dlpack(layer.weight.detach())
