@@ -41,9 +41,9 @@ const od_kernel& choosy_integer_product(const od_kernel& portable) {
     const sdk::IntMatmulArgs args(signature);
     const sdk::Operand a = args.a();
     const sdk::Operand b = args.b();
-    if (a.dtype() == DType::i8 && !args.unsigned_b() && !args.a_zero() && !args.b_zero() &&
-        a.is_row_major() && b.stride(-2) == 1 && b.stride(-1) % 4 == 0 && a.extent(-1) % 4 == 0 &&
-        b.extent(-1) % 4 == 0)
+    if (a.dtype() == DType::i8 && !args.unsigned_b() && !args.a_zero_point() &&
+        !args.b_zero_point() && a.is_row_major() && b.stride(-2) == 1 && b.stride(-1) % 4 == 0 &&
+        a.extent(-1) % 4 == 0 && b.extent(-1) % 4 == 0)
       return prepare(signature, answer);
     return sdk::host->make_status(OD_DECLINED, "the stand-in for a library takes no such bytes");
   };

@@ -64,7 +64,7 @@ std::vector<T> fused_weights(const sdk::FusedAttentionArgs& args, const Index& r
   long double total = 0;
   for (const T score : weights) total += power(score);
   for (T& each : weights)
-    each = args.guarded() && std::isnan(total) ? 0 : static_cast<T>(power(each) / total);
+    each = args.nan_to_zero() && std::isnan(total) ? 0 : static_cast<T>(power(each) / total);
   return weights;
 }
 

@@ -91,7 +91,7 @@ std::vector<double> after_prologue(const sdk::FusedBlockMatmulArgs& args, Index 
     }
   }
   const int64_t size = block_size_of(args);
-  for (k = 0; args.quantizes() && k < std::ssize(row); k += size)
+  for (k = 0; args.quantize_x() && k < std::ssize(row); k += size)
     round_to_int8(std::span(row).subspan(k, size));
   return row;
 }

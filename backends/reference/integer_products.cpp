@@ -15,8 +15,8 @@ int64_t integer_at(Operand operand, const Index& index, bool is_unsigned = false
 
 template <class Args>
 int32_t matmul_sum(const Args& args, const Index& index) {
-  const int64_t a_zero = integer_at(args.a_zero(), {});
-  const int64_t b_zero = integer_at(args.b_zero(), {index.back()}, args.unsigned_b());
+  const int64_t a_zero = integer_at(args.a_zero_point(), {});
+  const int64_t b_zero = integer_at(args.b_zero_point(), {index.back()}, args.unsigned_b());
   const Line<int64_t> row = row_of<int64_t>(args.a(), index);
   const Line<int64_t> column = column_of<int64_t>(args.b(), index);
   Sum<int64_t> sum;
@@ -27,8 +27,9 @@ int32_t matmul_sum(const Args& args, const Index& index) {
 
 template <class Args>
 int32_t conv_sum(const Args& args, const Index& index) {
-  const int64_t x_zero = integer_at(args.x_zero(), {});
-  const int64_t weight_zero = integer_at(args.weight_zero(), {index[1]}, args.unsigned_weight());
+  const int64_t x_zero = integer_at(args.x_zero_point(), {});
+  const int64_t weight_zero =
+      integer_at(args.weight_zero_point(), {index[1]}, args.unsigned_weight());
   Sum<int64_t> sum;
   for_each_term<int64_t>(args, index, [&](int64_t x, int64_t weight) {
     sum.add(x - x_zero, as_stated(weight, args.unsigned_weight()) - weight_zero);
@@ -46,8 +47,10 @@ template <class Args>
 void store_requantized(const Args& args, const Index& index, int32_t sum, int64_t channel) {
   const auto bias = static_cast<float>(integer_at(args.bias(), {channel}));
   const float steps = scaled(args, static_cast<float>(sum) + bias, channel);
-  store(args.out(), index,
-        std::nearbyint(args.relu() && steps < 0 ? 0 : steps) + load<double>(args.out_zero(), {}));
+  const bool has_relu = args.activation() == decltype(args.activation())::relu;
+  store(
+      args.out(), index,
+      std::nearbyint(has_relu && steps < 0 ? 0 : steps) + load<double>(args.out_zero_point(), {}));
 }
 
 }  // namespace

@@ -27,16 +27,17 @@ int64_t node_reached(const sdk::TreeEnsembleArgs& args, int64_t row, int64_t nod
 }  // namespace
 
 void tree_ensemble(const sdk::TreeEnsembleArgs& args) {
+  const bool takes_max = args.aggregate() == TreeEnsembleAggregate::max;
   const bool is_f32 = args.x().dtype() == DType::f32;
   for_each_index(args.out().shape().first(2), [&](const Index& index) {
     std::vector<double> totals(args.values().extent(1),
-                               args.takes_max() ? -std::numeric_limits<double>::infinity() : 0);
+                               takes_max ? -std::numeric_limits<double>::infinity() : 0);
     for (int64_t tree = 0; tree < args.roots().extent(1); ++tree) {
       const auto root = load<int64_t>(args.roots(), {index[1], tree});
       if (root < 0 || root >= args.nodes().extent(0)) continue;
       const Line<double> values(args.values(), {node_reached(args, index[0], root), 0}, 1);
       for (int64_t i = 0; i < std::ssize(totals); ++i) {
-        if (!args.takes_max()) {
+        if (!takes_max) {
           totals[i] = is_f32 ? static_cast<float>(totals[i] + values[i]) : totals[i] + values[i];
         } else if (beats_as_largest(values[i], totals[i])) {
           totals[i] = values[i];

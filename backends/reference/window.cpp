@@ -35,7 +35,7 @@ void fused_conv_affine(const sdk::FusedConvAffineArgs& args) {
   for_each_index(args.out().shape(), [&](const Index& index) {
     double sum = filter_by_window(args, index);
     const auto of_filter = [&](Operand values) { return load<double>(values, {index[1]}); };
-    if (args.offset()) sum = after_step(args.out(), sum) + of_filter(args.offset());
+    if (args.pre_shift()) sum = after_step(args.out(), sum) + of_filter(args.pre_shift());
     if (args.scale()) sum = after_step(args.out(), sum) * of_filter(args.scale());
     if (args.shift()) sum = after_step(args.out(), sum) + of_filter(args.shift());
     store(args.out(), index, finish_fused(args, index, sum));

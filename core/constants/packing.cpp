@@ -58,14 +58,14 @@ bool is_invertible(const Derivation& derivation) {
   const bool by_number = derivation.inputs.size() == 2 && !derivation.inputs[1].part.storage;
   const schema::Role role = derivation.op->role;
   return (role == schema::Role::copy || (role == schema::Role::cast && widens) ||
-          (role == schema::Role::flip && by_number && from == to)) &&
+          (role == schema::Role::involution && by_number && from == to)) &&
          source.is_dense() && source.shape() == derivation.layout.shape();
 }
 
 /// Restores the input of such a call, given how to restore its result. It must not keep the
 /// derivation, which holds the weight that will hold this.
 Weight::Restore inverting(const Derivation& derivation, Weight::Restore result, uint32_t threads) {
-  const od_value second = derivation.op->role == schema::Role::flip
+  const od_value second = derivation.op->role == schema::Role::involution
                               ? derivation.inputs[1].number
                               : od_box_dtype(raw(derivation.inputs[0].layout.dtype()));
   return [op = derivation.op, second, dispatch = derivation.dispatch, from = derivation.layout,

@@ -173,7 +173,7 @@ void read_meaning(const Field& entry, Operator& op) {
   op.has_functor = entry.flag("functor");
   if (const auto role = entry.find("role")) {
     if (!op.domain().empty()) role->fail("only built-in operators have a role");
-    op.role = static_cast<Role>(1 + role->choice({"copy", "cast", "concat", "flip"}));
+    op.role = static_cast<Role>(1 + role->choice({"copy", "cast", "concat", "involution"}));
   }
 }
 

@@ -50,7 +50,7 @@ inline constexpr std::array<std::string_view, 5> rule_names{"custom", "elementwi
                                                             "reduction", "nonempty_reduction"};
 
 /// What the core itself uses an operator for.
-enum class Role : uint8_t { none, copy, cast, concat, flip };
+enum class Role : uint8_t { none, copy, cast, concat, involution };
 
 inline std::string_view name_of(Type type) { return type_names.at(static_cast<size_t>(type)); }
 inline std::string_view name_of(Kind kind) { return kind_names.at(static_cast<size_t>(kind)); }

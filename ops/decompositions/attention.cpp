@@ -136,7 +136,7 @@ Operand fused_attention(const sdk::FusedAttentionArgs& args, Builder& b) {
     if (args.bias()) scores = b.add(scores, part_for_block(b, args.bias(), block));
     if (args.mask()) scores = b.where(part_for_block(b, args.mask(), block), scores, hidden_score);
     Operand weights = b.softmax(scores);
-    if (args.guarded()) weights = b.where(b.is_nan(weights), 0, weights);
+    if (args.nan_to_zero()) weights = b.where(b.is_nan(weights), 0, weights);
     return product_by_groups(b, weights, args.value());
   });
 }

@@ -76,7 +76,7 @@ Operand fused_block_matmul(const sdk::FusedBlockMatmulArgs& args, Builder& b) {
   Operand x = args.x();
   if (args.norm_weight()) x = b.rms_norm(x, args.norm_weight(), -1, args.epsilon());
   if (args.gate()) x = b.mul(x, with_activation(b, args.gate(), args.gate_activation()));
-  if (!args.quantizes()) {
+  if (!args.quantize_x()) {
     return b.block_matmul(x, args.weight(), args.scales(), args.zero_points(), args.bits(),
                           args.bias(), args.addend(),
                           static_cast<BlockMatmulActivation>(args.activation()));

@@ -108,14 +108,15 @@ Operand int_conv(const sdk::IntConvArgs& args, Builder& b) {
     const auto product = [&](Operand x, Operand filters) {
       Shape shape = x.shape().to_vector();
       shape.back() = filters.extent(2);
-      return b.reshape(b.int_matmul(b.reshape(x, {-1, x.extent(-1)}), b.select(filters, 0, 0),
-                                    args.x_zero(), args.weight_zero(), args.unsigned_weight()),
-                       shape);
+      return b.reshape(
+          b.int_matmul(b.reshape(x, {-1, x.extent(-1)}), b.select(filters, 0, 0),
+                       args.x_zero_point(), args.weight_zero_point(), args.unsigned_weight()),
+          shape);
     };
     return convolved(b, args, {args.x(), args.weight(), b.cast(0, DType::i32), product}, false);
   }
-  const Operand zero = before_axes(b, args.weight_zero(), args.weight().rank() - 1);
-  const Operand x = steps_of(b, args.x(), args.x_zero());
+  const Operand zero = before_axes(b, args.weight_zero_point(), args.weight().rank() - 1);
+  const Operand x = steps_of(b, args.x(), args.x_zero_point());
   return convolved(b, args, {x, steps_of(b, args.weight(), zero, args.unsigned_weight()), {}},
                    false);
 }
@@ -132,7 +133,7 @@ Operand fused_conv_affine(const sdk::FusedConvAffineArgs& args, Builder& b) {
                        args.dilations(), args.groups());
   std::vector<int64_t> per_filter(static_cast<size_t>(sum.rank() - 1), 1);
   per_filter[0] = sum.extent(1);
-  if (args.offset()) sum = b.add(sum, b.reshape(args.offset(), per_filter));
+  if (args.pre_shift()) sum = b.add(sum, b.reshape(args.pre_shift(), per_filter));
   if (args.scale()) sum = b.mul(sum, b.reshape(args.scale(), per_filter));
   if (args.shift()) sum = b.add(sum, b.reshape(args.shift(), per_filter));
   return with_epilogue(b, sum, args);

@@ -17,15 +17,16 @@ Operand without_repeated_matrices(Builder& b, Operand x) {
 
 template <class Args>
 Operand sums_of(Builder& b, const Args& args) {
-  return b.int_matmul(args.a(), args.b(), args.a_zero(), args.b_zero(), args.unsigned_b());
+  return b.int_matmul(args.a(), args.b(), args.a_zero_point(), args.b_zero_point(),
+                      args.unsigned_b());
 }
 
 }  // namespace
 
 Operand int_matmul(const sdk::IntMatmulArgs& args, Builder& b) {
   return b.matmul(
-      steps_of(b, args.a(), args.a_zero()),
-      steps_of(b, without_repeated_matrices(b, args.b()), args.b_zero(), args.unsigned_b()));
+      steps_of(b, args.a(), args.a_zero_point()),
+      steps_of(b, without_repeated_matrices(b, args.b()), args.b_zero_point(), args.unsigned_b()));
 }
 
 Operand scaled_matmul(const sdk::ScaledMatmulArgs& args, Builder& b) {
@@ -38,9 +39,9 @@ Operand quantized_matmul(const sdk::QuantizedMatmulArgs& args, Builder& b) {
 }
 
 Operand quantized_conv(const sdk::QuantizedConvArgs& args, Builder& b) {
-  const Operand sums =
-      b.int_conv(args.x(), args.weight(), args.x_zero(), args.weight_zero(), args.unsigned_weight(),
-                 args.strides(), args.pads(), args.dilations(), args.groups());
+  const Operand sums = b.int_conv(args.x(), args.weight(), args.x_zero_point(),
+                                  args.weight_zero_point(), args.unsigned_weight(), args.strides(),
+                                  args.pads(), args.dilations(), args.groups());
   return requantized(b, args, sums, sums.rank() - 2);
 }
 

@@ -33,7 +33,8 @@ Operand requantized(Builder& b, const Args& args, Operand sums, int64_t axes_aft
   Operand real = b.cast(sums, DType::f32);
   if (args.bias()) real = b.add(real, per_channel(args.bias()));
   const Operand scaled = b.mul(real, per_channel(args.scale()));
-  return b.quantize(args.relu() ? b.relu(scaled) : scaled, 1.0, args.out_zero());
+  const bool has_relu = args.activation() == decltype(args.activation())::relu;
+  return b.quantize(has_relu ? b.relu(scaled) : scaled, 1.0, args.out_zero_point());
 }
 
 }  // namespace opdock::decompositions

@@ -31,7 +31,8 @@ class TreeWalk {
     const Operand values = args_.values();
     const int64_t groups = has_tree_.extent(0);
     const int64_t trees = has_tree_.extent(1);
-    const double neutral = args_.takes_max() ? -std::numeric_limits<double>::infinity() : 0;
+    const bool takes_max = args_.aggregate() == TreeEnsembleAggregate::max;
+    const double neutral = takes_max ? -std::numeric_limits<double>::infinity() : 0;
     const Operand total = b_.allocate(values.dtype(), {x.extent(0), groups, values.extent(1)});
     b_.copy_into(total, b_.expand(b_.cast(neutral, values.dtype()), total.shape()));
     if (trees == 0) return total;
@@ -41,7 +42,7 @@ class TreeWalk {
     const Operand counts = b_.reshape(b_.transpose(has_tree_), {trees, groups, 1});
     b_.repeat(trees, [&] {
       const Operand value = b_.where(b_.row(counts), b_.take(values, b_.row(leaves)), neutral);
-      b_.copy_into(total, args_.takes_max() ? b_.maximum(total, value) : b_.add(total, value));
+      b_.copy_into(total, takes_max ? b_.maximum(total, value) : b_.add(total, value));
     });
     return total;
   }

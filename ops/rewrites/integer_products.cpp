@@ -204,8 +204,8 @@ void requantize_in_product(Rewriter& graph, Node& node) {
   Node* step = product.step();
   Node* factor =
       graph.add(ops().div, {step, reshaped(graph, out.scale, {})}, DType::f32, step->shape());
-  graph.redefine(
-      op, product.arguments({factor, out.zero_point}, {bias, od_box_bool(has_relu ? 1 : 0)}));
+  graph.redefine(op,
+                 product.arguments({factor, out.zero_point}, {bias, od_box_int(has_relu ? 1 : 0)}));
 }
 
 void multiply_in_integers(Rewriter& graph, Node& node) {

@@ -9,8 +9,8 @@ namespace {
 template <class Args>
 Shape infer_integer_product(const Args& args, Inference& inference) {
   const Shape shape = product_of_matrices(args.a(), args.b(), inference);
-  show_as_number(inference, "a_zero", args.a_zero());
-  show_per_channel(inference, "b_zero", args.b_zero(), shape.back());
+  show_as_number(inference, "a_zero_point", args.a_zero_point());
+  show_per_channel(inference, "b_zero_point", args.b_zero_point(), shape.back());
   return shape;
 }
 

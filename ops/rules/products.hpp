@@ -33,7 +33,7 @@ template <class Args>
 void infer_requantization(const Args& args, int64_t channels, Inference& inference) {
   show_per_channel(inference, "scale", args.scale(), channels);
   show_per_channel(inference, "bias", args.bias(), channels);
-  show_as_number(inference, "out_zero", args.out_zero());
+  show_as_number(inference, "out_zero_point", args.out_zero_point());
 }
 
 }  // namespace opdock::rules

@@ -125,7 +125,7 @@ int64_t check_filters(const Args& args, bool is_transposed) {
     fail("the weight's axis 1 must be channels / groups");
   }
   const int64_t filters = is_transposed ? weight.extent(1) * groups : weight.extent(0);
-  if constexpr (!requires { args.x_zero(); }) check_per_filter("bias", args.bias(), filters);
+  if constexpr (!requires { args.x_zero_point(); }) check_per_filter("bias", args.bias(), filters);
   return filters;
 }
 
@@ -162,8 +162,8 @@ Shape infer_convolution(const Args& args, Inference& inference) {
 template <class Args>
 int64_t infer_integer_convolution(const Args& args, Inference& inference) {
   const int64_t filters = infer_convolution(args, inference)[1];
-  show_as_number(inference, "x_zero", args.x_zero());
-  show_per_channel(inference, "weight_zero", args.weight_zero(), filters);
+  show_as_number(inference, "x_zero_point", args.x_zero_point());
+  show_per_channel(inference, "weight_zero_point", args.weight_zero_point(), filters);
   return filters;
 }
 
@@ -187,7 +187,7 @@ void fused_conv(const sdk::FusedConvArgs& args, Inference& inference) {
 void fused_conv_affine(const sdk::FusedConvAffineArgs& args, Inference& inference) {
   const Shape shape = infer_convolution(args, inference);
   if (args.addend()) broadcast_input(inference, "addend", args.addend(), shape);
-  check_per_filter("offset", args.offset(), shape[1]);
+  check_per_filter("pre_shift", args.pre_shift(), shape[1]);
   check_per_filter("scale", args.scale(), shape[1]);
   check_per_filter("shift", args.shift(), shape[1]);
 }

@@ -122,7 +122,7 @@ Result matmul(const MatmulArgs& args, Preparation&) {
 
 Result int_matmul(const IntMatmulArgs& args, Preparation&) {
   return launch(Product<uint32_t>(args.out(), args.a(), args.b(),
-                                  args.unsigned_b() ? DType::u8 : DType::i8, args.b_zero()));
+                                  args.unsigned_b() ? DType::u8 : DType::i8, args.b_zero_point()));
 }
 
 }  // namespace npu::kernels

@@ -26,7 +26,7 @@ struct AttentionCall {
   }
 
   explicit AttentionCall(const sdk::FusedAttentionArgs& args)
-      : AttentionCall(args, args.guarded() ? EmptyRows::zero_weights : EmptyRows::nan) {
+      : AttentionCall(args, args.nan_to_zero() ? EmptyRows::zero_weights : EmptyRows::nan) {
     scale = static_cast<float>(args.scale());
     divisor = static_cast<float>(args.divisor());
     // Multiplying is faster, and by the inverse of a power of two it gives the same bits.

@@ -116,10 +116,10 @@ sdk::Operand addend_of(const sdk::ConvArgs& /*args*/) { return {}; }
 sdk::Operand addend_of(const sdk::ConvTransposeArgs& /*args*/) { return {}; }
 sdk::Operand addend_of(const auto& args) { return args.addend(); }
 
-/// The offset, the scale and the shift.
+/// The pre_shift, the scale and the shift.
 std::array<sdk::Operand, 3> affine_of(const auto& /*args*/) { return {}; }
 std::array<sdk::Operand, 3> affine_of(const sdk::FusedConvAffineArgs& args) {
-  return {args.offset(), args.scale(), args.shift()};
+  return {args.pre_shift(), args.scale(), args.shift()};
 }
 
 /// The stride in bytes that the vectors with a value for each filter share. If they differ, this
@@ -131,7 +131,7 @@ int64_t shared_stride(std::vector<sdk::Operand> vectors, sdk::Preparation& prepa
                           [&](sdk::Operand each) { return byte_stride(each, 0) == stride; }))
     return stride;
   for (const sdk::Operand vector : vectors) preparation.request_strides(vector, {1});
-  sdk::decline("the bias, the offset, the scale and the shift differ in their strides");
+  sdk::decline("the bias, the pre_shift, the scale and the shift differ in their strides");
 }
 
 template <class Args>
@@ -140,11 +140,11 @@ class ConvKernel final : public sdk::Prepared {
   ConvKernel(const Args& args, sdk::Preparation& preparation, Activation activation) {
     const sdk::Operand out = args.out();
     const bool is_free = preparation.outputs_are_free();
-    const auto [offset, scale, shift] = affine_of(args);
+    const auto [pre_shift, scale, shift] = affine_of(args);
     const Convolution conv{
         .x = args.x(),
         .weight = args.weight(),
-        .bias_stride = shared_stride({args.bias(), offset, scale, shift}, preparation),
+        .bias_stride = shared_stride({args.bias(), pre_shift, scale, shift}, preparation),
         .addend = addend_of(args),
         .out = out,
         .out_strides = is_free ? channels_last_strides(out.shape()) : out.strides().to_vector(),
@@ -160,14 +160,14 @@ class ConvKernel final : public sdk::Prepared {
 
   void run(const sdk::Invocation& call) const override {
     const Args args(call);
-    const auto [offset, scale, shift] = affine_of(args);
+    const auto [pre_shift, scale, shift] = affine_of(args);
     product_->run({args.out().data(),
                    args.x().data(),
                    args.weight().data(),
                    data_or_null(addend_of(args)),
                    data_or_null(args.bias()),
                    call.workspace(),
-                   {data_or_null(offset), data_or_null(scale), data_or_null(shift)}});
+                   {data_or_null(pre_shift), data_or_null(scale), data_or_null(shift)}});
   }
 
   void pack(std::string_view /*format*/, const sdk::Invocation& call) const override {

@@ -9,20 +9,20 @@ namespace opdock::cpu {
 struct IntegerCall {
   template <class Args>
   explicit IntegerCall(const Args& args) : a(args.operand(0)), b(args.operand(1)), out(args.out()) {
-    if constexpr (requires { args.a_zero(); }) {
-      a_zero = args.a_zero();
-      b_zero = args.b_zero();
+    if constexpr (requires { args.a_zero_point(); }) {
+      a_zero = args.a_zero_point();
+      b_zero = args.b_zero_point();
       is_b_unsigned = args.unsigned_b();
     } else {
-      a_zero = args.x_zero();
-      b_zero = args.weight_zero();
+      a_zero = args.x_zero_point();
+      b_zero = args.weight_zero_point();
       is_b_unsigned = args.unsigned_weight();
     }
     if constexpr (requires { args.scale(); }) scale = args.scale();
-    if constexpr (requires { args.out_zero(); }) {
-      out_zero = args.out_zero();
+    if constexpr (requires { args.out_zero_point(); }) {
+      out_zero = args.out_zero_point();
       integer_bias = args.bias();
-      has_relu = args.relu();
+      has_relu = args.activation() == decltype(args.activation())::relu;
     }
     if constexpr (requires { args.addend(); })
       epilogue = {args.addend(), args.bias(), activation_of(args.activation())};

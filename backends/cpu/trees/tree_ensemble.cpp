@@ -122,8 +122,11 @@ class TreeKernel final : public sdk::Prepared {
  public:
   TreeKernel(const sdk::TreeEnsembleArgs& args, sdk::Preparation& preparation)
       : plan_(args, preparation),
-        neutral_(args.takes_max() ? -std::numeric_limits<T>::infinity() : 0),
-        accumulate_(find_accumulate<T>(plan_.width, args.takes_max())) {}
+        neutral_(args.aggregate() == TreeEnsembleAggregate::max
+                     ? -std::numeric_limits<T>::infinity()
+                     : 0),
+        accumulate_(
+            find_accumulate<T>(plan_.width, args.aggregate() == TreeEnsembleAggregate::max)) {}
 
   void run(const sdk::Invocation& call) const override {
     const sdk::TreeEnsembleArgs args(call.raw());

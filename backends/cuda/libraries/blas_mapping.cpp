@@ -172,7 +172,8 @@ BlasMapping map_to_blas(const Product& product) {
 
 BlasMapping map_to_integer_blas(const sdk::Invocation& call) {
   const sdk::IntMatmulArgs args(call);
-  if (args.a().dtype() != DType::i8 || args.unsigned_b() || args.a_zero() || args.b_zero())
+  if (args.a().dtype() != DType::i8 || args.unsigned_b() || args.a_zero_point() ||
+      args.b_zero_point())
     sdk::decline("it multiplies only signed bytes without zero points");
   // NVIDIA does not say whether a sum wraps or saturates. Each term is 2^14 at most.
   if (args.a().extent(-1) >= 1 << 17) sdk::decline("a sum of 2^17 terms or more could overflow");

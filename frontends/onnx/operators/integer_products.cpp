@@ -148,8 +148,9 @@ class IntegerConvolution {
   Tensor requantized(const Tensor& bias, const Tensor& factor, const Tensor& zero_point) const {
     if (zero_point.dtype() == x_.values.dtype()) {
       return quantized_conv(x_.values, weight_.bytes(), factor, zero_point, x_.zero,
-                            weight_.zero_bytes(), weight_.is_unsigned(), bias, false,
-                            window_.strides, window_.pads, window_.dilations, groups_);
+                            weight_.zero_bytes(), weight_.is_unsigned(), bias,
+                            QuantizedConvActivation::none, window_.strides, window_.pads,
+                            window_.dilations, groups_);
     }
     const auto per_filter = [&](const Tensor& values) {
       return padded_to_rank(values, x_.values.rank() - 1);

@@ -249,9 +249,10 @@ Tensor TreeTables::scores(const NodeCall& call) const {
                        features_ - 1, x.shape()[1]));
   }
   const bool takes_max = aggregate_ == TreeAggregate::min || aggregate_ == TreeAggregate::max;
-  const Tensor totals = reshape(tree_ensemble(x, nodes_, as_dtype(thresholds_, dtype),
-                                              as_dtype(values_, dtype), roots_, depth_, takes_max),
-                                {x.shape()[0], targets_});
+  const Tensor totals = reshape(
+      tree_ensemble(x, nodes_, as_dtype(thresholds_, dtype), as_dtype(values_, dtype), roots_,
+                    depth_, takes_max ? TreeEnsembleAggregate::max : TreeEnsembleAggregate::sum),
+      {x.shape()[0], targets_});
   if (!takes_max) return aggregate_ == TreeAggregate::average ? totals / trees_ : totals;
   return where(equal(totals, lowest_score), 0, aggregate_ == TreeAggregate::min ? -totals : totals);
 }

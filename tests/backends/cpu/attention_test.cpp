@@ -27,10 +27,10 @@ struct Attention {
   }
 
   void check_fused() const {
-    for (const bool guarded : {false, true}) {
+    for (const bool nan_to_zero : {false, true}) {
       check_agreement("fused_attention",
                       {query, key, value, mask, bias, Value(0.7),
-                       Value(random_choice({1.0, 3.0, 4.0})), Value(guarded)},
+                       Value(random_choice({1.0, 3.0, 4.0})), Value(nan_to_zero)},
                       random_manner());
     }
   }

@@ -58,9 +58,9 @@ Arguments integer_arguments(const std::string& op, const Array& a, const Array& 
                            perhaps(bytes(DType::i8, each)), random_bool()});
   if (op == "scaled_matmul") append_epilogue(args, a.shape[a.shape.size() - 2], channels);
   if (requantizes)
-    args.insert(
-        args.end(),
-        {perhaps(Array::random(DType::i32, {channels}, any_layout(), {-2e4, 2e4})), random_bool()});
+    args.insert(args.end(),
+                {perhaps(Array::random(DType::i32, {channels}, any_layout(), {-2e4, 2e4})),
+                 Value(random_choice({"none", "relu"}))});
   return args;
 }
 

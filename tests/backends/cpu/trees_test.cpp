@@ -18,7 +18,7 @@ std::vector<Argument> random_trees(DType dtype, int64_t rows, int64_t trees, boo
           Array::random(dtype, {nodes, random_integer(1, 6)}, layout()),
           Array::random(DType::i32, {random_integer(1, 3), trees}, layout(), {-1, 30}),
           Value(random_choice({0, 2, 65536})),
-          Value(takes_max)};
+          Value(takes_max ? "max" : "sum")};
 }
 
 TEST_CASE("tree_ensemble takes any table, with special features and thresholds") {

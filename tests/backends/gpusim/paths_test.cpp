@@ -246,11 +246,11 @@ TEST_CASE("the matrix-vector kernel takes x in segments, with teams of a few thr
 TEST_CASE("the norm before a weight in blocks takes an x whose squares do not fit in f32") {
   for (const double size : {1e-30, 1.0, 1e30}) {
     const Array x = Array::random(DType::f32, {1, 64}, Layout::dense, {-size, size});
-    for (const bool quantizes : {false, true}) {
+    for (const bool quantize_x : {false, true}) {
       check("fused_block_matmul",
             followed_by(followed_by({x}, weight_in_blocks(DType::f32, {3, 2}, 32, 4)),
                         {Value(), Value(), Value("none"), unit_values(DType::f32, {64}), Value(0.0),
-                         Value(), Value("none"), Value(quantizes)}));
+                         Value(), Value("none"), Value(quantize_x)}));
     }
   }
 }

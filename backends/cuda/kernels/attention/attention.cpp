@@ -151,7 +151,7 @@ std::unique_ptr<sdk::Prepared> fused_attention(const sdk::FusedAttentionArgs& ar
   AttentionPlan plan = plan_heads(args);
   plan.divisor = static_cast<float>(args.divisor());
   plan.keeps_special_values = true;
-  plan.is_guarded = args.guarded();
+  plan.is_guarded = args.nan_to_zero();
   return choose_attention_kernel(plan, args, preparation);
 }
 

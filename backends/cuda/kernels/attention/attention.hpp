@@ -60,7 +60,7 @@ struct AttentionPlan {
   float scale = 1;
   float divisor = 1;
   float softcap = 0;
-  /// For fused_attention, in which a row with only hidden keys is NaN unless it is guarded.
+  /// For fused_attention, in which a row with only hidden keys is NaN without nan_to_zero.
   bool keeps_special_values = false;
   bool is_guarded = false;
   /// A power of two that every weight is multiplied by, and that the final division cancels.

@@ -194,7 +194,7 @@ class LibraryFusion final : public sdk::Prepared {
     const sdk::Operand addend = call.operand(addend_argument);
     if (is_affine_) {
       const AffineArgs args(call);
-      finish_in_place(call, PerFilter(args.offset(), args.out()).operand(),
+      finish_in_place(call, PerFilter(args.pre_shift(), args.out()).operand(),
                       PerFilter(args.scale(), args.out()).operand(),
                       PerFilter(args.shift(), args.out()).operand(), addend ? 0 : activation_);
       if (!addend) return;

@@ -28,7 +28,7 @@ struct Epilogue {
   double beta = 1;
   bool has_residual = false;  ///< It has the output's strides.
   Activation activation = Activation::none;
-  /// For fused_conv_affine, the argument that is its offset; the scale and the shift follow it.
+  /// For fused_conv_affine, the place of its pre_shift; the scale and the shift follow it.
   /// Each is absent or has the strides of the addend. For other operators this is 0.
   uint32_t affine_argument = 0;
 };

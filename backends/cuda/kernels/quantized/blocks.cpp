@@ -153,7 +153,7 @@ std::unique_ptr<sdk::Prepared> fused_block_matmul(const sdk::FusedBlockMatmulArg
   if (!is_for_vector_kernel(plan))
     sdk::decline("it takes up to 8 rows, and blocks of a multiple of 16 bytes");
   // The threads that hold a block of x, four terms each, find its scale by shuffles.
-  if (args.quantizes() && 128 % plan.block_size != 0)
+  if (args.quantize_x() && 128 % plan.block_size != 0)
     sdk::decline("it quantizes only blocks whose size divides 128");
   plan.has_prologue = true;
   if (args.norm_weight()) plan.norm_weight_stride = sdk::byte_stride(args.norm_weight(), 0);
@@ -161,7 +161,7 @@ std::unique_ptr<sdk::Prepared> fused_block_matmul(const sdk::FusedBlockMatmulArg
   if (args.gate())
     plan.to_next_term.of[BlockProductPlan::beside_x] = sdk::byte_stride(args.gate(), -1);
   plan.gate_activation = static_cast<Activation>(args.gate_activation());
-  plan.quantizes = args.quantizes();
+  plan.quantizes = args.quantize_x();
   return choose_block_kernel(plan, device_of(args), preparation);
 }
 

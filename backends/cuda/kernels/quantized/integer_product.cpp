@@ -36,7 +36,7 @@ IntegerProductPlan plan_integer_sums(const Args& args, sdk::Operand bias, sdk::O
   plan.to_next_column = Offsets<Plan::operands>(columns.strides);
   plan.to_next_term.of[Plan::a] = sdk::byte_stride(args.a(), -1);
   plan.to_next_term.of[Plan::b] = sdk::byte_stride(args.b(), -2);
-  if (args.b_zero()) plan.b_zero_stride = sdk::byte_stride(args.b_zero(), 0);
+  if (args.b_zero_point()) plan.b_zero_stride = sdk::byte_stride(args.b_zero_point(), 0);
   plan.is_a_unsigned = args.a().dtype() == DType::u8;
   plan.is_b_unsigned = args.unsigned_b();
   plan.is_tiled = fills_tiles({.rows = rows, .columns = columns});
@@ -76,7 +76,8 @@ IntegerProductPlan plan_integer_product(const sdk::QuantizedMatmulArgs& args) {
   IntegerProductPlan plan = plan_integer_sums(args, args.bias(), {});
   plan.result = IntegerProductPlan::Result::requantized;
   plan.scale_stride = sdk::byte_stride(args.scale(), 0);
-  plan.activation = args.relu() ? Activation::relu : Activation::none;
+  plan.activation =
+      args.activation() == QuantizedMatmulActivation::relu ? Activation::relu : Activation::none;
   return plan;
 }
 

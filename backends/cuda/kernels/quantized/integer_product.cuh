@@ -51,14 +51,14 @@ struct Operands {
     }
     const sdk::QuantizedMatmulArgs args(call.raw());
     Operands operands = with_scale(args);
-    operands.out_zero = args.out_zero().data();
+    operands.out_zero = args.out_zero_point().data();
     return operands;
   }
 
   template <class Args>
   static Operands of_factors(const Args& args) {
-    return {args.out().data(), args.a().data(), args.b().data(), address_of(args.a_zero()),
-            address_of(args.b_zero())};
+    return {args.out().data(), args.a().data(), args.b().data(), address_of(args.a_zero_point()),
+            address_of(args.b_zero_point())};
   }
 
   /// Sixteen terms of a row of a or a column of b.

@@ -239,14 +239,14 @@ std::unique_ptr<sdk::Prepared> fused_conv_affine(const sdk::FusedConvAffineArgs&
                                                  sdk::Preparation& preparation) {
   // One offset serves all four vectors.
   bool are_dense = true;
-  for (const sdk::Operand values : {args.bias(), args.offset(), args.scale(), args.shift()}) {
+  for (const sdk::Operand values : {args.bias(), args.pre_shift(), args.scale(), args.shift()}) {
     if (!values || values.extent(0) == 1 || values.stride(0) == 1) continue;
     preparation.request_strides(values, {1});
     are_dense = false;
   }
   Epilogue epilogue = conv_epilogue(args, preparation);
-  if (!are_dense) sdk::decline("the bias, the offset, the scale or the shift is not dense");
-  epilogue.affine_argument = sdk::FusedConvAffineArgs::offset_index;
+  if (!are_dense) sdk::decline("the bias, the pre_shift, the scale or the shift is not dense");
+  epilogue.affine_argument = sdk::FusedConvAffineArgs::pre_shift_index;
   return prepare_conv(args, preparation, epilogue);
 }
 

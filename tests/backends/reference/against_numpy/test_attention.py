@@ -58,15 +58,15 @@ def test_attention__hides_a_score_that_overflows(hide, same):
     same(np.full((1, 1, 1, 1), 3.0), query, key, value, **{k: np.array(v) for k, v in hide.items()})
 
 
-@pytest.mark.parametrize("guarded", [False, True])
-def test_fused_attention(guarded, same, operands, random):
+@pytest.mark.parametrize("nan_to_zero", [False, True])
+def test_fused_attention(nan_to_zero, same, operands, random):
     mask, bias = random.random((2, 1, 3, 5)) < 0.7, random.normal(size=(6, 1, 5))
     mask[..., 0] = True
     mask[0, 0, 1] = False
     expected = attended(*operands, bias + hiding(mask), 0.3 / 7)
     operands[0][1, 2, 0, 3] = np.nan
-    expected[0, :, 1] = expected[1, 2, 0] = 0 if guarded else np.nan
-    same(expected, *operands, mask, bias, 0.3, 7.0, guarded)
+    expected[0, :, 1] = expected[1, 2, 0] = 0 if nan_to_zero else np.nan
+    same(expected, *operands, mask, bias, 0.3, 7.0, nan_to_zero)
 
 
 @pytest.mark.parametrize("offset", [-300, 500])

@@ -51,17 +51,17 @@ def test_block_matmul_int8(bits, same, random):
     same(np.float32(expected), x, scales, *weight, bits, bias, addend, "relu")
 
 
-@pytest.mark.parametrize("quantizes", [False, True])
-def test_fused_block_matmul(quantizes, same, random):
+@pytest.mark.parametrize("quantize_x", [False, True])
+def test_fused_block_matmul(quantize_x, same, random):
     weight, values = blocks(random, 4)
     x, norm_weight, gate, bias = floats(random, (2, 24), 24, (2, 24), 5)
     rows = x / np.sqrt(np.mean(np.float64(x) ** 2, -1, keepdims=True) + 0.5) * norm_weight
     rows = (rows * ACTIVATIONS["silu"](np.float64(gate))).reshape(2, 3, 8)
-    if quantizes:
+    if quantize_x:
         steps = np.abs(rows).max(-1, keepdims=True) / 127
         rows = np.rint(rows / steps) * steps
     expected = np.maximum(rows.reshape(2, 24) @ values.T + bias, 0)
-    prologue = (norm_weight, 0.5, gate, "silu", quantizes)
+    prologue = (norm_weight, 0.5, gate, "silu", quantize_x)
     same(np.float32(expected), x, *weight, 4, bias, None, "relu", *prologue)
 
 

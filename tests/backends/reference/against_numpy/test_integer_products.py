@@ -35,10 +35,12 @@ def convolution(dtype, weight_dtype, random):
     return sums, (x, weight.view(np.int8)), (x_zero, zero.view(np.int8), weight_dtype is np.uint8)
 
 
-def requantized(sums, bias, scale, zero, relu):
+def requantized(sums, bias, scale, zero, activation):
     steps = np.rint((np.float32(sums) + np.float32(bias)) * scale)
     limits = np.iinfo(zero.dtype)
-    return np.clip(steps + zero, zero if relu else limits.min, limits.max).astype(zero.dtype)
+    return np.clip(steps + zero, zero if activation == "relu" else limits.min, limits.max).astype(
+        zero.dtype
+    )
 
 
 def test_int_matmul(product, same):
@@ -53,13 +55,13 @@ def test_scaled_matmul(product, same, random):
     same(expected, *factors, scale, *zero_points, bias, addend, "relu")
 
 
-@pytest.mark.parametrize("relu", [False, True])
-def test_quantized_matmul(relu, dtype, product, same, random):
+@pytest.mark.parametrize("activation", ["none", "relu"])
+def test_quantized_matmul(activation, dtype, product, same, random):
     sums, factors, zero_points = product
     scale, zero = random.random(5, np.float32) / 200, np.array(40, dtype)
     bias = random.integers(-9999, 9999, 5, np.int32)
-    expected = requantized(sums, bias, scale, zero, relu)
-    same(expected, *factors, scale, zero, *zero_points, bias, relu)
+    expected = requantized(sums, bias, scale, zero, activation)
+    same(expected, *factors, scale, zero, *zero_points, bias, activation)
 
 
 def test_int_conv(convolution, same):
@@ -67,10 +69,10 @@ def test_int_conv(convolution, same):
     same(sums, *factors, *zero_points, *GEOMETRY)
 
 
-@pytest.mark.parametrize("relu", [False, True])
-def test_quantized_conv(relu, dtype, convolution, same, random):
+@pytest.mark.parametrize("activation", ["none", "relu"])
+def test_quantized_conv(activation, dtype, convolution, same, random):
     sums, factors, zero_points = convolution
     scale, zero = random.random(5, np.float32) / 500, np.array(40, dtype)
     bias = random.integers(-9999, 9999, 5, np.int32)
-    expected = requantized(sums, bias[:, None, None], scale[:, None, None], zero, relu)
-    same(expected, *factors, scale, zero, *zero_points, bias, relu, *GEOMETRY)
+    expected = requantized(sums, bias[:, None, None], scale[:, None, None], zero, activation)
+    same(expected, *factors, scale, zero, *zero_points, bias, activation, *GEOMETRY)

@@ -14,7 +14,7 @@ def test_tree_ensemble(same):
     whole, part = VALUES[[1, 1, 3, 4, 4]], VALUES[[4, 4, 3, 4, 4]]
     tables = (X, NODES, THRESHOLDS, VALUES, roots)
     same(np.stack([whole + part, whole, 0 * whole], 1), *tables, 2)
-    same(np.stack([np.maximum(whole, part), whole, whole - np.inf], 1), *tables, 2, True)
+    same(np.stack([np.maximum(whole, part), whole, whole - np.inf], 1), *tables, 2, "max")
 
 
 def test_tree_ensemble__stops_at_the_depth_and_at_stray_nodes(same):
