@@ -33,7 +33,6 @@ add_library(opdock_core OBJECT
   api/device.cpp
   api/interop.cpp
   api/plan.cpp
-  api/storage.cpp
   api/tensor.cpp
   base/digest.cpp
   base/disk_cache.cpp

@@ -63,6 +63,6 @@ OD_PLUGIN_EXPORT const od_plugin* opdock_plugin(const od_host* host) {
                                 .extension = opdock::cpu::extension,
                                 .kernels = kernels.data(),
                                 .kernel_count = static_cast<uint32_t>(kernels.size()),
-                                .state_bytes = 4096};
+                                .prepared_bytes = 4096};
   return &plugin;
 }

@@ -64,8 +64,8 @@ OD_PLUGIN_EXPORT const od_plugin* opdock_plugin(const od_host* host) {
                                 .extension = gpu::extension,
                                 .kernels = kernels->table.data(),
                                 .kernel_count = static_cast<uint32_t>(kernels->table.size()),
-                                .state_bytes = 4096,
+                                .prepared_bytes = 4096,
                                 .set_option = gpu::set_option,
-                                .free_memory = gpu::free_memory};
+                                .query_free_bytes = gpu::query_free_bytes};
   return &plugin;
 }

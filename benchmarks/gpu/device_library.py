@@ -45,6 +45,10 @@ class Value(ctypes.Structure):
     _fields_ = (("kind", c_uint32), ("count", c_uint32), ("payload", Payload))
 
 
+class DecoderOptions(ctypes.Structure):
+    _fields_ = (("struct_size", c_uint32), ("max_tokens", c_int64))
+
+
 class Tensor:
     def __init__(self, library: Library, handle: c_void_p) -> None:
         self.release = library.api.od_tensor_release
@@ -142,8 +146,9 @@ class DeviceLibrary(Library):
 
     def decoder(self, file: Path, steps: Sequence[NDArray[Any]]) -> Callable[[], Tensor]:
         """A function that queues the next step, from ids on the host, and gives its logits."""
-        length = c_int64(sum(ids.size for ids in steps))
-        decoder = self.make("od_decoder_create", self.open_model(file), length, None, None, 0)
+        options = DecoderOptions(ctypes.sizeof(DecoderOptions), sum(ids.size for ids in steps))
+        model = self.open_model(file)
+        decoder = self.make("od_decoder_create", model, ctypes.byref(options), None, None, 0)
         host = Library(self.root, "reference")
         remaining = iter([host.tensor(ids) for ids in steps])
         return lambda: Tensor(self, self.make("od_decoder_step", decoder, next(remaining)))

@@ -98,8 +98,9 @@ od_status* od_tensor_wrap(od_device* device, const od_operand* layout, uint32_t 
   });
 }
 
-od_status* od_weight_create(od_device* device, od_dtype dtype, uint32_t rank, const int64_t* shape,
-                            od_weight_reader* reader, void* context, od_tensor** tensor) {
+od_status* od_tensor_create_weight(od_device* device, od_dtype dtype, uint32_t rank,
+                                   const int64_t* shape, od_weight_filler* filler, void* context,
+                                   od_tensor** tensor) {
   return hand_over_tensor(tensor, [&] {
     const Layout layout = checked_layout(dtype, rank, shape);
     Device& host = device_or_default(device);
@@ -107,7 +108,7 @@ od_status* od_weight_create(od_device* device, od_dtype dtype, uint32_t rank, co
       refuse("{} cannot hold a weight as it is read; create it on od_device_host's", host.name());
     spend(layout.byte_count());
     StorageRef original = allocate_constant(host, layout.byte_count());
-    check(required(reader, "the reader")(context, original->memory(), layout.byte_count()), "");
+    check(required(filler, "the filler")(context, original->memory(), layout.byte_count()), "");
     if (layout.dtype() == opdock::DType::boolean)
       normalize_bools({static_cast<std::byte*>(original->memory()), layout.byte_count()});
     return make_ref<Tensor>(layout, Weight::of_elements(std::move(original)), 0);
@@ -131,6 +132,32 @@ od_status* od_tensor_view(od_tensor* base, uint32_t rank, const int64_t* shape,
     }
     return make_ref<Tensor>(layout, source.storage(),
                             source.offset() + static_cast<uint64_t>(offset) * size);
+  });
+}
+
+od_status* od_tensor_reinterpret(od_tensor* base, od_dtype dtype, uint32_t rank,
+                                 const int64_t* shape, const int64_t* strides, uint64_t byte_offset,
+                                 od_tensor** tensor) {
+  return hand_over_tensor(tensor, [&] {
+    const Tensor& source = tensor_from(base, "the tensor");
+    const StorageRef& storage = source.storage();
+    if (!source.has_memory())
+      refuse("a weight has no address, so it cannot be reinterpreted; copy it first");
+    const Layout layout = checked_layout(dtype, rank, shape, strides);
+    afford(layout.byte_count());
+    const uint64_t room = storage->bytes() - source.offset();
+    if (layout.span_bytes() > room || byte_offset > room - layout.span_bytes()) {
+      refuse(
+          "a view of {} with strides {} at byte {} leaves the memory, which has {} bytes from "
+          "there on",
+          layout.text(), to_string(layout.strides()), byte_offset, room);
+    }
+    const uint64_t offset = source.offset() + byte_offset;
+    if (storage->alignment_at(offset) < size_of(layout.dtype())) {
+      refuse("byte {} is not aligned for {}; copy the bytes first", byte_offset,
+             name_of(layout.dtype()));
+    }
+    return make_ref<Tensor>(layout, storage, offset);
   });
 }
 

@@ -103,13 +103,18 @@ od_status* od_cancellation_set_current(od_cancellation* cancellation, od_cancell
   });
 }
 
-od_status* od_set_interrupt_check(od_interrupt_check* check, void* context) {
+od_status* od_set_interrupt_check(od_interrupt_check* check, void* context,
+                                  od_interrupt_check** previous, void** previous_context) {
   return guard([&] {
+    od_interrupt_check* check_before = nullptr;
+    void* context_before = nullptr;
     if (ThreadLimits* const limits = per_thread<ThreadLimits>()) {
-      limits->interrupt_check = check;
-      limits->interrupt_context = context;
+      check_before = std::exchange(limits->interrupt_check, check);
+      context_before = std::exchange(limits->interrupt_context, context);
       limits->recount();
     }
+    if (previous != nullptr) *previous = check_before;
+    if (previous_context != nullptr) *previous_context = context_before;
   });
 }
 

@@ -74,7 +74,8 @@ od_status* od_set_thread_settings(const od_settings* settings, od_settings* prev
         settings != nullptr ? read_sized(settings, sizeof(uint32_t), "od_settings") : od_settings{};
     resolve_fallback(wanted.fallback);
     if (previous != nullptr) {
-      read_sized(previous, sizeof(od_settings), "the od_settings for the previous ones");
+      read_sized(previous, OD_SIZE_THROUGH(od_settings, fallback),
+                 "the od_settings for the previous ones");
       previous->threads = thread_settings.threads;
       previous->fallback = thread_settings.fallback;
     }

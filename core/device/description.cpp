@@ -31,10 +31,12 @@ od_device_info read_device_info(const od_device_info* given) {
   listed(info.dtypes, info.dtype_count, "od_device_info.dtypes");
   KernelTable kernels;
   add_kernels(listed(info.kernels, info.kernel_count, "od_device_info.kernels"), kernels);
-  for (const od_option* option :
+  for (const od_device_option* option :
        listed(info.options, info.option_count, "od_device_info.options")) {
-    required(read_sized(option, OD_SIZE_THROUGH(od_option, name), "one of its od_option").name,
-             "od_option.name");
+    required(
+        read_sized(option, OD_SIZE_THROUGH(od_device_option, name), "one of its od_device_option")
+            .name,
+        "od_device_option.name");
   }
   return info;
 }
@@ -45,11 +47,11 @@ void Device::read_description() {
   add_kernels({info.kernels, info.kernel_count}, kernels);
   if (!kernels.empty()) add_kernels({table().kernels, table().kernel_count}, kernels);
   if (options_.empty()) {
-    for (const od_option* given : std::span(info.options, info.option_count)) {
-      od_option& option = options_.emplace_back(read_sized(given, 0, "an option"));
+    for (const od_device_option* given : std::span(info.options, info.option_count)) {
+      od_device_option& option = options_.emplace_back(read_sized(given, 0, "an option"));
       if (option.description == nullptr) option.description = "";
     }
-    for (const od_option& option : options_) option_pointers_.push_back(&option);
+    for (const od_device_option& option : options_) option_pointers_.push_back(&option);
   }
   info.options = option_pointers_.data();
   info.option_count = static_cast<uint32_t>(option_pointers_.size());
@@ -58,7 +60,8 @@ void Device::read_description() {
 }
 
 bool Device::has_option(std::string_view option) const {
-  return std::ranges::any_of(options_, [&](const od_option& each) { return each.name == option; });
+  return std::ranges::any_of(options_,
+                             [&](const od_device_option& each) { return each.name == option; });
 }
 
 void Device::set_option(const std::string& option, const std::string& value) {
@@ -66,7 +69,7 @@ void Device::set_option(const std::string& option, const std::string& value) {
   if (!has_option(option)) {
     std::vector<std::string> names;
     names.reserve(options_.size());
-    for (const od_option& each : options_) names.emplace_back(each.name);
+    for (const od_device_option& each : options_) names.emplace_back(each.name);
     refuse("{}: it has no option '{}'{}", name(), option,
            schema::suggestion_and_list(option, names));
   }

@@ -44,9 +44,9 @@ std::span<const od_kernel> Device::kernels(std::string_view operator_name) const
 }
 
 std::optional<uint64_t> Device::free_bytes() const {
-  if (table().free_memory != nullptr && !lost_in_fork()) {
+  if (table().query_free_bytes != nullptr && !lost_in_fork()) {
     uint64_t bytes = 0;
-    check(table().free_memory(info_.handle, &bytes), name());
+    check(table().query_free_bytes(info_.handle, &bytes), name());
     return bytes;
   }
   if (info_.total_memory == 0) return std::nullopt;

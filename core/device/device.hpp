@@ -149,8 +149,8 @@ class Device : public od_device {
   od_device_info info_{};
   /// Its own and then the plugin's. Empty if it has none of its own.
   KernelTable kernels_;
-  std::vector<od_option> options_;
-  std::vector<const od_option*> option_pointers_;
+  std::vector<od_device_option> options_;
+  std::vector<const od_device_option*> option_pointers_;
   std::map<std::string, std::string> option_values_;
   mutable std::atomic<bool> is_in_use_ = false;
   std::shared_ptr<const DeviceClock> clock_;

@@ -36,7 +36,7 @@ CompileCache::CompileCache(const Device& device, const od_kernel& kernel, const 
   for (const char* text :
        {od_version(), plugin.c_str(), info.description, info.driver_version, kernel.operator_name})
     add(text);
-  key.add(uint64_t{info.pci_vendor} << 16 | info.pci_device);
+  key.add(uint64_t{info.pci_vendor} << 32 | info.pci_device);
   for (const auto& [option, value] : device.options()) {
     add(option);
     add(value);

@@ -20,7 +20,7 @@ struct Cache {
 /// For a plugin that does not say. Tables grow with the operands, and compiled code is large
 /// whatever they are. The upper bound lets a cache hold the calls of a network's layer, and it is
 /// their number that then bounds the states.
-uint64_t estimate_state_bytes(const Call& call) {
+uint64_t estimate_prepared_bytes(const Call& call) {
   constexpr uint64_t least = uint64_t{128} << 10;
   constexpr uint64_t most = uint64_t{1} << 20;
   uint64_t bytes = least;
@@ -54,7 +54,7 @@ class Preparation : public od_preparation {
                        0,
                        on_strides,
                        on_packing,
-                       answer.device.table().state_bytes,
+                       answer.device.table().prepared_bytes,
                        0,
                        0,
                        on_find,
@@ -82,8 +82,8 @@ class Preparation : public od_preparation {
     answer_.can_unpack = can_unpack != 0;
     answer_.updates_in_place = updates_in_place != 0 && call_.outputs.size() == 1;
     if (answer_.kernel.release != nullptr) {
-      answer_.state_bytes =
-          state_bytes != 0 ? std::min(state_bytes, max_bytes) : estimate_state_bytes(call_);
+      answer_.prepared_bytes = prepared_bytes != 0 ? std::min(prepared_bytes, max_bytes)
+                                                   : estimate_prepared_bytes(call_);
     }
     // Having accepted the call as it is, the kernel can only have its way with free outputs.
     std::erase_if(answer_.wishes, [&](const auto& wish) { return !is_granted(wish.operand); });

@@ -39,7 +39,7 @@ struct PreparedKernel {
   std::string refusal;
   uint64_t workspace_bytes = 0;
   /// What `state` holds, as the plugin says or else by an estimate.
-  uint64_t state_bytes = 0;
+  uint64_t prepared_bytes = 0;
   bool can_unpack = false;
   bool updates_in_place = false;
   std::vector<Wish> wishes;

@@ -7,7 +7,7 @@
 namespace opdock::core {
 
 void Lowering::show_constants(Call& call) {
-  const uint64_t most_bytes = device_->compiler()->table().value_bytes;
+  const uint64_t most_bytes = device_->compiler()->table().max_value_bytes;
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     Value& value = call.inputs[i].value;
     const uint64_t bytes = value.layout.byte_count();

@@ -65,7 +65,7 @@ od_explanation::od_explanation(const std::vector<Decision>& source, const std::s
                          decision.op->name.c_str(), keep(std::string(decision.label)),
                          keep(decision.signature.text()), decision.device->name().c_str(),
                          keep(fmt::to_string(fmt::join(decision.reasons, "\n"))),
-                         decision.bytes_moved, opdock::raw(decision.type)});
+                         decision.bytes_moved, opdock::raw(decision.type), 0});
   }
 }
 

@@ -44,7 +44,7 @@ uint64_t bytes_of_steps(const Program& program) {
   for (const Step& step : program.steps) {
     bytes += step.call.operand_count() * operand_bytes;
     if (step.kernel && counted.insert(step.kernel.get()).second)
-      bytes = work_sum(bytes, step.kernel->state_bytes);
+      bytes = work_sum(bytes, step.kernel->prepared_bytes);
   }
   return bytes;
 }

@@ -26,12 +26,17 @@ PlanOptions options_of(const od_plan_options* given) {
   if (!OD_HAS_FIELD(od_plan_options, given, device)) {
     throw Error(OD_INVALID_ARGUMENT, "options: set struct_size to sizeof(od_plan_options)");
   }
-  if ((given->flags & ~uint32_t{OD_PLAN_NO_REWRITES | OD_PLAN_FIXED_CONSTANTS}) != 0) {
+  constexpr uint32_t known =
+      OD_PLAN_NO_REWRITES | OD_PLAN_FIXED_CONSTANTS | OD_PLAN_PARTIAL_FALLBACK;
+  if ((given->flags & ~known) != 0) {
     throw Error(OD_INVALID_ARGUMENT,
                 "options: pass OD_PLAN_ constants as flags, or upgrade opdock");
   }
-  return {Device(given->device), given->threads, static_cast<Fallback>(given->fallback),
-          (given->flags & OD_PLAN_NO_REWRITES) == 0};
+  return {.device = Device(given->device),
+          .threads = given->threads,
+          .fallback = static_cast<Fallback>(given->fallback),
+          .rewrites = (given->flags & OD_PLAN_NO_REWRITES) == 0,
+          .partial_fallback = (given->flags & OD_PLAN_PARTIAL_FALLBACK) != 0};
 }
 
 onnx::ModelSource source_of(const od_model_source* given) {
@@ -71,8 +76,8 @@ std::vector<ModelValue> values_of(const od_model_value* const* inputs, uint32_t 
   for (const od_model_value* input : array_of(inputs, count, "inputs")) {
     if (!OD_HAS_FIELD(od_model_value, required(input, "an input"), strings))
       throw Error(OD_INVALID_ARGUMENT, "an input: set struct_size to sizeof(od_model_value)");
-    if (input->kind > OD_MODEL_NONE)
-      throw Error(OD_INVALID_ARGUMENT, "an input: pass an OD_MODEL_ constant as its kind");
+    if (input->kind > OD_MODEL_VALUE_NONE)
+      throw Error(OD_INVALID_ARGUMENT, "an input: pass an OD_MODEL_VALUE_ constant as its kind");
     array_of(input->tensors, input->tensor_count, "an input's tensors");
     array_of(input->keys, input->key_count, "an input's keys");
     for (const od_model_string& text :
@@ -165,7 +170,7 @@ od_status* od_model_run(od_model* model, const char* const* names, od_tensor* co
 
 od_status* od_model_run_values(od_model* model, const char* const* names,
                                const od_model_value* const* inputs, uint32_t input_count,
-                               od_model_value** outputs, uint32_t output_count) {
+                               const od_model_value** outputs, uint32_t output_count) {
   return catch_as_status(od_status_create, [&] {
     required(model, "model")->check_output_count(array_of(outputs, output_count, "outputs").size());
     std::vector<ModelValue> results =
@@ -178,7 +183,9 @@ od_status* od_model_run_values(od_model* model, const char* const* names,
   });
 }
 
-void od_model_value_destroy(od_model_value* value) { delete static_cast<MadeValue*>(value); }
+void od_model_value_destroy(const od_model_value* value) {
+  delete static_cast<const MadeValue*>(value);
+}
 
 od_status* od_model_walk(od_model* model, const char* const* names, od_tensor* const* inputs,
                          uint32_t input_count, od_model_visitor* visitor, void* context) {
@@ -198,15 +205,18 @@ od_status* od_model_walk_values(od_model* model, const char* const* names,
   });
 }
 
-od_status* od_decoder_create(od_model* model, int64_t max_tokens, const char* const* names,
-                             od_tensor* const* inputs, uint32_t input_count, od_decoder** decoder) {
+od_status* od_decoder_create(od_model* model, const od_decoder_options* options,
+                             const char* const* names, od_tensor* const* inputs,
+                             uint32_t input_count, od_decoder** decoder) {
   return catch_as_status(od_status_create, [&] {
     required(decoder, "decoder");
+    if (!OD_HAS_FIELD(od_decoder_options, required(options, "options"), max_tokens))
+      throw Error(OD_INVALID_ARGUMENT, "options: set struct_size to sizeof(od_decoder_options)");
     required(model, "model")->inputs().require_plain();
     model->outputs().require_plain();
     std::vector<Tensor> given = model->inputs().match_some(array_of(names, input_count, "names"),
                                                            array_of(inputs, input_count, "inputs"));
-    *decoder = new od_decoder(model->share(), max_tokens, std::move(given));
+    *decoder = new od_decoder(model->share(), options->max_tokens, std::move(given));
   });
 }
 
@@ -247,19 +257,19 @@ od_status* od_onnx_read_tensor(const char* path, od_device* device, od_tensor** 
   });
 }
 
-od_status* od_onnx_read_code_type(const char* path, const char** code_type) {
+od_status* od_onnx_read_narrow_type(const char* path, const char** narrow_type) {
   return catch_as_status(od_status_create, [&] {
-    required(code_type, "code_type");
-    *code_type = onnx::in_context(required(path, "path"), [&] {
+    required(narrow_type, "narrow_type");
+    *narrow_type = onnx::in_context(required(path, "path"), [&] {
       const onnx::MessageImage image{onnx::InputFile(onnx::path_from_utf8(path)),
                                      onnx::MessageType::tensor};
-      return onnx::code_type_of(onnx::element_type_of({image.bytes()}));
+      return onnx::narrow_type_name(onnx::element_type_of({image.bytes()}));
     });
   });
 }
 
 od_status* od_onnx_read_value(const char* path, const od_model_port* port, od_device* device,
-                              od_model_value** value) {
+                              const od_model_value** value) {
   return catch_as_status(od_status_create, [&] {
     required(value, "value");
     if (!OD_HAS_FIELD(od_model_port, required(port, "port"), has_string_keys))

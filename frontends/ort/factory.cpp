@@ -69,7 +69,8 @@ Owned<OrtKeyValuePairs> metadata_of(Device device) {
   add("description", info.description);
   add("driver_version", info.driver_version);
   for (const Device member : device.members()) {
-    for (const od_option* option : std::span(member.info().options, member.info().option_count))
+    for (const od_device_option* option :
+         std::span(member.info().options, member.info().option_count))
       add(fmt::format("option.{}", option->name), option->description ? option->description : "");
   }
   return metadata;

@@ -1,10 +1,5 @@
 #include "termination.hpp"
 
-#include <opdock/c/limits.h>
-
-#include <opdock/cpp/handle.hpp>
-#include <optional>
-
 namespace opdock::ort {
 namespace {
 
@@ -38,12 +33,7 @@ TerminationScope::TerminationScope() {
   static const std::optional<size_t> offset = find_terminate_flag();
   if (current_run == nullptr || !offset) return;
   const uint8_t* flag = reinterpret_cast<const uint8_t*>(current_run) + *offset;
-  opdock::check(od_set_interrupt_check(is_terminated, const_cast<uint8_t*>(flag)));
-  is_watching_ = true;
-}
-
-TerminationScope::~TerminationScope() {
-  if (is_watching_) od_status_free(od_set_interrupt_check(nullptr, nullptr));
+  watch_.emplace(is_terminated, const_cast<uint8_t*>(flag));
 }
 
 }  // namespace opdock::ort

@@ -2,6 +2,9 @@
 // only between nodes, and a whole model may be one.
 #pragma once
 
+#include <opdock/cpp/limits.hpp>
+#include <optional>
+
 #include "api.hpp"
 
 namespace opdock::ort {
@@ -13,12 +16,9 @@ void set_current_run(const OrtRunOptions* options) noexcept;
 class TerminationScope {
  public:
   TerminationScope();
-  TerminationScope(const TerminationScope&) = delete;
-  TerminationScope& operator=(const TerminationScope&) = delete;
-  ~TerminationScope();
 
  private:
-  bool is_watching_ = false;
+  std::optional<InterruptScope> watch_;
 };
 
 }  // namespace opdock::ort

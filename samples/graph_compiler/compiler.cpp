@@ -163,7 +163,7 @@ class Program final : public sdk::Prepared {
       constant = binary.read_list<std::byte>(binary.read<size_t>());
     preparation.request_workspace(bytes);
     // The host keeps programs in memory too, and bounds that by what they say they hold.
-    preparation.add_state_bytes(sizeof(Program) + 2 * compiled.size());
+    preparation.add_prepared_bytes(sizeof(Program) + 2 * compiled.size());
   }
 
   void run(const sdk::Invocation& call) const override {
@@ -207,6 +207,6 @@ const od_subgraphs_extension compiler{.struct_size = sizeof(od_subgraphs_extensi
                                       .compile = sdk::adapters::compile<compile>,
                                       .run = sdk::adapters::run_prepared,
                                       .release = sdk::adapters::release,
-                                      .value_bytes = 65536};
+                                      .max_value_bytes = 65536};
 
 }  // namespace sample

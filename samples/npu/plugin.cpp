@@ -19,10 +19,12 @@ constexpr uint64_t mebibyte = uint64_t{1} << 20;
 constexpr uint64_t whole_memory = 256 * mebibyte;
 constexpr uint64_t alignment = 16;
 
-constexpr od_option memory_option{sizeof(od_option), "memory",
-                                  "The MiB of the chip that this process may use, from 1 to 256."};
-constexpr od_option int8_option{sizeof(od_option), "int8",
-                                "'off' powers the 8-bit matrix unit down. The default is 'on'."};
+constexpr od_device_option memory_option{
+    sizeof(od_device_option), "memory",
+    "The MiB of the chip that this process may use, from 1 to 256."};
+constexpr od_device_option int8_option{
+    sizeof(od_device_option), "int8",
+    "'off' powers the 8-bit matrix unit down. The default is 'on'."};
 constexpr std::array options{&memory_option, &int8_option};
 
 /// The manifest's kernels, parted into those that every chip has and those of its 8-bit unit.
@@ -56,7 +58,7 @@ struct Chip {
                       .dtype_count = dtypes.size(),
                       .product_bits = product_bits,
                       .function_ulps = function_ulps,
-                      .flushes = OD_FLUSHES_F32,
+                      .flush_denormals = OD_FLUSH_DENORMALS_F32,
                       .kernels = all_kernels().int8.data(),
                       .options = options.data(),
                       .kernel_count = static_cast<uint32_t>(all_kernels().int8.size()),
@@ -90,7 +92,7 @@ od_status* set_option(od_device_handle device, const char* name, const char* tex
   });
 }
 
-od_status* free_memory(od_device_handle device, uint64_t* bytes) {
+od_status* query_free_bytes(od_device_handle device, uint64_t* bytes) {
   const Chip& chip = chip_of(device);
   *bytes = chip.info.total_memory - chip.used_bytes;
   return nullptr;
@@ -152,8 +154,8 @@ OD_PLUGIN_EXPORT const od_plugin* opdock_plugin(const od_host* host) {
                                 .extension = npu::extension,
                                 .kernels = kernels.data(),
                                 .kernel_count = static_cast<uint32_t>(kernels.size()),
-                                .state_bytes = 1024,
+                                .prepared_bytes = 1024,
                                 .set_option = npu::set_option,
-                                .free_memory = npu::free_memory};
+                                .query_free_bytes = npu::query_free_bytes};
   return &plugin;
 }

@@ -63,6 +63,6 @@ OD_PLUGIN_EXPORT const od_plugin* opdock_plugin(const od_host* host) {
                                 .extension = opencl::extension, .kernels = kernels.data(),
                                 .kernel_count = static_cast<uint32_t>(kernels.size()),
                                 // A Launch and its constants. The device owns the built programs.
-                                .state_bytes = 2048};
+                                .prepared_bytes = 2048};
   return &plugin;
 }

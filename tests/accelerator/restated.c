@@ -36,7 +36,7 @@ static od_status* list_devices(const od_device_info* const** devices, uint32_t* 
     if (says("gpu")) chip->device_class = OD_CLASS_GPU;
     if (says("bits")) chip->product_bits += 1;
     if (says("ulps")) chip->function_ulps = 6;
-    if (says("denormals") || (says("second") && i == 1)) chip->flushes = 0;
+    if (says("denormals") || (says("second") && i == 1)) chip->flush_denormals = 0;
   }
   *devices = pointers;
   return NULL;
@@ -75,7 +75,7 @@ OD_PLUGIN_EXPORT const od_plugin* opdock_plugin(const od_host* host) {
     }
   }
   if (says("1.0")) {
-    table.struct_size = offsetof(od_plugin, state_bytes);
+    table.struct_size = offsetof(od_plugin, prepared_bytes);
     table.abi_minor = table.oldest_abi_minor = 0;
   }
   return &table;

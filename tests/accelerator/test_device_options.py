@@ -10,7 +10,7 @@ ADD = ["call", "add", "a=1.5", "b=2.5"]
 def test_devices_shows_what_each_states(command):
     plugins = json.loads(command("devices", "--json").stdout)["plugins"]
     [chips] = [plugin["devices"] for plugin in plugins if plugin["name"] == "npu"]
-    assert [(chip["free_memory"], list(chip["options"])) for chip in chips] == 2 * [
+    assert [(chip["free_bytes"], list(chip["options"])) for chip in chips] == 2 * [
         (256 << 20, ["memory", "int8"])
     ]
     assert "precision: products of 8 bits" in command("devices").stdout

@@ -162,7 +162,7 @@ def test_a_kv_cache_that_is_too_large_for_the_first_member_lies_on_the_next(scri
         def logits(device):
             decoder = od.load(sys.argv[1], device).decoder(2048)
             steps = [decoder.step([ids] * 12).numpy() for ids in ([1, 2, 3], [4], [5])]
-            print(od.Device("npu:1").free_memory < 6 << 20)
+            print(od.Device("npu:1").free_bytes < 6 << 20)
             return np.array(steps)
         wanted = logits("reference")
         print(np.abs(logits("npu:0+npu:1+reference") - wanted).max() < 0.05 * np.abs(wanted).max())

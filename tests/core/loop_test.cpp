@@ -64,11 +64,12 @@ TEST_CASE("a loop that is cancelled leaves its plan ready for the next run") {
   for (int limit = 1; was_interrupted; ++limit) {
     int left = limit;
     check(od_set_interrupt_check(
-        [](void* count) -> int32_t { return --*static_cast<int*>(count) < 0 ? 1 : 0; }, &left));
+        [](void* count) -> int32_t { return --*static_cast<int*>(count) < 0 ? 1 : 0; }, &left,
+        nullptr, nullptr));
     od_tensor* input = x.raw();
     od_tensor* output = nullptr;
     od_status* status = od_plan_run(plan.raw(), &input, 1, &output, 1);
-    check(od_set_interrupt_check(nullptr, nullptr));
+    check(od_set_interrupt_check(nullptr, nullptr, nullptr, nullptr));
     was_interrupted = od_status_code(status) == OD_CANCELLED;
     CHECK((was_interrupted || limit > 9));
     od_status_free(status);

@@ -1,5 +1,3 @@
-#include <opdock/c/storage.h>
-
 #include <opdock/opdock.hpp>
 
 #include "mocks/mock_devices.hpp"

@@ -22,6 +22,28 @@ TEST_CASE("a cancellation stops its own thread's work while it is current") {
   CHECK_FAILS(zeros({2}, DType::f32, x.device()), "cancelled", OD_CANCELLED);
 }
 
+TEST_CASE("an interrupt scope asks the check before it, and then restores it") {
+  const Tensor x = full({2}, 1, DType::f32, open("reference"));
+  od_interrupt_check* is_set = [](void* flag) { return *static_cast<int32_t*>(flag); };
+  int32_t outer = 0;
+  int32_t inner = 0;
+  check(od_set_interrupt_check(is_set, &outer, nullptr, nullptr));
+  {
+    const InterruptScope scope(is_set, &inner);
+    CHECK_VALUES(call("neg", {x}), -1, -1);
+    for (int32_t* flag : {&outer, &inner}) {
+      *flag = 1;
+      CHECK_FAILS(call("neg", {x}), "interrupted", OD_CANCELLED);
+      *flag = 0;
+    }
+  }
+  od_interrupt_check* restored = nullptr;
+  void* context = nullptr;
+  check(od_set_interrupt_check(nullptr, nullptr, &restored, &context));
+  CHECK((restored == is_set));
+  CHECK(context == &outer);
+}
+
 TEST_CASE("an interrupt check may release the caches beneath the call that it interrupts") {
   const Log log;
   const Tensor x = full({2}, 3, DType::f32, open("stateful"));
@@ -29,9 +51,9 @@ TEST_CASE("an interrupt check may release the caches beneath the call that it in
     od_status_free(od_device_release_cache(static_cast<od_device*>(device)));
     return 0;
   };
-  check(od_set_interrupt_check(release, x.device().raw()));
+  check(od_set_interrupt_check(release, x.device().raw(), nullptr, nullptr));
   const Tensor y = call("neg", {x});
-  check(od_set_interrupt_check(nullptr, nullptr));
+  check(od_set_interrupt_check(nullptr, nullptr, nullptr, nullptr));
   CHECK(log.count("table freed") == 0);
   CHECK_VALUES(y, -3, -3);
 }

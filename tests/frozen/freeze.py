@@ -34,6 +34,7 @@ LAYOUT_HEAD = """\
 #define VALUE(name, value) typedef char name##_has_changed[(int64_t)(name) == (value) ? 1 : -1];
 
 typedef char od_value_has_grown[sizeof(od_value) == 16 ? 1 : -1];
+typedef char od_model_string_has_grown[sizeof(od_model_string) == 16 ? 1 : -1];
 """
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import platform
 import re
 import shutil
@@ -148,5 +149,22 @@ def test_each_later_function_says_which_abi_brought_it(source_dir):
     folders = [source_dir / part / "include" for part in ("core", "frontends/onnx")]
     today = functions(header for folder in folders for header in folder.rglob("*.h"))
     later = today.keys() - first.keys()
-    assert "od_call" in first and "od_weight_create" in later
+    assert "od_call" in first and "od_tensor_create_weight" in later
     assert [name for name in later if "Since ABI 1." not in today[name]] == []
+
+
+def padded_structs(compiler, source, folders):
+    """The complaints about structs whose last field ends before they do."""
+    line = [compiler, "-fsyntax-only", "-Wpadded", *(f"-I{each}" for each in folders), "-xc", "-"]
+    environment = os.environ | {"LC_ALL": "C"}
+    result = subprocess.run(line, input=source, capture_output=True, text=True, env=environment)
+    assert result.returncode == 0, result.stderr
+    return re.findall(r".*padding (?:struct )?size.*", result.stderr)
+
+
+def test_no_struct_ends_in_padding_where_a_later_field_would_lie(source_dir):
+    compiler = shutil.which("cc") or pytest.skip("there is no cc")
+    folders = [source_dir / part / "include" for part in ("plugin_api", "core", "frontends/onnx")]
+    headers = "".join(f'#include "{each}"\n' for folder in folders for each in folder.rglob("*.h"))
+    assert padded_structs(compiler, headers, folders) == []
+    assert padded_structs(compiler, "struct padded { void* a; int b; };", [])

@@ -30,15 +30,17 @@ void read_for_each_port(const tools::Path& file, Device device) {
   od_model_port port{};
   port.struct_size = sizeof(port);
   port.name = port.text = "x";
-  port.code_type = "";
-  for (const od_model_kind kind : {OD_MODEL_TENSOR, OD_MODEL_SEQUENCE, OD_MODEL_MAP}) {
+  port.narrow_type = "";
+  for (const od_model_value_kind kind :
+       {OD_MODEL_VALUE_TENSOR, OD_MODEL_VALUE_SEQUENCE, OD_MODEL_VALUE_MAP}) {
     for (uint32_t form = 0; form < 4; ++form) {
       port.kind = kind;
       port.has_strings = form % 2;
-      (kind == OD_MODEL_MAP ? port.has_string_keys : port.is_optional) = form / 2;
+      (kind == OD_MODEL_VALUE_MAP ? port.has_string_keys : port.is_optional) = form / 2;
       fuzz::succeeds([&] {
         const ModelValue value = tools::read_value_file(file, port, device);
-        for (size_t i = 0; value.has_strings && i < value.tensors.size(); ++i) value.texts(i);
+        for (size_t i = 0; value.has_strings && i < value.tensors.size(); ++i)
+          value.string_elements(i);
       });
     }
   }

@@ -35,12 +35,13 @@ ModelValue made_up_value(const od_model_port& port, int64_t count, Device device
   value.strings = {"a", "1"};
   od_model_port item = port;
   if (value.has_strings) item.dtype = raw(DType::i64);
-  if (port.kind == OD_MODEL_MAP) {
+  if (port.kind == OD_MODEL_VALUE_MAP) {
     for (int64_t key = 0; key < count; ++key) value.keys.push_back(key);
     item.rank = 1;
     item.shape = &count;
   }
-  value.tensors.assign(port.kind == OD_MODEL_SEQUENCE ? count : 1, made_up(item, count, device));
+  value.tensors.assign(port.kind == OD_MODEL_VALUE_SEQUENCE ? count : 1,
+                       made_up(item, count, device));
   return value;
 }
 
@@ -54,7 +55,7 @@ void run(const Model& model, int64_t free_extent) {
     for (size_t i = 0; i < output.tensors.size(); ++i) {
       std::vector<std::byte> elements(output.tensors[i].byte_count());
       output.tensors[i].read(elements);
-      if (output.has_strings) output.texts(i);
+      if (output.has_strings) output.string_elements(i);
     }
   }
 }

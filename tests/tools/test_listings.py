@@ -39,7 +39,7 @@ def test_devices_describes_a_plugin_in_json(opdock, with_plugins):
                 "alignment": 8,
                 "max_allocation": 2**62,
                 "total_memory": 0,
-                "free_memory": None,
+                "free_bytes": None,
                 "pci_id": None,
                 "dtypes": [],
                 "precision": "",

@@ -1,4 +1,4 @@
-// opdock bench --prompt N --generate N.
+// opdock bench --prompt-tokens N --generate N.
 #include <fmt/core.h>
 
 #include <chrono>

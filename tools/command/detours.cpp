@@ -137,7 +137,8 @@ void add_steps(const Model::Stage& stage, Device device, Survey& survey) {
 
 Survey survey_detours(const Model& model, const NamedValues& inputs) {
   Survey survey;
-  for (const Model::Stage& stage : model.stages(inputs)) add_steps(stage, model.device(), survey);
+  for (const Model::Stage& stage : model.stages_of_values(inputs))
+    add_steps(stage, model.device(), survey);
   return survey;
 }
 

@@ -26,7 +26,7 @@ Json describe(Device device) {
   const od_device_info& info = device.info();
   const uint64_t free_bytes = device.memory_usage().free_bytes;
   Json options = Json::object();
-  for (const od_option* option : std::span(info.options, info.option_count))
+  for (const od_device_option* option : std::span(info.options, info.option_count))
     options[option->name] = option->description;
   return {{"name", device.name()},
           {"class", classes.at(info.device_class < classes.size() ? info.device_class : 0)},
@@ -37,7 +37,7 @@ Json describe(Device device) {
           {"alignment", info.alignment},
           {"max_allocation", info.max_allocation},
           {"total_memory", info.total_memory},
-          {"free_memory", free_bytes != OD_UNKNOWN_BYTES ? Json(free_bytes) : Json()},
+          {"free_bytes", free_bytes != OD_UNKNOWN_BYTES ? Json(free_bytes) : Json()},
           {"pci_id", info.pci_vendor != 0
                          ? Json(fmt::format("{:04x}:{:04x}", info.pci_vendor, info.pci_device))
                          : Json()},
@@ -104,8 +104,8 @@ void add_rows(const Json& device, Table& table) {
   if (device["pci_id"].is_string()) text += "; PCI " + device["pci_id"].get<std::string>();
   if (const double bytes = device["total_memory"]; bytes > 0) {
     text += "; " + size_text(bytes);
-    if (!device["host_memory"] && device["free_memory"].is_number())
-      text += ", " + size_text(device["free_memory"]) + " free";
+    if (!device["host_memory"] && device["free_bytes"].is_number())
+      text += ", " + size_text(device["free_bytes"]) + " free";
   }
   table.push_back({device["name"], device["class"], text});
   const auto add_below = [&](const std::string& line) { table.push_back({"", "", line}); };

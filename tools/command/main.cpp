@@ -173,7 +173,7 @@ int run(int argc, char** argv) {
         ->check(CLI::Range(1, 1 << 24).description(""))
         ->excludes("--shape", "--out", "--explain", "--compare");
   };
-  add_tokens("--prompt", options.prompt,
+  add_tokens("--prompt-tokens", options.prompt,
              "Time a generative model on a prompt of so many tokens [128]");
   add_tokens("--generate", options.generate, "Time so many tokens after that prompt [32]");
   conform::Options kit;

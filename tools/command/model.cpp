@@ -77,7 +77,7 @@ class Session {
       write_file(options_.trace, stop_trace());
     }
     if (!options_.explain && !rival_) return 0;
-    const std::vector<Model::Stage> stages = model_.stages(inputs_);
+    const std::vector<Model::Stage> stages = model_.stages_of_values(inputs_);
     for (size_t i = 0; options_.explain && i < stages.size(); ++i) {
       if (stages.size() > 1) stream << fmt::format("plan {} of {}\n", i + 1, stages.size());
       stream << stages[i].plan.explain();

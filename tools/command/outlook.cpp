@@ -27,7 +27,7 @@ bool lacks_room(const od_decision& decision) {
 
 Outlook outlook_of(const Model& model, const NamedValues& inputs) {
   Outlook outlook;
-  model.walk(inputs, [&](const Model::Stage& stage) {
+  model.walk_values(inputs, [&](const Model::Stage& stage) {
     outlook.is_one_plan = stage.is_whole;
     const Explanation routes = stage.plan.explain();
     for (size_t i = 0; i < routes.size(); ++i) {

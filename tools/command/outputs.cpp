@@ -37,10 +37,11 @@ void print_first(const Json& list) {
 
 void print_value(const std::string& name, const ModelValue& value) {
   std::cout << name << ":";
-  if (value.kind == OD_MODEL_NONE) std::cout << " none";
-  if (value.kind == OD_MODEL_SEQUENCE) std::cout << " a sequence of " << value.tensors.size();
-  if (value.kind == OD_MODEL_MAP || value.kind == OD_MODEL_MAP_ROWS) {
-    std::cout << (value.kind == OD_MODEL_MAP ? " a map" : " a map in each row") << ", with keys ";
+  if (value.kind == OD_MODEL_VALUE_NONE) std::cout << " none";
+  if (value.kind == OD_MODEL_VALUE_SEQUENCE) std::cout << " a sequence of " << value.tensors.size();
+  if (value.kind == OD_MODEL_VALUE_MAP || value.kind == OD_MODEL_VALUE_MAP_ROWS) {
+    std::cout << (value.kind == OD_MODEL_VALUE_MAP ? " a map" : " a map in each row")
+              << ", with keys ";
     print_first(keys_of(value));
   } else {
     std::cout << '\n';
@@ -48,7 +49,7 @@ void print_value(const std::string& name, const ModelValue& value) {
   for (size_t i = 0; i < std::min(value.tensors.size(), most_printed); ++i) {
     if (value.has_strings) {
       std::cout << "string" << to_string(value.tensors[i].shape()) << '\n';
-      print_first(value.texts(i));
+      print_first(value.string_elements(i));
     } else {
       std::cout << value.tensors[i] << '\n';
     }
@@ -60,8 +61,8 @@ void print_value(const std::string& name, const ModelValue& value) {
 Json store_tensor(const ModelValue& value, size_t item, const Path& folder, const std::string& file,
                   FileSet& files) {
   const Tensor& tensor = value.tensors[item];
-  files.add(folder / file,
-            value.has_strings ? to_npy(value.texts(item), tensor.shape()) : to_npy(tensor));
+  files.add(folder / file, value.has_strings ? to_npy(value.string_elements(item), tensor.shape())
+                                             : to_npy(tensor));
   return {{"file", file},
           {"dtype", value.has_strings ? "string" : name_of(tensor.dtype())},
           {"shape", tensor.shape().to_vector()}};
@@ -82,14 +83,14 @@ void report_outputs(const std::vector<std::string>& names, const std::vector<Mod
   for (size_t i = 0; i < values.size(); ++i) {
     const ModelValue& value = values[i];
     Json entry = {{"name", names[i]}};
-    if (value.kind != OD_MODEL_TENSOR) entry["kind"] = kind_name(value);
-    if (value.kind == OD_MODEL_MAP || value.kind == OD_MODEL_MAP_ROWS)
+    if (value.kind != OD_MODEL_VALUE_TENSOR) entry["kind"] = kind_name(value);
+    if (value.kind == OD_MODEL_VALUE_MAP || value.kind == OD_MODEL_VALUE_MAP_ROWS)
       entry["keys"] = keys_of(value);
-    if (value.kind == OD_MODEL_SEQUENCE) {
+    if (value.kind == OD_MODEL_VALUE_SEQUENCE) {
       Json& items = entry["items"] = Json::array();
       for (size_t item = 0; item < value.tensors.size(); ++item)
         items.push_back(store_tensor(value, item, path, fmt::format("{}.{}.npy", i, item), files));
-    } else if (value.kind != OD_MODEL_NONE) {
+    } else if (value.kind != OD_MODEL_VALUE_NONE) {
       entry.update(store_tensor(value, 0, path, fmt::format("{}.npy", i), files));
     }
     outputs.push_back(std::move(entry));

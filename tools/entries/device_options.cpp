@@ -9,7 +9,7 @@ namespace {
 
 bool has_option(Device device, const std::string& name) {
   return std::ranges::any_of(std::span(device.info().options, device.info().option_count),
-                             [&](const od_option* option) { return option->name == name; });
+                             [&](const od_device_option* option) { return option->name == name; });
 }
 
 void set_option(std::vector<Device> devices, std::string name, const std::string& value) {

@@ -19,8 +19,8 @@ std::string stated_precision(const od_device_info& info) {
   };
   add(info.product_bits != 0, "products of " + std::to_string(info.product_bits) + " bits");
   add(info.function_ulps != 0, "functions within " + std::to_string(info.function_ulps) + " ulps");
-  add((info.flushes & OD_FLUSHES_F32) != 0, "flushed f32 denormals");
-  add((info.flushes & OD_FLUSHES_F16) != 0, "flushed f16 denormals");
+  add((info.flush_denormals & OD_FLUSH_DENORMALS_F32) != 0, "flushed f32 denormals");
+  add((info.flush_denormals & OD_FLUSH_DENORMALS_F16) != 0, "flushed f16 denormals");
   return text;
 }
 

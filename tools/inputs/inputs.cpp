@@ -39,7 +39,7 @@ od_model_port port_for(const Model& model, const std::string& name) {
   }
   od_model_port plain{};
   plain.name = name.c_str();
-  plain.code_type = "";
+  plain.narrow_type = "";
   return plain;
 }
 
@@ -67,7 +67,7 @@ NamedValues read_inputs(const Model& model, const std::vector<std::string>& assi
   for (const od_model_port* port : model.inputs()) {
     const auto input = inputs.find(port->name);
     // A number that was converted to a byte would be read as the code of another number.
-    if (input == inputs.end() || port->dtype == 0 || *port->code_type != '\0') continue;
+    if (input == inputs.end() || port->dtype == 0 || *port->narrow_type != '\0') continue;
     for (Tensor& tensor : input->second.tensors)
       tensor = convert_input(tensor, static_cast<DType>(port->dtype), port->name, log);
   }

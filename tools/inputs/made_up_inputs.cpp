@@ -94,7 +94,7 @@ void make_up_inputs(const Model& model, const std::vector<std::string>& shapes, 
     if (inputs.contains(port->name) ||
         ((port->has_default != 0 || port->is_optional != 0) && found == wanted.end()))
       continue;
-    if (port->kind != OD_MODEL_TENSOR || port->has_strings != 0) {
+    if (port->kind != OD_MODEL_VALUE_TENSOR || port->has_strings != 0) {
       throw Error(OD_INVALID_ARGUMENT,
                   fmt::format("only tensors of numbers are made up, but the model takes {}; add "
                               "--input {}=FILE",

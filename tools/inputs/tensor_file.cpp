@@ -12,12 +12,12 @@ namespace opdock::tools {
 bool is_npz(const Path& path) { return path.extension() == ".npz"; }
 
 Tensor read_tensor_file(const Path& path, const std::string& name, Device device,
-                        std::string_view code_type) {
+                        std::string_view narrow_type) {
   if (path.extension() == ".pb") {
     const std::u8string text = path.u8string();
     const char* stored = "";
-    check(od_onnx_read_code_type(reinterpret_cast<const char*>(text.c_str()), &stored));
-    if (*stored == '\0' || stored == code_type) return read_onnx_tensor(path, device);
+    check(od_onnx_read_narrow_type(reinterpret_cast<const char*>(text.c_str()), &stored));
+    if (*stored == '\0' || stored == narrow_type) return read_onnx_tensor(path, device);
     throw Error(OD_INVALID_ARGUMENT,
                 fmt::format("{}: it holds {}, which '{}' does not take; convert the array first",
                             path.string(), stored, name));

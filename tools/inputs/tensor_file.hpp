@@ -13,8 +13,8 @@ std::string array_for(const NpzFile& archive, const Path& path, const std::strin
 
 /// The suffix decides: .npz, .pb for ONNX's TensorProto, and otherwise .npy, as for a pipe. Of an
 /// archive it reads the array called `name`, or the only one. A .pb file of a narrow float is
-/// refused, unless that is `code_type` (see od_model_port).
+/// refused, unless that is `narrow_type` (see od_model_port).
 Tensor read_tensor_file(const Path& path, const std::string& name, Device device,
-                        std::string_view code_type = "");
+                        std::string_view narrow_type = "");
 
 }  // namespace opdock::tools

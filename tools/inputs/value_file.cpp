@@ -91,11 +91,11 @@ ModelValue read_archived_value(NpzFile& archive, const std::string& name, const 
 }
 
 ModelValue read_value_file(const Path& path, const od_model_port& port, Device device) {
-  if (port.kind == OD_MODEL_MAP) return read_map(path, port, device);
+  if (port.kind == OD_MODEL_VALUE_MAP) return read_map(path, port, device);
   if (path.extension() == ".pb" && !is_plain_tensor(port))
     return read_onnx_value(path, port, device);
-  if (port.kind == OD_MODEL_SEQUENCE) return read_sequence(path, port, device);
-  if (port.has_strings == 0) return read_tensor_file(path, port.name, device, port.code_type);
+  if (port.kind == OD_MODEL_VALUE_SEQUENCE) return read_sequence(path, port, device);
+  if (port.has_strings == 0) return read_tensor_file(path, port.name, device, port.narrow_type);
   if (!is_npz(path)) return as_value(read_npy_strings(path), device);
   NpzFile archive(path);
   return read_archived_value(archive, array_for(archive, path, port.name), port, device);

@@ -12,7 +12,7 @@
 namespace opdock::cpu {
 namespace {
 
-constexpr size_t most_input_operands = max_chain_steps * sdk::ChainNode::max_inputs;
+constexpr size_t most_input_operands = max_chain_steps * sdk::experimental::ChainNode::max_inputs;
 
 /// The way to the tiles of an operand.
 struct Access {
@@ -28,11 +28,11 @@ struct Access {
 };
 
 /// The largest tile of which all the buffers in use stay in the first level cache.
-int64_t capacity_for(const sdk::Chain& chain, const ChainProgram& program,
-                     const sdk::StridePatterns& patterns) {
+int64_t capacity_for(const sdk::experimental::Chain& chain, const ChainProgram& program,
+                     const sdk::experimental::StridePatterns& patterns) {
   constexpr int64_t room = 24 << 10;
   int64_t buffers = program.buffer_count;
-  for (const sdk::ChainOperand& operand : chain.inputs)
+  for (const sdk::experimental::ChainOperand& operand : chain.inputs)
     buffers +=
         is_half(operand.dtype) || operand.stays_put() || patterns.number_of(operand) != 0 ? 1 : 0;
   int64_t capacity = 1024;
@@ -42,8 +42,9 @@ int64_t capacity_for(const sdk::Chain& chain, const ChainProgram& program,
 
 class ChainKernel final : public sdk::Prepared {
  public:
-  ChainKernel(const sdk::Chain& chain, ChainProgram program, const sdk::StridePatterns& patterns,
-              Ints shape, int thread_budget, std::optional<ChainSum> sum = {})
+  ChainKernel(const sdk::experimental::Chain& chain, ChainProgram program,
+              const sdk::experimental::StridePatterns& patterns, Ints shape, int thread_budget,
+              std::optional<ChainSum> sum = {})
       : tiling_(patterns.axes(shape), capacity_for(chain, program, patterns)),
         inputs_(accesses(chain.inputs, patterns)),
         outputs_(accesses(chain.outputs, patterns)),
@@ -79,13 +80,13 @@ class ChainKernel final : public sdk::Prepared {
   /// Where the tile of each step, of a sum and then of each input is, dense and as computed.
   using Places = std::array<const void*, max_chain_steps + 1 + most_input_operands>;
 
-  std::vector<Access> accesses(const std::vector<sdk::ChainOperand>& operands,
-                               const sdk::StridePatterns& patterns) const {
+  std::vector<Access> accesses(const std::vector<sdk::experimental::ChainOperand>& operands,
+                               const sdk::experimental::StridePatterns& patterns) const {
     std::vector<Access> all;
     all.reserve(operands.size());
-    for (const sdk::ChainOperand& operand : operands) {
+    for (const sdk::experimental::ChainOperand& operand : operands) {
       const size_t pattern = patterns.number_of(operand);
-      const int64_t step = sdk::StridePatterns::step_of(operand);
+      const int64_t step = sdk::experimental::StridePatterns::step_of(operand);
       const TileStrides strides = tiling_.strides(pattern);
       all.push_back({operand.operand, pattern, step,
                      Stage(operand.dtype, {strides.row * step, strides.column * step})});
@@ -149,7 +150,7 @@ class ChainKernel final : public sdk::Prepared {
     const void** place = places.data();
     for (const ChainStep& step : steps_) {
       if (step.loop == nullptr) return;
-      std::array<const void*, sdk::ChainNode::max_inputs> sources;
+      std::array<const void*, sdk::experimental::ChainNode::max_inputs> sources;
       for (uint32_t i = 0; i < step.input_count; ++i) sources[i] = places[step.inputs[i]];
       std::byte* buffer = buffers + step.buffer * buffer_bytes_;
       void* result = buffer;
@@ -186,10 +187,10 @@ class ChainKernel final : public sdk::Prepared {
 std::unique_ptr<ChainKernel> elementwise_chain(sdk::Subgraph region,
                                                const sdk::Invocation& signature,
                                                sdk::Preparation& preparation) {
-  const sdk::Chain chain(region, signature, preparation);
+  const sdk::experimental::Chain chain(region, signature, preparation);
   return std::make_unique<ChainKernel>(chain, ChainProgram(region, chain),
-                                       sdk::StridePatterns(chain), signature.output().shape(),
-                                       signature.threads());
+                                       sdk::experimental::StridePatterns(chain),
+                                       signature.output().shape(), signature.threads());
 }
 
 /// Its only output is that of its last node, whose strides are 0 along the reduced axes.
@@ -199,19 +200,19 @@ std::unique_ptr<ChainKernel> chain_with_sum(sdk::Subgraph region,
   // With outputs that are not free, the chain chooses no layouts.
   od_preparation fixed_outputs{.struct_size = sizeof(od_preparation)};
   sdk::Preparation unused(&fixed_outputs);
-  const sdk::Chain chain(region, signature, unused);
+  const sdk::experimental::Chain chain(region, signature, unused);
   const od_node& last = region.node(region.node_count() - 1);
   const sdk::Invocation call(last.call);
   const ChainSum sum(call, source_of(last).kind == LoopSource::Kind::mean);
   // Tiles follow the first pattern, which has to be that of the input that moves along most axes.
-  sdk::Chain led_by_input = chain;
+  sdk::experimental::Chain led_by_input = chain;
   led_by_input.outputs.insert(led_by_input.outputs.begin(),
                               std::ranges::min(chain.inputs, {}, [](const auto& input) {
                                 return std::ranges::count(input.strides, 0);
                               }));
-  return std::make_unique<ChainKernel>(chain, ChainProgram(region, chain),
-                                       sdk::StridePatterns(led_by_input), call.operand(0).shape(),
-                                       std::min<int>(signature.threads(), sum.most_threads()), sum);
+  return std::make_unique<ChainKernel>(
+      chain, ChainProgram(region, chain), sdk::experimental::StridePatterns(led_by_input),
+      call.operand(0).shape(), std::min<int>(signature.threads(), sum.most_threads()), sum);
 }
 
 }  // namespace
@@ -221,7 +222,7 @@ std::unique_ptr<sdk::Prepared> compile_chain(sdk::Subgraph region, const sdk::In
   const bool has_sum = source_of(region.node(region.node_count() - 1)).is_reduction();
   auto kernel = has_sum ? chain_with_sum(region, signature)
                         : elementwise_chain(region, signature, preparation);
-  preparation.add_state_bytes(region.node_count() * (sizeof(ChainStep) + sizeof(od_invocation)));
+  preparation.add_prepared_bytes(region.node_count() * (sizeof(ChainStep) + sizeof(od_invocation)));
   preparation.request_workspace(kernel->workspace_bytes());
   return kernel;
 }

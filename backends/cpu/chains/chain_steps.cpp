@@ -69,7 +69,7 @@ std::optional<std::vector<uint32_t>> inputs_for(const FusedLoop& fused, sdk::Sub
 
 }  // namespace
 
-ChainProgram::ChainProgram(sdk::Subgraph region, const sdk::Chain& chain) {
+ChainProgram::ChainProgram(sdk::Subgraph region, const sdk::experimental::Chain& chain) {
   steps.reserve(region.node_count());
   for (uint32_t i = 0; i < region.node_count(); ++i) {
     const od_node& node = region.node(i);

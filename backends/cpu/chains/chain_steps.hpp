@@ -26,7 +26,7 @@ inline const LoopSource& source_of(const od_node& node) {
 }
 
 /// A node, with its loop.
-struct ChainStep : sdk::ChainNode {
+struct ChainStep : sdk::experimental::ChainNode {
   /// Null for the sum that ends a chain.
   Loop loop = nullptr;
   /// Where its arguments start in ChainProgram::args.
@@ -41,7 +41,7 @@ struct ChainStep : sdk::ChainNode {
 
 struct ChainProgram {
   /// Each node's `data` is a LoopSource.
-  ChainProgram(sdk::Subgraph region, const sdk::Chain& chain);
+  ChainProgram(sdk::Subgraph region, const sdk::experimental::Chain& chain);
 
   std::vector<ChainStep> steps;
   /// The steps' attributes. Their operands are left out.

@@ -72,7 +72,7 @@ void claim_final_sums(sdk::Subgraph plan, std::span<uint32_t> regions) {
 
 void claim_all_chains(sdk::Subgraph plan, std::span<uint32_t> regions) {
   for (uint32_t i = 0; i < plan.node_count(); ++i) regions[i] = is_elementwise(plan, i) ? 1 : 0;
-  sdk::claim_chains(plan, regions, max_chain_steps);
+  sdk::experimental::claim_chains(plan, regions, max_chain_steps);
   claim_final_sums(plan, regions);
 }
 
@@ -98,7 +98,7 @@ std::vector<od_claimable> claimables() {
 const od_subgraphs_extension& chains_extension() {
   // Never destroyed, since the host may read it while the process exits.
   static const auto* const extension =
-      new sdk::ChainsExtension<claim_all_chains, compile_chain>(claimables());
+      new sdk::experimental::ChainsExtension<claim_all_chains, compile_chain>(claimables());
   return extension->table();
 }
 

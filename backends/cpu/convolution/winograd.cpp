@@ -66,7 +66,7 @@ class TiledProduct final : public Product {
   ProductNeeds needs() const override {
     const ProductNeeds needs = direct_->needs();
     return {std::max(needs.workspace_bytes, shared_.bytes + threads_ * own_.bytes),
-            verdict_offset() + 1, needs.format + ", measured", needs.state_bytes};
+            verdict_offset() + 1, needs.format + ", measured", needs.prepared_bytes};
   }
 
   void pack(std::byte* packed, const std::byte* b) const override {

@@ -106,10 +106,11 @@ ProductNeeds PanelProduct::needs() const {
     tables += sizeof(Blocks) + part.terms.runs.capacity() * sizeof(Run) +
               part.terms.passes.capacity() * sizeof(Passes::Pass);
   }
-  const auto state_bytes = static_cast<int64_t>(tables);
+  const auto prepared_bytes = static_cast<int64_t>(tables);
   const int64_t own_bytes = threads_ * (own_panel_bytes_ + own_total_bytes_);
-  if (packing_ == Packing::once) return {own_bytes, panels_.bytes(), panels_.format(), state_bytes};
-  return {own_bytes + (packing_ == Packing::whole ? panels_.bytes() : 0), 0, "", state_bytes};
+  if (packing_ == Packing::once)
+    return {own_bytes, panels_.bytes(), panels_.format(), prepared_bytes};
+  return {own_bytes + (packing_ == Packing::whole ? panels_.bytes() : 0), 0, "", prepared_bytes};
 }
 
 void PanelProduct::pack(std::byte* packed, const std::byte* b) const {

@@ -39,11 +39,11 @@ struct ProductNeeds {
   int64_t workspace_bytes = 0;
   int64_t packed_bytes = 0;  ///< 0 if b is wanted as it is.
   std::string format;
-  int64_t state_bytes = 0;  ///< Of the tables that grow with the call.
+  int64_t prepared_bytes = 0;  ///< Of the tables that grow with the call.
 
   void request(sdk::Preparation& preparation, sdk::Operand b) const {
     preparation.request_workspace(workspace_bytes);
-    preparation.add_state_bytes(state_bytes);
+    preparation.add_prepared_bytes(prepared_bytes);
     if (packed_bytes == 0) return;
     preparation.request_packing(b, format, packed_bytes);
     preparation.allow_unpacking();

@@ -91,7 +91,7 @@ namespace kernels {
 std::unique_ptr<sdk::Prepared> concat(const sdk::ConcatArgs& args, sdk::Preparation& preparation) {
   follow_layout(args.out(), std::ranges::max(args.parts(), {}, &sdk::Operand::element_count),
                 preparation);
-  preparation.add_state_bytes(args.parts().size() * sizeof(OutputBox));
+  preparation.add_prepared_bytes(args.parts().size() * sizeof(OutputBox));
   return std::make_unique<ConcatKernel>(args);
 }
 

@@ -79,12 +79,12 @@ int64_t Primitive::scratchpad_bytes() const {
 ProductNeeds Primitive::needs() const {
   const auto weight_bytes = static_cast<int64_t>(weights_.get_size());
   // oneDNN does not tell. It reserves as much for each piece of code that it generates.
-  constexpr int64_t state_bytes = int64_t{256} * 1024;
-  if (!reorder_) return {scratchpad_bytes(), 0, "", state_bytes};
-  if (reorders_in_run()) return {scratchpad_bytes() + weight_bytes, 0, "", state_bytes};
+  constexpr int64_t prepared_bytes = int64_t{256} * 1024;
+  if (!reorder_) return {scratchpad_bytes(), 0, "", prepared_bytes};
+  if (reorders_in_run()) return {scratchpad_bytes() + weight_bytes, 0, "", prepared_bytes};
   return {scratchpad_bytes(), weight_bytes,
           "oneDNN f32 " + layout_name(weights_) + " from " + layout_name(given_weights_),
-          state_bytes};
+          prepared_bytes};
 }
 
 void Primitive::pack(std::byte* packed, const std::byte* weights) const {

@@ -146,7 +146,7 @@ class ResizeKernel final : public sdk::Prepared {
                         : width_ == 4 ? blend_elements<4>
                                       : blend_elements<0>),
         threads_(threads_for(args.out().element_count() * width_, args.threads())) {
-    preparation.add_state_bytes(taps_.capacity() * sizeof(Tap));
+    preparation.add_prepared_bytes(taps_.capacity() * sizeof(Tap));
     const sdk::Operand out = args.out();
     Axes axes = axes_of(out.shape(), {out, args.x()});
     if (preparation.outputs_are_free())
@@ -161,7 +161,7 @@ class ResizeKernel final : public sdk::Prepared {
     // For a few lines, the second table would cost more than it saves.
     if (resized_.strides == dense && row_ == 1 && lanes_.size() >= 8)
       vector_taps_ = VectorTaps::of(taps_, width_, args.x().extent(args.axis()));
-    if (vector_taps_) preparation.add_state_bytes(vector_taps_->bytes());
+    if (vector_taps_) preparation.add_prepared_bytes(vector_taps_->bytes());
   }
 
   void run(const sdk::Invocation& call) const override {

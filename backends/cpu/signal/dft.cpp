@@ -41,7 +41,7 @@ class DftKernel final : public sdk::Prepared {
     // The gap also keeps the four buffers out of each other's sets of the cache.
     buffer_bytes_ = in_whole_cache_lines((length * block_ + 5 * fourier_overrun) * element);
     preparation.request_workspace(4 * buffer_bytes_ * threads_);
-    preparation.add_state_bytes(plan_.table_bytes());
+    preparation.add_prepared_bytes(plan_.table_bytes());
   }
 
   void run(const sdk::Invocation& call) const override {

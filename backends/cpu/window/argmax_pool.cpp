@@ -29,7 +29,7 @@ class ArgmaxPoolKernel final : public sdk::Prepared {
       LoopNest rows(box.outputs);
       const int threads = threads_for(rows.size() * std::ssize(box.shifts), args.threads());
       const Axis row = rows.take_innermost();
-      preparation.add_state_bytes(sizeof(Rows) + 2 * box.shifts.size() * sizeof(int64_t));
+      preparation.add_prepared_bytes(sizeof(Rows) + 2 * box.shifts.size() * sizeof(int64_t));
       boxes_.push_back({box.origin, rows, row, box.shifts, in_image[i].shifts, threads});
     }
   }

@@ -29,14 +29,14 @@ class LinePoolKernel final : public sdk::Prepared {
       const auto threads =
           static_cast<int>(std::min<int64_t>(lines, threads_for(work, call.threads())));
       most_threads = std::max(most_threads, threads);
-      preparation.add_state_bytes(sizeof(Lines) + box.shifts.size() * sizeof(int64_t));
+      preparation.add_prepared_bytes(sizeof(Lines) + box.shifts.size() * sizeof(int64_t));
       boxes_.push_back({box, starts, line, threads});
     }
     if (pooling != Pooling::max) {
       for (const PoolSpan& span : pool_spans(along, pooling))
         counts_.insert(counts_.end(), span.outputs, static_cast<float>(span.counted));
       counts_.insert(counts_.end(), pooled_overrun, 1);
-      preparation.add_state_bytes(counts_.capacity() * sizeof(float));
+      preparation.add_prepared_bytes(counts_.capacity() * sizeof(float));
     }
     preparation.request_workspace(most_threads * own_bytes_);
   }

@@ -34,7 +34,7 @@ class PoolKernel final : public sdk::Prepared {
     const sdk::Operand out = args.output();
     for (const PoolBox& box : pool_boxes(window, pooling, axes)) {
       const Tiling tiling(box.outputs, tile_capacity);
-      preparation.add_state_bytes(sizeof(TiledBox) + box.shifts.size() * sizeof(int64_t));
+      preparation.add_prepared_bytes(sizeof(TiledBox) + box.shifts.size() * sizeof(int64_t));
       boxes_.push_back(
           {tiling, box.shifts, box.origin, box.counted,
            Stage(out.dtype(), tiling.strides(pool_out)), Stage(out.dtype(), tiling.strides(pool_x)),

@@ -101,7 +101,7 @@ std::unique_ptr<sdk::Prepared> prepare(const sdk::Invocation& call, sdk::Prepara
     preparation.request_strides(call.output(), mapping.output_strides);
   preparation.request_workspace(convolution->plan.workspace_bytes());
   // cuDNN does not tell what a plan holds, which may include a kernel that it compiled.
-  preparation.add_state_bytes(uint64_t{256} * 1024);
+  preparation.add_prepared_bytes(uint64_t{256} * 1024);
   return convolution;
 }
 

@@ -47,7 +47,7 @@ std::unique_ptr<sdk::Prepared> prepare_attention(const sdk::Invocation& call,
     preparation.request_strides(call.output(), mapping.out.strides);
   preparation.request_workspace(attention->plan.workspace_bytes());
   // cuDNN does not tell what a plan holds.
-  preparation.add_state_bytes(uint64_t{256} * 1024);
+  preparation.add_prepared_bytes(uint64_t{256} * 1024);
   return attention;
 }
 

@@ -81,7 +81,7 @@ void deallocate(od_device_handle device, od_memory memory) {
   guard_quietly_on_card(device, [&](Card&) { check(cudaFree(memory), "freeing memory"); });
 }
 
-od_status* free_memory(od_device_handle device, uint64_t* bytes) {
+od_status* query_free_bytes(od_device_handle device, uint64_t* bytes) {
   return guard_on_card(device, [&](Card&) {
     size_t available = 0;
     size_t total = 0;

@@ -67,6 +67,6 @@ void wait_until_idle(Card& card);
 od_status* list_devices(const od_device_info* const** devices, uint32_t* count);
 od_status* allocate(od_device_handle device, uint64_t bytes, od_memory* memory);
 void deallocate(od_device_handle device, od_memory memory);
-od_status* free_memory(od_device_handle device, uint64_t* bytes);
+od_status* query_free_bytes(od_device_handle device, uint64_t* bytes);
 
 }  // namespace opdock::gpu

@@ -7,11 +7,11 @@
 namespace opdock::gpu {
 namespace {
 
-constexpr od_option tf32_option{
-    sizeof(od_option), "tf32",
+constexpr od_device_option tf32_option{
+    sizeof(od_device_option), "tf32",
     "on lets products and convolutions of f32 round their factors to TF32; off by default"};
-constexpr od_option autotune_option{
-    sizeof(od_option), "autotune",
+constexpr od_device_option autotune_option{
+    sizeof(od_device_option), "autotune",
     "on, the default, times cuDNN's engines for each convolution; off takes its first choice"};
 
 /// TF32 has 11 significant bits, but cuDNN does not promise to round rather than truncate.
@@ -19,8 +19,8 @@ constexpr uint32_t tf32_product_bits = 10;
 
 }  // namespace
 
-std::span<const od_option* const> library_options() {
-  static constexpr const od_option* options[] = {&tf32_option, &autotune_option};
+std::span<const od_device_option* const> library_options() {
+  static constexpr const od_device_option* options[] = {&tf32_option, &autotune_option};
   return options;
 }
 

@@ -7,7 +7,7 @@
 
 namespace opdock::gpu {
 
-std::span<const od_option* const> library_options();
+std::span<const od_device_option* const> library_options();
 od_status* set_option(od_device_handle device, const char* name, const char* value);
 
 }  // namespace opdock::gpu

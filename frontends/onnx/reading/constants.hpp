@@ -7,7 +7,7 @@
 namespace opdock::onnx {
 
 /// Such nodes become calls on constants, which the core defers if they read a weight (see
-/// od_weight_create). So this computes little besides shapes and scalars, on `host`.
+/// od_tensor_create_weight). So this computes little besides shapes and scalars, on `host`.
 void load_constants(Procedure& procedure, TensorLoader& loader, Device host);
 
 /// The last step of that: one backward pass finds each value's lifetime, and whether it bears on a

@@ -57,7 +57,7 @@ constexpr NarrowType narrow_types[] = {
 
 std::string_view NarrowType::name() const { return names[element_type]; }
 
-const char* code_type_of(int64_t element_type) {
+const char* narrow_type_name(int64_t element_type) {
   const NarrowType* type = narrow_type_of(element_type);
   // Each name is a whole literal, and so ends in a zero.
   return type != nullptr && type->is_float() ? &type->name().front() : "";

@@ -50,7 +50,7 @@ struct NarrowType {
 const NarrowType* narrow_type_of(int64_t element_type);
 
 /// The name of a narrow float, whose bytes are codes; "" for any other TensorProto.DataType.
-const char* code_type_of(int64_t element_type);
+const char* narrow_type_name(int64_t element_type);
 
 /// dtype_of_element_type, or the dtype that holds a narrow type or strings.
 DType storage_dtype_of(int64_t element_type);

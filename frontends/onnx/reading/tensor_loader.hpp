@@ -24,7 +24,7 @@ class TensorLoader {
                StringTable* strings = nullptr)
       : image_(image), external_(std::move(external)), host_(host), strings_(strings) {}
 
-  /// A weight (see od_weight_create), unless it is a few numbers such as a shape or a bound.
+  /// A weight (see od_tensor_create_weight), unless it is a few numbers such as a shape or a bound.
   Tensor load(StoredTensor stored) { return load(stored, Kind::weight); }
   /// An ordinary tensor.
   Tensor load_plain(StoredTensor stored) { return load(stored, Kind::plain); }

@@ -29,8 +29,9 @@ std::vector<std::string_view> elements_in(std::string_view message, bool are_seq
 void check_element_type(StoredTensor stored, const od_model_port& port) {
   const int64_t element_type = element_type_of(stored);
   const bool has_strings = element_type == string_element_type;
-  const std::string_view codes = code_type_of(element_type);
-  if (has_strings == (port.has_strings != 0) && (codes.empty() || codes == port.code_type)) return;
+  const std::string_view codes = narrow_type_name(element_type);
+  if (has_strings == (port.has_strings != 0) && (codes.empty() || codes == port.narrow_type))
+    return;
   throw Error(
       OD_INVALID_ARGUMENT,
       fmt::format("it holds {}, which does not suit {}",
@@ -49,9 +50,9 @@ Tensor read_tensor_file(const std::filesystem::path& file, Device device) {
 
 ModelValue read_value_file(const std::filesystem::path& file, const od_model_port& port,
                            Device device) {
-  if (port.kind != OD_MODEL_TENSOR && port.kind != OD_MODEL_SEQUENCE)
+  if (port.kind != OD_MODEL_VALUE_TENSOR && port.kind != OD_MODEL_VALUE_SEQUENCE)
     throw Error(OD_UNSUPPORTED, "maps are not read from protobuf files");
-  const bool is_sequence = port.kind == OD_MODEL_SEQUENCE;
+  const bool is_sequence = port.kind == OD_MODEL_VALUE_SEQUENCE;
   const MessageType inner = is_sequence ? MessageType::sequence : MessageType::tensor;
   MessageImage image{InputFile(file), port.is_optional != 0 ? MessageType::optional : inner};
   std::vector<std::string_view> messages = {image.bytes()};

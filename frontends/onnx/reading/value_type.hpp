@@ -12,13 +12,13 @@ namespace opdock::onnx {
 struct NarrowType;
 
 enum class ValueKind : uint8_t {
-  tensor = OD_MODEL_TENSOR,
+  tensor = OD_MODEL_VALUE_TENSOR,
   /// Of tensors.
-  sequence = OD_MODEL_SEQUENCE,
-  map = OD_MODEL_MAP,
+  sequence = OD_MODEL_VALUE_SEQUENCE,
+  map = OD_MODEL_VALUE_MAP,
   /// A sequence of maps that all have the same keys, as ZipMap gives it. It is held as a matrix
   /// with a row for each map.
-  map_rows = OD_MODEL_MAP_ROWS,
+  map_rows = OD_MODEL_VALUE_MAP_ROWS,
 };
 
 struct ValueType {

@@ -26,8 +26,8 @@ void require_different(std::vector<int64_t> keys) {
 }  // namespace
 
 NodeValue value_for_nodes(const ModelValue& input, StringTable& strings, Device host) {
-  if (input.kind == OD_MODEL_NONE) return NodeValue(EmptyOptional());
-  if (input.kind == OD_MODEL_TENSOR && !input.has_strings) return input.tensors[0];
+  if (input.kind == OD_MODEL_VALUE_NONE) return NodeValue(EmptyOptional());
+  if (input.kind == OD_MODEL_VALUE_TENSOR && !input.has_strings) return input.tensors[0];
   std::vector<int64_t> codes;
   codes.reserve(input.strings.size());
   for (const std::string& text : input.strings) codes.push_back(strings.code_of(text));
@@ -43,8 +43,8 @@ NodeValue value_for_nodes(const ModelValue& input, StringTable& strings, Device 
   std::vector<Tensor> tensors = input.tensors;
   for (size_t i = 0; input.has_strings && i < tensors.size(); ++i)
     renumber(tensors[i], host, encode);
-  if (input.kind == OD_MODEL_TENSOR) return tensors[0];
-  if (input.kind == OD_MODEL_SEQUENCE) return NodeValue(TensorSequence(tensors));
+  if (input.kind == OD_MODEL_VALUE_TENSOR) return tensors[0];
+  if (input.kind == OD_MODEL_VALUE_SEQUENCE) return NodeValue(TensorSequence(tensors));
   Map map{input.keys, tensors[0].to(host), &strings};
   if (input.has_string_keys) encode(map.keys);
   require_different(map.keys);
@@ -56,7 +56,7 @@ ModelValue value_for_caller(const NodeValue& output, const Declaration& declared
   ModelValue value;
   if (output.is_empty_optional()) return value;
   const ValueType& type = declared.type;
-  value.kind = static_cast<od_model_kind>(type.kind);
+  value.kind = static_cast<od_model_value_kind>(type.kind);
   value.has_strings = type.has_strings;
   value.has_string_keys = type.has_string_keys;
   if (type.kind == ValueKind::sequence) {

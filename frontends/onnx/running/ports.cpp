@@ -16,11 +16,11 @@ od_dtype declared_dtype(const Declaration& declaration) {
 }
 
 /// What stands before the elements in a port's text, such as "sequence of ".
-std::string describe_container(od_model_kind kind, bool has_string_keys) {
+std::string describe_container(od_model_value_kind kind, bool has_string_keys) {
   const std::string map = fmt::format("map from {} to ", has_string_keys ? "string" : "i64");
-  if (kind == OD_MODEL_MAP) return map;
-  if (kind == OD_MODEL_MAP_ROWS) return "sequence of " + map;
-  return kind == OD_MODEL_SEQUENCE ? "sequence of " : "";
+  if (kind == OD_MODEL_VALUE_MAP) return map;
+  if (kind == OD_MODEL_VALUE_MAP_ROWS) return "sequence of " + map;
+  return kind == OD_MODEL_VALUE_SEQUENCE ? "sequence of " : "";
 }
 
 std::string describe(const Declaration& declaration, od_dtype dtype) {
@@ -31,7 +31,8 @@ std::string describe(const Declaration& declaration, od_dtype dtype) {
     dtype_name = fmt::format("{} in {}", narrow->name(), dtype_name);
   const std::string head = fmt::format(
       "{}: {}{}{}", declaration.name, type.is_optional ? "optional " : "",
-      describe_container(static_cast<od_model_kind>(type.kind), type.has_string_keys), dtype_name);
+      describe_container(static_cast<od_model_value_kind>(type.kind), type.has_string_keys),
+      dtype_name);
   if (type.kind == ValueKind::map || type.kind == ValueKind::map_rows) return head;
   std::string extents = declaration.shape ? "" : "...";
   for (const Dimension& dimension : declaration.shape.value_or(std::vector<Dimension>())) {
@@ -52,7 +53,7 @@ bool has_dtype(const Tensor& tensor, const od_model_port& port) {
 
 bool has_shape(const Tensor& tensor, const od_model_port& port) {
   // Exporters declare one shape for a sequence whose tensors have several.
-  if (port.kind != OD_MODEL_TENSOR) return true;
+  if (port.kind != OD_MODEL_VALUE_TENSOR) return true;
   const Ints shape = tensor.shape();
   return port.rank < 0 || std::equal(
                               shape.begin(), shape.end(), port.shape, port.shape + port.rank,
@@ -104,8 +105,8 @@ Ports::Ports(std::string_view role, const std::vector<Declaration>& declarations
                 .shape = port.shape.data(),
                 .text = port.text.c_str(),
                 .dimension_names = port.dimension_pointers.data(),
-                .code_type = code_type_of(declaration.element_type),
-                .kind = static_cast<od_model_kind>(declaration.type.kind),
+                .narrow_type = narrow_type_name(declaration.element_type),
+                .kind = static_cast<od_model_value_kind>(declaration.type.kind),
                 .is_optional = declaration.type.is_optional ? 1U : 0U,
                 .has_strings = declaration.type.has_strings ? 1U : 0U,
                 .has_string_keys = declaration.type.has_string_keys ? 1U : 0U};
@@ -161,7 +162,7 @@ void Ports::check_tensor(const Port& port, const Tensor& tensor) const {
 }
 
 void Ports::check_value(const Port& port, const ModelValue& value) const {
-  if (value.kind == OD_MODEL_NONE) {
+  if (value.kind == OD_MODEL_VALUE_NONE) {
     if (port.raw.is_optional != 0) return;
     refuse(fmt::format("input '{}' is empty, but is not optional", port.name));
   }
@@ -174,10 +175,11 @@ void Ports::check_value(const Port& port, const ModelValue& value) const {
                        container.empty() ? "tensor of " : container,
                        value.has_strings ? "strings" : "numbers"));
   }
-  if (value.kind != OD_MODEL_SEQUENCE && value.tensors.size() != 1)
+  if (value.kind != OD_MODEL_VALUE_SEQUENCE && value.tensors.size() != 1)
     refuse(fmt::format("input '{}' must have one tensor, not {}", port.name, value.tensors.size()));
   for (const Tensor& tensor : value.tensors) check_tensor(port, tensor);
-  if (value.kind == OD_MODEL_MAP && value.tensors[0].shape() != Ints{std::ssize(value.keys)}) {
+  if (value.kind == OD_MODEL_VALUE_MAP &&
+      value.tensors[0].shape() != Ints{std::ssize(value.keys)}) {
     refuse(fmt::format("input '{}' has {} keys, but its values are {}", port.name,
                        value.keys.size(), to_string(value.tensors[0].shape())));
   }

@@ -29,7 +29,7 @@ nb::object dlpack_place(const Device& device) {
   return refusal ? nb::object(nb::none()) : nb::make_tuple(type, id);
 }
 
-nb::object free_memory(const Device& device) {
+nb::object free_bytes(const Device& device) {
   const uint64_t bytes = without_gil([&] { return device.memory_usage().free_bytes; });
   return bytes == OD_UNKNOWN_BYTES ? nb::object(nb::none()) : nb::int_(bytes);
 }
@@ -65,7 +65,7 @@ void bind_device_class(nb::module_& module) {
             return members;
           },
           "The devices of a group; else only this one.")
-      .def_prop_ro("free_memory", free_memory, "The bytes that it has left; None if unknown.")
+      .def_prop_ro("free_bytes", free_bytes, "The bytes that it has left; None if unknown.")
       .def(
           "set_option",
           [](const Device& self, const std::string& name, const std::string& value) {

@@ -21,7 +21,7 @@ nb::list describe_ports(std::span<const od_model_port* const> ports) {
     nb::list names;
     for (int32_t axis = 0; axis < port->rank; ++axis) names.append(port->dimension_names[axis]);
     list.append(nb::make_tuple(port->name, dtype, shape, port->has_default != 0, port->text, names,
-                               port->code_type, port->kind, port->is_optional != 0,
+                               port->narrow_type, port->kind, port->is_optional != 0,
                                port->has_strings != 0, port->has_string_keys != 0));
   }
   return list;
@@ -100,7 +100,7 @@ nb::list run_values(const Model& model, const nb::dict& inputs, nb::handle conve
     outputs = model.run_values(named);
     // Here, since that may wait for the device.
     for (ModelValue& output : outputs) {
-      if (output.kind == OD_MODEL_MAP_ROWS) output.tensors[0] = output.tensor().to(host);
+      if (output.kind == OD_MODEL_VALUE_MAP_ROWS) output.tensors[0] = output.tensor().to(host);
     }
   });
   nb::list results;
@@ -112,7 +112,7 @@ nb::list run_values(const Model& model, const nb::dict& inputs, nb::handle conve
 nb::list explain_model(const Model& model, const nb::dict& inputs, nb::handle convert) {
   const NamedValues named = values_in(inputs, convert, model.device().host());
   nb::list texts;
-  for (const Model::Stage& stage : without_gil([&] { return model.stages(named); }))
+  for (const Model::Stage& stage : without_gil([&] { return model.stages_of_values(named); }))
     texts.append(stage.plan.explain().text());
   return texts;
 }

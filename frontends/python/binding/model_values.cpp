@@ -99,14 +99,14 @@ ModelValue converted_value(const std::string& name, nb::handle object, Device ho
     throw nb::type_error(("input '" + name + "' must hold only str or bytes").c_str());
   };
   if (nb::isinstance<nb::tuple>(object)) {
-    value.kind = OD_MODEL_MAP;
+    value.kind = OD_MODEL_VALUE_MAP;
     value.keys = part(object[0], value.has_string_keys).values<int64_t>();
     value.tensors = {part(object[1], value.has_strings)};
   } else if (nb::isinstance<nb::list>(object)) {
-    value.kind = OD_MODEL_SEQUENCE;
+    value.kind = OD_MODEL_VALUE_SEQUENCE;
     for (const nb::handle item : object) value.tensors.push_back(part(item, value.has_strings));
   } else {
-    value.kind = OD_MODEL_TENSOR;
+    value.kind = OD_MODEL_VALUE_TENSOR;
     value.tensors = {part(object, value.has_strings)};
   }
   return value;
@@ -200,7 +200,7 @@ NamedValues values_in(const nb::dict& inputs, nb::handle convert, Device host) {
     const auto name = nb::cast<std::string>(key);
     ModelValue& value = values[name];
     if (Tensor tensor = tensor_for(object, value, value.has_strings, host, most_copied_bytes)) {
-      value.kind = OD_MODEL_TENSOR;
+      value.kind = OD_MODEL_VALUE_TENSOR;
       value.tensors.push_back(std::move(tensor));
     } else {
       value = converted_value(name, convert(key, object), host);
@@ -212,10 +212,10 @@ NamedValues values_in(const nb::dict& inputs, nb::handle convert, Device host) {
 nb::object to_python(const ModelValue& value, nb::handle to_array) {
   const OutputWriter writer(value, to_array);
   switch (value.kind) {
-    case OD_MODEL_TENSOR: return writer.item(value.tensor());
-    case OD_MODEL_MAP: return writer.map();
-    case OD_MODEL_MAP_ROWS: return writer.map_rows();
-    case OD_MODEL_NONE: return nb::none();
+    case OD_MODEL_VALUE_TENSOR: return writer.item(value.tensor());
+    case OD_MODEL_VALUE_MAP: return writer.map();
+    case OD_MODEL_VALUE_MAP_ROWS: return writer.map_rows();
+    case OD_MODEL_VALUE_NONE: return nb::none();
     default: break;
   }
   nb::list items;

@@ -1,10 +1,7 @@
 #include "signals.hpp"
 
-#include <opdock/c/limits.h>
-
 #include <algorithm>
 #include <atomic>
-#include <opdock/cpp/handle.hpp>
 
 namespace opdock::python {
 namespace {
@@ -47,11 +44,7 @@ SignalWatch::SignalWatch(PyThreadState* state, std::exception_ptr& raised)
     : state_(state), raised_(raised) {
   if (!is_main_thread) return;
   due_ = Clock::now() + pause_between_looks;
-  check(od_set_interrupt_check(is_interrupted, this));
-}
-
-SignalWatch::~SignalWatch() {
-  if (is_main_thread) od_status_free(od_set_interrupt_check(nullptr, nullptr));
+  scope_.emplace(is_interrupted, this);
 }
 
 int32_t SignalWatch::is_interrupted(void* context) {

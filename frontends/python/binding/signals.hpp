@@ -3,6 +3,8 @@
 
 #include <chrono>
 #include <exception>
+#include <opdock/cpp/limits.hpp>
+#include <optional>
 
 #include "boundary.hpp"
 
@@ -22,9 +24,6 @@ class SignalWatch {
   /// The thread has released the interpreter's lock, and was given `state` for it. A handler's
   /// exception is stored in `raised`.
   SignalWatch(PyThreadState* state, std::exception_ptr& raised);
-  SignalWatch(const SignalWatch&) = delete;
-  SignalWatch& operator=(const SignalWatch&) = delete;
-  ~SignalWatch();
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -35,6 +34,7 @@ class SignalWatch {
   PyThreadState* state_;
   std::exception_ptr& raised_;
   Clock::time_point due_;
+  std::optional<InterruptScope> scope_;
 };
 
 }  // namespace opdock::python

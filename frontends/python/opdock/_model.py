@@ -16,7 +16,7 @@ from opdock._core import Device, DType
 from opdock._creation import asarray, zeros
 from opdock._dtypes import FLOATS
 from opdock._numbers import PYTHON_DATA, has_fractions
-from opdock._settings import fallback_number
+from opdock._settings import fallback_number, thread_count
 from opdock._tensor import Tensor
 from opdock._typing import DeviceLike, Fallback, Operand, PathLike
 
@@ -24,7 +24,7 @@ ModelBytes: TypeAlias = bytes | bytearray | memoryview
 
 PortKind: TypeAlias = Literal["tensor", "sequence", "map", "map_rows"]
 
-# By od_model_kind.
+# By od_model_value_kind.
 _KINDS: tuple[PortKind, ...] = ("tensor", "sequence", "map", "map_rows")
 # Each selection of outputs has plans of its own, so a model keeps only the latest.
 _KEPT_SELECTIONS = 8
@@ -42,7 +42,7 @@ class Port:
     # For each axis, the name of a free extent, or None.
     dimension_names: tuple[str | None, ...] | None = None
     # The narrow float whose codes its bytes are, such as "float8e5m2"; else empty.
-    code_type: str = field(default="", repr=False)
+    narrow_type: str = field(default="", repr=False)
     # For any but "tensor", the dtype and the shape are those of the tensors or values within.
     # "map_rows" is a sequence of maps, as ZipMap gives it.
     kind: PortKind = field(default="tensor", repr=False)
@@ -65,13 +65,13 @@ def _port(
     has_default: bool,
     text: str,
     dimension_names: list[str],
-    code_type: str,
+    narrow_type: str,
     kind: int,
     is_optional: bool,
     has_strings: bool,
     has_string_keys: bool,
 ) -> Port:
-    rest = (code_type, _KINDS[kind], is_optional, has_strings, has_string_keys)
+    rest = (narrow_type, _KINDS[kind], is_optional, has_strings, has_string_keys)
     if shape is None:
         return Port(name, dtype, None, has_default, text, None, *rest)
     extents = tuple(None if size < 0 else size for size in shape)
@@ -233,7 +233,7 @@ class Model:
             return value
         has_no_dtype = isinstance(value, PYTHON_DATA) and not isinstance(value, np.generic)
         port = self._ports.get(name) if has_no_dtype else None
-        if port is not None and port.code_type:
+        if port is not None and port.narrow_type:
             raise TypeError(f"input {port} takes codes, not numbers; pass an array of uint8")
         dtype = None if port is None else port.dtype
         if dtype is not None and dtype not in FLOATS and has_fractions(value):
@@ -320,7 +320,7 @@ def load(
     path: PathLike | ModelBytes,
     device: DeviceLike = None,
     *,
-    threads: int = 0,
+    threads: int | None = 0,
     fallback: Fallback | None = None,
     rewrites: bool = True,
     weights: Mapping[str, Operand] | None = None,
@@ -340,11 +340,8 @@ def load(
         # Raises the OSError that fits.
         Path(path).open("rb").close()
         name, file = Path(path).name, os.fsencode(Path(path))
-    if threads < 0:
-        raise ValueError(f"threads must be 0, for the default, or more, but is {threads}")
+    count = thread_count(threads)
     folder = b"" if data_folder is None else os.fsencode(Path(data_folder))
     tensors = {key: asarray(value) for key, value in (weights or {}).items()}
     policy = fallback_number(fallback)
-    return Model(
-        name, _core.Model(file, content, folder, tensors, device, threads, policy, rewrites)
-    )
+    return Model(name, _core.Model(file, content, folder, tensors, device, count, policy, rewrites))

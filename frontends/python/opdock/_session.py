@@ -45,7 +45,7 @@ class NodeArg:
 
 
 def _port_type_text(port: Port) -> str:
-    element = "string" if port.has_strings else port.code_type
+    element = "string" if port.has_strings else port.narrow_type
     text = f"tensor({element})" if element else _type_text(port.dtype)
     if port.kind in ("map", "map_rows"):
         text = f"map({'string' if port.has_string_keys else 'int64'},{text})"

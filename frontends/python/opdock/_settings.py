@@ -18,6 +18,12 @@ def fallback_number(policy: Fallback | None) -> int:
     return _POLICIES[policy]
 
 
+def thread_count(threads: int | None) -> int:
+    if threads is not None and not 0 <= threads < 2**32:
+        raise ValueError(f"threads must be 1 or more, or None or 0 for the default, not {threads}")
+    return threads or 0
+
+
 def set_fallback(policy: Fallback) -> None:
     """Says what happens when only the host can run an operator, with copies both ways."""
     _core.set_fallback(fallback_number(policy))
@@ -25,13 +31,12 @@ def set_fallback(policy: Fallback) -> None:
 
 @contextlib.contextmanager
 def settings(*, threads: int | None = None, fallback: Fallback | None = None) -> Iterator[None]:
-    """Sets the thread budget and fallback policy for this thread alone. None changes nothing."""
-    if threads is not None and not 0 < threads < 2**32:
-        raise ValueError(f"threads is {threads}, but must be 1 or more, or None")
+    """Sets the thread budget and fallback policy for this thread alone. None or 0 keeps one."""
+    count = thread_count(threads)
     policy = fallback_number(fallback)
     previous = _core.swap_thread_settings(0, 0)
     try:
-        _core.swap_thread_settings(threads or previous[0], policy or previous[1])
+        _core.swap_thread_settings(count or previous[0], policy or previous[1])
         yield
     finally:
         _core.swap_thread_settings(*previous)

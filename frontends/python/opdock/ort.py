@@ -68,7 +68,7 @@ def session_options(
     return options
 
 
-def ortvalue(array: NDArray[Any], device: DeviceLike = None) -> onnxruntime.OrtValue:
+def ort_value(array: NDArray[Any], device: DeviceLike = None) -> onnxruntime.OrtValue:
     """A copy of the array in the device's memory, for I/O binding."""
     entry = ep_device(device)
     allocate = onnxruntime.OrtValue.ortvalue_from_shape_and_type

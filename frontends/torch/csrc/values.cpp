@@ -1,7 +1,7 @@
 #include "values.hpp"
 
 #include <ATen/EmptyTensor.h>
-#include <opdock/c/storage.h>
+#include <opdock/c/tensor.h>
 
 #include <array>
 

@@ -48,15 +48,16 @@ enum {
   OD_DEVICE_HOST_MEMORY = 1
 };
 
-/* The dtypes whose denormals a device may read as zero, and write as zero, where it computes. */
-enum { OD_FLUSHES_F32 = 1 /* And bf16. */, OD_FLUSHES_F16 = 2 };
+/* Since ABI 1.1. The dtypes whose denormals a device may read as zero, and write as zero, where it
+ * computes. */
+enum { OD_FLUSH_DENORMALS_F32 = 1 /* And bf16. */, OD_FLUSH_DENORMALS_F16 = 2 };
 
-/* A setting of one device. The plugin owns it, for as long as the process lives. */
-typedef struct od_option {
+/* Since ABI 1.1. A setting of one device. The plugin owns it, for as long as the process lives. */
+typedef struct od_device_option {
   uint32_t struct_size;
   const char* name;
   const char* description; /* For people: what it does, its values and its default. */
-} od_option;
+} od_device_option;
 
 /* The plugin owns it, for as long as the process lives. Only `set_option` may change it. */
 typedef struct od_device_info {
@@ -86,15 +87,15 @@ typedef struct od_device_info {
   uint32_t product_bits;
   /* The error of exp, log, sqrt, erf, tanh, sin, cos, atan2 and pow in f32, in epsilons. */
   uint32_t function_ulps;
-  uint32_t flushes; /* OD_FLUSHES_ flags. */
+  uint32_t flush_denormals; /* OD_FLUSH_DENORMALS_ flags. */
 
   /* Kernels that only this device has. They are tried before those of the plugin. */
   const od_kernel* const* kernels;
-  const od_option* const* options;
+  const od_device_option* const* options;
   uint32_t kernel_count;
   uint32_t option_count;
-  uint16_t pci_vendor; /* Both 0 if unknown. */
-  uint16_t pci_device;
+  uint32_t pci_vendor; /* Both 0 if unknown. */
+  uint32_t pci_device;
 } od_device_info;
 
 /* The plugin owns it, for as long as the process lives. Its first four fields stay where they are
@@ -134,16 +135,16 @@ typedef struct od_plugin {
   /* Since ABI 1.1. */
 
   /* What the state of a prepared kernel or region holds at most, unless its `prepare` says more in
-   * od_preparation.state_bytes. 0 if unknown. */
-  uint64_t state_bytes;
+   * od_preparation.prepared_bytes. 0 if unknown. */
+  uint64_t prepared_bytes;
   /* Required if a device lists options; `name` is one of them. It comes before every other call on
-   * that device but `free_memory`. It may change the device's od_device_info, except for `handle`,
-   * `flags` and `options`. A bad value is OD_INVALID_ARGUMENT, with the good ones in the message.
-   */
+   * that device but `query_free_bytes`. It may change the device's od_device_info, except for
+   * `handle`, `flags` and `options`. A bad value is OD_INVALID_ARGUMENT, with the good ones in the
+   * message. */
   od_status* (*set_option)(od_device_handle device, const char* name, const char* value);
   /* How many bytes `allocate` could still give. Without it, the host takes what it has allocated
    * off `total_memory`, and so misses what other programs hold. */
-  od_status* (*free_memory)(od_device_handle device, uint64_t* bytes);
+  od_status* (*query_free_bytes)(od_device_handle device, uint64_t* bytes);
 } od_plugin;
 
 /* Opens the initialiser of an od_plugin: `{OD_PLUGIN_HEADER, .list_devices = ...}`. */

@@ -123,7 +123,7 @@ od_plugin make_plugin() {
           .operators = operator_table().data(),
           .kernel_count = table.count(),
           .operator_count = static_cast<uint32_t>(operator_table().size()),
-          .state_bytes = 256};
+          .prepared_bytes = 256};
 }
 
 }  // namespace

@@ -3,7 +3,7 @@ target_include_directories(opdock_model_writer SYSTEM PRIVATE ${PROTOZERO_INCLUD
 target_link_libraries(opdock_model_writer PUBLIC opdock::onnx)
 opdock_compile_quickly(opdock_model_writer)
 opdock_add_test(onnx-api SOURCES decoder_test.cpp model_test.cpp source_test.cpp value_test.cpp
-  LIBRARIES opdock_model_writer)
+  LIBRARIES opdock_mock_devices opdock_model_writer)
 if(OPDOCK_BACKEND_CPU)
   opdock_add_test(onnx-weights SOURCES weights_test.cpp
     LIBRARIES opdock_mock_devices opdock_model_writer PLUGINS opdock-cpu)

@@ -57,3 +57,14 @@ TEST_CASE("a step past max_tokens gives its code, and loses nothing") {
   CHECK(od_decoder_length(decoder.raw()) == 2);
   CHECK(decoder.step(ids({1})).values<float>() == Logits{5, 14});
 }
+
+TEST_CASE("a decoder needs options that say their size") {
+  const Model model = open_summing_model();
+  const auto create = [&](const od_decoder_options* options) {
+    return Decoder(detail::result_of<od_decoder*>(od_decoder_create, model.raw(), options, nullptr,
+                                                  nullptr, 0));
+  };
+  const od_decoder_options unsized{0, 8};
+  CHECK_THROWS_WITH(create(nullptr), doctest::Contains("options must not be NULL"));
+  CHECK_THROWS_WITH(create(&unsized), doctest::Contains("sizeof(od_decoder_options)"));
+}

@@ -6,6 +6,7 @@
 #include <opdock/onnx.hpp>
 #include <thread>
 
+#include "mocks/mock_devices.hpp"
 #include "model_writer.hpp"
 
 using namespace opdock;
@@ -241,6 +242,20 @@ TEST_CASE("threads share a model while its plans come and go") {
     }
   }
   CHECK(right == 80);
+}
+
+TEST_CASE("a model's plans have a partial fallback if its options ask for one") {
+  const ScratchFile file(
+      ModelWriter().input("x", ModelWriter::f32, {2}).node("Softmax", {"x"}, "y").bytes());
+  const NamedTensors inputs{{"x", full({2}, 1, DType::f32, reference())}};
+  for (const bool is_partial : {false, true}) {
+    const Model model(file.path(), {.device = test::open("bare"),
+                                    .fallback = Fallback::allow,
+                                    .partial_fallback = is_partial});
+    const Explanation routes = model.prepare(inputs).explain();
+    CHECK(routes[0].route == (is_partial ? OD_ROUTE_DECOMPOSITION : OD_ROUTE_HOST));
+    CHECK(model.run(inputs)[0].values<float>() == std::vector{0.5F, 0.5F});
+  }
 }
 
 TEST_CASE("the C API refuses what is missing, and stays usable") {

@@ -21,7 +21,7 @@ TEST_CASE("an output has each of its strings once, and outlives its model") {
   const std::vector<std::string> words = {"b", "a", "b"};
   const ModelValue x = ModelValue::of_strings(words, {3}, Device("reference"));
   const ModelValue y = open_writer(passing_strings()).run_values({{"x", x}})[0];
-  CHECK(y.texts() == words);
+  CHECK(y.string_elements() == words);
   CHECK(y.strings == std::vector<std::string>{"b", "a"});
 }
 
@@ -45,7 +45,7 @@ TEST_CASE("a value that contradicts itself is refused") {
   od_model_value raw{};
   const od_model_value* input = &raw;
   const char* name = "x";
-  od_model_value* output = nullptr;
+  const od_model_value* output = nullptr;
   const auto run = [&] { check(od_model_run_values(model.raw(), &name, &input, 1, &output, 1)); };
   CHECK_THROWS_WITH(run(), doctest::Contains("struct_size"));
   raw.struct_size = sizeof(raw);
@@ -57,7 +57,7 @@ TEST_CASE("a value that contradicts itself is refused") {
 TEST_CASE("an output that declares no type has the kind that the model gives it") {
   const Model model = open_writer(
       ModelWriter().input("x", ModelWriter::f32, {2}).node("SplitToSequence", {"x"}, "y"));
-  CHECK(model.outputs()[0]->kind == OD_MODEL_SEQUENCE);
+  CHECK(model.outputs()[0]->kind == OD_MODEL_VALUE_SEQUENCE);
   const ModelValue y = model.run_values({{"x", tensor({1.F, 2.F}, model.device())}})[0];
   REQUIRE(y.tensors.size() == 2);
   CHECK(y.tensors[1].item<float>() == 2);

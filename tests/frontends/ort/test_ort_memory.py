@@ -29,7 +29,7 @@ def steps_of(od, tmp_path):
 def test_bound_tensors_stay_on_the_device(od, session, steps_of, device):
     g = GraphWriter()
     made = session(g.model(y=g.Add(g.input("x", "f4", [32]), "x")), device, fallback="error")
-    x, y, z = (od.ort.ortvalue(random(32), device) for _ in range(3))
+    x, y, z = (od.ort.ort_value(random(32), device) for _ in range(3))
 
     def run(source, target):
         binding = made.io_binding()
@@ -44,9 +44,9 @@ def test_bound_tensors_stay_on_the_device(od, session, steps_of, device):
 
 
 def test_copies_between_devices(od, device):
-    source = od.ort.ortvalue(random(3, 5), device)
+    source = od.ort.ort_value(random(3, 5), device)
     for other in ("npu:0", "npu:1"):
-        target = od.ort.ortvalue(np.zeros((3, 5), "f4"), other)
+        target = od.ort.ort_value(np.zeros((3, 5), "f4"), other)
         onnxruntime.copy_tensors([source], [target])
         np.testing.assert_array_equal(target.numpy(), random(3, 5))
 
@@ -61,7 +61,7 @@ def test_a_kv_cache_that_is_bound_twice(od, session, steps_of, device):
     for past, present in zip(
         *map(generative_models.cache_names, ("past_key_values", "present")), strict=True
     ):
-        caches.append(od.ort.ortvalue(np.zeros(shape, "f4"), device))
+        caches.append(od.ort.ort_value(np.zeros(shape, "f4"), device))
         binding.bind_ortvalue_input(past, caches[-1])
         binding.bind_ortvalue_output(present, caches[-1])
 

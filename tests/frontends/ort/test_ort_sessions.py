@@ -156,7 +156,7 @@ assert listed() == {{}} and (first.run(None, x)[0] == wanted).all()
 del first
 third = ort.InferenceSession("model.onnx", opdock.ort.session_options("{name}"))
 assert (second.run(None, x)[0] == third.run(None, x)[0]).all()
-kept = opdock.ort.ortvalue(wanted, "{name}")
+kept = opdock.ort.ort_value(wanted, "{name}")
 print(third.get_providers()[0])
 """
     assert program(code) == "OpdockExecutionProvider\n"

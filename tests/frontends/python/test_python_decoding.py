@@ -186,9 +186,9 @@ def test_it_says_what_it_misses(load):
 
 def test_bench_times_a_prompt_and_each_token(opdock, tmp_path):
     onnx.save(models.genai_model(), file := tmp_path / "model.onnx")
-    line = ["bench", file, "--device", "cpu", "--prompt", 9, "--generate", 4]
+    line = ["bench", file, "--device", "cpu", "--prompt-tokens", 9, "--generate", 4]
     report = json.loads(opdock(*line, "--json", "--profile").stdout)
     assert (report["prompt_tokens"], len(report["token_ms"])) == (9, 4)
     assert "block_matmul" in json.dumps(report["token_profile"])
     assert "for 9 tokens" in opdock(*line).stdout
-    assert "--prompt" in opdock("bench", file, "--prompt", 0, status=2).stderr
+    assert "--prompt-tokens" in opdock("bench", file, "--prompt-tokens", 0, status=2).stderr

@@ -138,7 +138,9 @@ def test_settings_hold_for_one_thread_and_nest(od):
         with concurrent.futures.ThreadPoolExecutor() as pool:
             assert pool.submit(od.threads).result() == before
     assert od.threads() == before
-    with pytest.raises(ValueError, match="1 or more"), od.settings(threads=0):
+    with od.settings(threads=before + 1), od.settings(threads=0):
+        assert od.threads() == before + 1
+    with pytest.raises(ValueError, match="1 or more"), od.settings(threads=-1):
         pass
 
 

@@ -171,7 +171,7 @@ Leeway Oracle::leeway_for(size_t output) const {
     leeway.share += error * (2 + error);
   if (error != 0 && arithmetic.products == Arithmetic::Products::inner)
     leeway.absolute += 4 * sensitivity_of(output, error);
-  if (device.flushes != 0 && !arithmetic.only_moves) {
+  if (device.flush_denormals != 0 && !arithmetic.only_moves) {
     Trial flushed = trial_;
     bool differs = false;
     for (Trial::Input& input : flushed.inputs)

@@ -70,8 +70,9 @@ Arithmetic::Arithmetic(const schema::Operator& op, Device reference) {
 }
 
 bool flushes(const od_device_info& device, DType dtype) {
-  if (dtype == DType::f16) return (device.flushes & OD_FLUSHES_F16) != 0;
-  return (dtype == DType::f32 || dtype == DType::bf16) && (device.flushes & OD_FLUSHES_F32) != 0;
+  if (dtype == DType::f16) return (device.flush_denormals & OD_FLUSH_DENORMALS_F16) != 0;
+  return (dtype == DType::f32 || dtype == DType::bf16) &&
+         (device.flush_denormals & OD_FLUSH_DENORMALS_F32) != 0;
 }
 
 double factor_error(const od_device_info& device, DType dtype) {

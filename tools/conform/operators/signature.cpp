@@ -148,7 +148,7 @@ Preparation::Preparation(const od_kernel& of_kernel, Signature& signature, const
                      0,
                      bind<&Preparation::on_strides>,
                      bind<&Preparation::on_packing>,
-                     site.driver.subject().table.state_bytes,
+                     site.driver.subject().table.prepared_bytes,
                      0,
                      0,
                      find_nothing,

@@ -66,7 +66,7 @@ void exports(const Plugin& plugin) {
 template <class T>
 constexpr size_t first_size = sizeof(T);
 template <>
-constexpr size_t first_size<od_plugin> = offsetof(od_plugin, state_bytes);
+constexpr size_t first_size<od_plugin> = offsetof(od_plugin, prepared_bytes);
 template <>
 constexpr size_t first_size<od_kernel> = offsetof(od_kernel, unpack);
 template <>
@@ -107,9 +107,9 @@ void struct_sizes(const Plugin& plugin) {
     for (const od_kernel* kernel :
          core::listed(info.kernels, info.kernel_count, "od_device_info.kernels"))
       check_size(kernel, "od_kernel", table);
-    for (const od_option* option :
+    for (const od_device_option* option :
          core::listed(info.options, info.option_count, "od_device_info.options"))
-      check_size(option, "od_option", table);
+      check_size(option, "od_device_option", table);
   }
   if (table.extension == nullptr) return;
   if (const void* found = table.extension(OD_EXTENSION_STREAMS))
@@ -190,8 +190,11 @@ void devices(const Plugin& plugin) {
             "device_class is {}; set it to one of OD_CLASS_...", device.device_class);
     require(is_newer || (device.flags & ~uint32_t{OD_DEVICE_HOST_MEMORY}) == 0,
             "a device has the unknown flags {:#x}", device.flags);
-    require(is_newer || (device.flushes & ~uint32_t{OD_FLUSHES_F32 | OD_FLUSHES_F16}) == 0,
-            "flushes is {:#x}; set it from OD_FLUSHES_F32 and OD_FLUSHES_F16", device.flushes);
+    require(
+        is_newer || (device.flush_denormals &
+                     ~uint32_t{OD_FLUSH_DENORMALS_F32 | OD_FLUSH_DENORMALS_F16}) == 0,
+        "flush_denormals is {:#x}; set it from OD_FLUSH_DENORMALS_F32 and OD_FLUSH_DENORMALS_F16",
+        device.flush_denormals);
     require(device.product_bits == 0 || (device.product_bits >= 4 && device.product_bits <= 24),
             "product_bits is {}; write 8 for bf16, 11 for TF32, or 0 for the bits of the dtype",
             device.product_bits);

@@ -72,12 +72,12 @@ void compare(const std::string& name, const Tensor& expected, const Tensor& actu
 void compare(const std::string& name, const ModelValue& expected, const ModelValue& actual,
              const od_device_info& device, Excuse* excuse) {
   require(actual.kind == expected.kind, "{} is {}empty, unlike what is expected", name,
-          actual.kind == OD_MODEL_NONE ? "" : "not ");
+          actual.kind == OD_MODEL_VALUE_NONE ? "" : "not ");
   require(actual.tensors.size() == expected.tensors.size(), "{} has {} tensors, but should have {}",
           name, actual.tensors.size(), expected.tensors.size());
   for (size_t i = 0; i < actual.tensors.size(); ++i) {
     // Strings are numbered as they first appear, so equal ones have equal positions.
-    compare(actual.kind == OD_MODEL_SEQUENCE ? fmt::format("tensor {} of {}", i, name) : name,
+    compare(actual.kind == OD_MODEL_VALUE_SEQUENCE ? fmt::format("tensor {} of {}", i, name) : name,
             expected.tensors[i], actual.tensors[i], device, excuse);
   }
   require(actual.strings == expected.strings, "{} has other strings than it should", name);
@@ -98,7 +98,7 @@ void run_set(const Subject& subject, const Model& model, const fs::path& set, Re
   require(inputs.size() == given.size() && expected.size() == model.outputs().size(),
           "{} has {} inputs and {} outputs, but the model has {} and {}", label, given.size(),
           expected.size(), model.inputs().size(), model.outputs().size());
-  for (const Model::Stage& stage : model.stages(inputs))
+  for (const Model::Stage& stage : model.stages_of_values(inputs))
     note_routes(subject, stage.plan.explain(), result);
   const std::vector<ModelValue> outputs = model.run_values(inputs);
   ++result.trials;

@@ -42,7 +42,7 @@ std::vector<ModelCall> calls_of(const Subject& subject, const ModelSetup& setup)
   NamedValues inputs = tools::read_inputs(model, setup.inputs, nullptr);
   tools::make_up_inputs(model, setup.shapes, inputs, nullptr);
   std::vector<ModelCall> calls;
-  for (const Model::Stage& stage : model.stages(inputs)) {
+  for (const Model::Stage& stage : model.stages_of_values(inputs)) {
     const Explanation routes = stage.plan.explain();
     const od_recorded_call* const* next = stage.plan.info().calls;
     for (size_t i = 0; i < routes.size(); ++i) {

@@ -48,7 +48,7 @@ OD_PLUGIN_EXPORT const od_plugin* opdock_plugin(const od_host* host) {
   const auto kernels = backend::kernel_table();
   // opdock caches the states of `prepared` kernels, and at 0 takes each of them for a large one.
   // Once you have such kernels, say here how many bytes a usual state holds.
-  constexpr uint64_t state_bytes = 0;
+  constexpr uint64_t prepared_bytes = 0;
   static const od_plugin plugin{OD_PLUGIN_HEADER,
                                 .version = "0.1.0",
                                 .list_devices = backend::list_devices,
@@ -58,6 +58,6 @@ OD_PLUGIN_EXPORT const od_plugin* opdock_plugin(const od_host* host) {
                                 .copy_out = backend::copy_out,
                                 .kernels = kernels.data(),
                                 .kernel_count = static_cast<uint32_t>(kernels.size()),
-                                .state_bytes = state_bytes};
+                                .prepared_bytes = prepared_bytes};
   return &plugin;
 }

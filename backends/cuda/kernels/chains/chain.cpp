@@ -12,7 +12,7 @@ namespace {
 
 class ChainAssembler {
  public:
-  ChainAssembler(sdk::Subgraph region, const sdk::Chain& chain, ChainPlan& plan)
+  ChainAssembler(sdk::Subgraph region, const sdk::experimental::Chain& chain, ChainPlan& plan)
       : chain_(chain), plan_(plan), makers_(chain.nodes.size() + chain.inputs.size(), none) {
     for (uint32_t node = 0; node < region.node_count(); ++node) add_node(region.node(node), node);
   }
@@ -68,7 +68,7 @@ class ChainAssembler {
   /// An input is loaded just before its first reader, so that it takes a slot for the least time.
   void load_if_new(uint32_t value) {
     if (makers_[value] != none) return;
-    const sdk::ChainOperand& input = chain_.inputs[value - chain_.nodes.size()];
+    const sdk::experimental::ChainOperand& input = chain_.inputs[value - chain_.nodes.size()];
     if (input.stays_put() && is_float(input.dtype)) return;
     makers_[value] = append({.operand = operand_of(value)});
   }
@@ -80,7 +80,7 @@ class ChainAssembler {
   }
 
   void add_node(const od_node& node, uint32_t number) {
-    const sdk::ChainNode& flow = chain_.nodes[number];
+    const sdk::experimental::ChainNode& flow = chain_.nodes[number];
     if (flow.input_count > Instruction::max_sources) sdk::decline("a call has too many inputs");
     for (const uint32_t value : flow.sources()) load_if_new(value);
 
@@ -103,21 +103,22 @@ class ChainAssembler {
     makers_[number] = append(instruction);
   }
 
-  const sdk::Chain& chain_;
+  const sdk::experimental::Chain& chain_;
   ChainPlan& plan_;
   /// For each node and then each input, the instruction whose result it is.
   std::vector<uint8_t> makers_;
   uint8_t attribute_count_ = 0;
 };
 
-void list_operands(const sdk::Chain& chain, const sdk::StridePatterns& patterns, ChainPlan& plan) {
+void list_operands(const sdk::experimental::Chain& chain,
+                   const sdk::experimental::StridePatterns& patterns, ChainPlan& plan) {
   if (chain.outputs.size() + chain.inputs.size() > ChainPlan::max_operands)
     sdk::decline("it has over " + std::to_string(ChainPlan::max_operands) + " operands");
-  const auto add = [&](const sdk::ChainOperand& operand) {
+  const auto add = [&](const sdk::experimental::ChainOperand& operand) {
     plan.operands[plan.operand_count++] = {
         operand.dtype, static_cast<uint8_t>(operand.operand),
         static_cast<uint8_t>(patterns.number_of(operand)),
-        static_cast<uint8_t>(sdk::StridePatterns::step_of(operand))};
+        static_cast<uint8_t>(sdk::experimental::StridePatterns::step_of(operand))};
   };
   std::ranges::for_each(chain.outputs, add);
   plan.output_count = plan.operand_count;
@@ -147,8 +148,8 @@ Teams team_for_each_row(int64_t rows, int64_t packs_per_row, const Device& devic
 
 std::unique_ptr<sdk::Prepared> compile_chain(sdk::Subgraph region, const sdk::Invocation& signature,
                                              sdk::Preparation& preparation) {
-  const sdk::Chain chain(BroadcastRegion(region).view(), signature, preparation);
-  const sdk::StridePatterns patterns(chain);
+  const sdk::experimental::Chain chain(BroadcastRegion(region).view(), signature, preparation);
+  const sdk::experimental::StridePatterns patterns(chain);
   sdk::Axes axes = patterns.axes(signature.output().shape());
   bool has_norm = false;
   for (uint32_t i = 0; i < region.node_count(); ++i) has_norm = has_norm || is_norm(region.node(i));

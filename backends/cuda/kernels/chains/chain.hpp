@@ -65,7 +65,7 @@ struct ChainPlan {
   struct Operand {
     DType dtype = {};
     uint8_t argument = 0;  ///< Its place among the region's outputs, or its inputs.
-    uint8_t pattern = 0;   ///< See sdk::StridePatterns.
+    uint8_t pattern = 0;   ///< See sdk::experimental::StridePatterns.
     uint8_t step = 0;
   };
 

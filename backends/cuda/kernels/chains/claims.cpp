@@ -68,7 +68,7 @@ void claim_float_chains(sdk::Subgraph plan, std::span<uint32_t> regions) {
                            (!is_norm(node) || fits_a_chain(*node.call));
     regions[i] = is_wanted ? 1 : 0;
   }
-  sdk::claim_chains(plan, regions, ChainPlan::max_nodes);
+  sdk::experimental::claim_chains(plan, regions, ChainPlan::max_nodes);
 }
 
 /// No entry of the kernel table stands around a region, so this selects the device itself.
@@ -83,7 +83,8 @@ struct Chains {
   Chains() { table.run = run_on_card; }
 
   std::deque<std::vector<od_dtype>> dtypes;
-  sdk::ChainsExtension<claim_float_chains, compile_chain> extension{list_claimables(dtypes)};
+  sdk::experimental::ChainsExtension<claim_float_chains, compile_chain> extension{
+      list_claimables(dtypes)};
   od_subgraphs_extension table = extension.table();
 };
 

@@ -15,8 +15,8 @@ inline bool is_norm(const od_node& node) {
 /// Whether it is over the last axis alone, and a team of a block can hold that in whole packs.
 bool fits_a_chain(const od_invocation& norm);
 
-/// A region in which the weight of each norm is broadcast to the shape of its result, as sdk::Chain
-/// wants of all operands. The region that it is made from must outlive it.
+/// A region in which the weight of each norm is broadcast to the shape of its result, as
+/// sdk::experimental::Chain wants of all operands. The region that it is made from must outlive it.
 class BroadcastRegion {
  public:
   explicit BroadcastRegion(sdk::Subgraph region);

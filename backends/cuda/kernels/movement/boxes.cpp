@@ -67,7 +67,7 @@ sdk::Operand argument(const sdk::Invocation& call, uint32_t index) { return call
 namespace kernels {
 
 std::unique_ptr<sdk::Prepared> concat(const sdk::ConcatArgs& args, sdk::Preparation& preparation) {
-  preparation.add_state_bytes(args.parts().size() * sizeof(Walk<2>));
+  preparation.add_prepared_bytes(args.parts().size() * sizeof(Walk<2>));
   auto kernel = std::make_unique<BoxesKernel>(part);
   std::vector<int64_t> corner(args.out().rank());
   uint32_t index = 0;

@@ -170,7 +170,7 @@ std::unique_ptr<sdk::Prepared> kernels::conv_transpose(const sdk::ConvTransposeA
     workspace_bytes = std::max(workspace_bytes, phase.workspace_bytes());
   }
   preparation.request_workspace(workspace_bytes);
-  preparation.add_state_bytes(count * sizeof(TiledProductPlan));
+  preparation.add_prepared_bytes(count * sizeof(TiledProductPlan));
   return convolution;
 }
 

@@ -67,6 +67,7 @@ typedef struct od_decision {
   const char* reasons;   /* Why each earlier route was passed over, one on a line. */
   uint64_t bytes_moved;  /* By copies, casts and transfers that the route added. */
   od_dtype dtype;        /* Since ABI 1.1. The operator's type T, after promotion. */
+  uint32_t reserved;     /* 0. It fills what would be padding: see Note [Sized structs]. */
 } od_decision;
 
 /* Decides as od_call would, whatever the fallback policy, and runs nothing. `results` may be NULL.

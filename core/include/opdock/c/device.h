@@ -5,7 +5,8 @@
 #include <opdock/c/status.h>
 #include <opdock/plugin.h>
 
-/* Lives as long as the process; there is one for each device, so pointers can be compared. */
+/* Lives as long as the process, as a group and its members do. There is one for each device, so
+ * pointers can be compared. */
 typedef struct od_device od_device;
 typedef struct od_stream od_stream;
 typedef struct od_event od_event;
@@ -54,8 +55,9 @@ OD_API od_status* od_device_open(const char* choice, od_device** device);
 OD_API od_status* od_device_members(od_device* device, od_device** members, uint32_t capacity,
                                     uint32_t* count);
 /* Since ABI 1.1. Sets one of od_device_info.options, for the process; in a group, on each member
- * that has it. Once a device is in use, only a value that it was given before is accepted. No other
- * thread may use the device meanwhile. */
+ * that has it. Once a device is in use, only the value that it was given before is accepted.
+ * Repeating that changes nothing, so other threads may go on using the device. While a value is
+ * being changed, they must leave the device and its options alone. */
 OD_API od_status* od_device_set_option(od_device* device, const char* name, const char* value);
 /* The device that stands for the host beside `device`: itself or one of its members, if that works
  * in host memory without streams; else the best one that does. `device` may be NULL. */
@@ -70,6 +72,7 @@ OD_API od_status* od_device_synchronize(od_device* device);
  * What other threads have cached stays: a few small blocks, and their own prepared calls. */
 OD_API od_status* od_device_release_cache(od_device* device);
 
+/* Since ABI 1.1. */
 #define OD_UNKNOWN_BYTES UINT64_MAX
 
 typedef struct od_memory_usage {

@@ -22,13 +22,17 @@ OD_API void od_cancellation_request(od_cancellation* cancellation);
 OD_API od_status* od_cancellation_set_current(od_cancellation* cancellation,
                                               od_cancellation** previous);
 
-/* Asked wherever a cancellation is checked, on the thread that set it, and never under a lock of
- * opdock's. Unless it gives 0, the work fails with OD_CANCELLED; it must then give the same answer
- * until that call has returned. It must not make calls, plans or runs on its own thread. */
+/* Since ABI 1.1. Asked wherever a cancellation is checked, on the thread that set it, and never
+ * under a lock of opdock's. Unless it gives 0, the work fails with OD_CANCELLED; it must then give
+ * the same answer until that call has returned. It must not make calls, plans or runs on its own
+ * thread. */
 typedef int32_t od_interrupt_check(void* context);
 /* Since ABI 1.1. Sets the calling thread's check; NULL removes it. This is for an interpreter,
- * which learns of a signal only by asking. The thread's cancellation stays in force. */
-OD_API od_status* od_set_interrupt_check(od_interrupt_check* check, void* context);
+ * which learns of a signal only by asking. The thread's cancellation stays in force. Unless they
+ * are NULL, `previous` and `previous_context` get the check that is replaced, or NULL. A library
+ * should ask that one from its own, and set it again before it returns. */
+OD_API od_status* od_set_interrupt_check(od_interrupt_check* check, void* context,
+                                         od_interrupt_check** previous, void** previous_context);
 
 /* The allowance that a thread starts with. It is never used up. */
 #define OD_NO_LIMIT UINT64_MAX

@@ -35,7 +35,7 @@ enum {
   OD_PLAN_PARTIAL_FALLBACK = 4
 };
 
-/* Zero in a field means its default. */
+/* Zero in a field means its default: for `threads` and `fallback`, the thread's settings. */
 typedef struct od_plan_options {
   uint32_t struct_size;
   uint32_t threads;
@@ -46,7 +46,7 @@ typedef struct od_plan_options {
 
 /* A recorded call that some output needs. Valid while its plan is, and so are its tensors, which
  * are placeholders and constants. A placeholder is the same pointer wherever it appears. A constant
- * may be a weight, which has no address: see od_weight_create. */
+ * may be a weight, which has no address: see od_tensor_create_weight. */
 typedef struct od_recorded_call {
   uint32_t struct_size;
   uint32_t arg_count;
@@ -63,11 +63,12 @@ OD_API void od_recorder_destroy(od_recorder* recorder);
 OD_API od_status* od_recorder_input(od_recorder* recorder, const char* name, od_dtype dtype,
                                     uint32_t rank, const int64_t* shape, od_tensor** placeholder);
 /* Since ABI 1.1. Adds a state, such as a KV cache: `tensor` keeps its elements from run to run, and
- * must be on the plan's device. The placeholder, which is the caller's to release, stands for them.
- * It may also be given as the result of a recorded call, and later calls then read what was
- * written. Earlier results, views too, keep their values. A run stores the last value in the
- * tensor; if only calls such as `scatter` wrote to it, that costs no more than what they wrote.
- * Threads must take turns to run plans that share a state which is written to. */
+ * must be on the plan's device. The recorder and its plans retain it. The placeholder, which is the
+ * caller's to release, stands for them. It may also be given as the result of a recorded call, and
+ * later calls then read what was written. Earlier results, views too, keep their values. A run
+ * stores the last value in the tensor; if only calls such as `scatter` wrote to it, that costs no
+ * more than what they wrote. Threads must take turns to run plans that share a state which is
+ * written to. */
 OD_API od_status* od_recorder_state(od_recorder* recorder, const char* name, od_tensor* tensor,
                                     od_tensor** placeholder);
 /* Names the calls recorded from now on, in explanations, traces and errors. */

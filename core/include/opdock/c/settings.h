@@ -34,7 +34,8 @@ typedef struct od_settings {
 } od_settings;
 /* Since ABI 1.1. For the calls that the calling thread makes, and the plans and models that it
  * creates without options of their own. NULL clears them. `previous`, unless NULL, gets the fields
- * as they were; its struct_size must be set. */
+ * as they were; its struct_size must be set. It gets only the fields that this size covers, so
+ * setting it again clears any newer ones. */
 OD_API od_status* od_set_thread_settings(const od_settings* settings, od_settings* previous);
 
 /* Since ABI 1.1. The folder for what plugins compile, and for the record of those that load safely.

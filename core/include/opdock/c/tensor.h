@@ -38,21 +38,29 @@ typedef void od_deleter(void* context);
 OD_API od_status* od_tensor_wrap(od_device* device, const od_operand* layout, uint32_t flags,
                                  od_deleter* deleter, void* context, od_tensor** tensor);
 
-/* Writes the elements of a weight to `memory`, in row-major order. Its status is passed on. */
-typedef od_status* od_weight_reader(void* context, void* memory, uint64_t bytes);
+/* Since ABI 1.1. Writes the elements of a weight to `memory`, in row-major order. Its status is
+ * passed on. */
+typedef od_status* od_weight_filler(void* context, void* memory, uint64_t bytes);
 /* Since ABI 1.1. A weight: a read-only tensor that the runtime owns, for the constants of plans.
- * `reader` is called once, before this returns. `device` must work in host memory.
+ * `filler` is called once, before this returns. `device` must work in host memory.
  *
  * Once a plan has packed or uploaded a weight, that copy may be the only one. So a weight's
  * `memory` is NULL, and reading it may take the time to restore it. A call on weights and small
  * tensors alone may give another weight, which is computed when it is first needed. */
-OD_API od_status* od_weight_create(od_device* device, od_dtype dtype, uint32_t rank,
-                                   const int64_t* shape, od_weight_reader* reader, void* context,
-                                   od_tensor** tensor);
+OD_API od_status* od_tensor_create_weight(od_device* device, od_dtype dtype, uint32_t rank,
+                                          const int64_t* shape, od_weight_filler* filler,
+                                          void* context, od_tensor** tensor);
 
 /* Any view inside the memory of `base`, starting `offset` elements after its first element. */
 OD_API od_status* od_tensor_view(od_tensor* base, uint32_t rank, const int64_t* shape,
                                  const int64_t* strides, int64_t offset, od_tensor** tensor);
+/* Since ABI 1.1. As od_tensor_view, but of any dtype, and starting `byte_offset` bytes after the
+ * first element of `base`. That place must be aligned for `dtype`. Work on the two tensors is
+ * ordered across streams, as for any view. The caller sees to it that a byte holds 0 or 1 whenever
+ * it is read as a bool. */
+OD_API od_status* od_tensor_reinterpret(od_tensor* base, od_dtype dtype, uint32_t rank,
+                                        const int64_t* shape, const int64_t* strides,
+                                        uint64_t byte_offset, od_tensor** tensor);
 /* The tensor itself if it is on `device`; else a row-major copy there. */
 OD_API od_status* od_tensor_to(od_tensor* tensor, od_device* device, od_tensor** result);
 

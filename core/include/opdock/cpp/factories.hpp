@@ -90,16 +90,16 @@ Tensor tensor(std::initializer_list<T> values, Device device = {}) {
   return tensor(values, dtype_of<T>, device);
 }
 
-/// See od_weight_create. `read` fills the std::span<std::byte> that it is given.
-template <class Read>
-Tensor weight(Ints shape, DType dtype, Device host, Read read) {
-  od_weight_reader* reader = [](void* context, void* memory, uint64_t bytes) {
+/// See od_tensor_create_weight. `fill` writes the std::span<std::byte> that it is given.
+template <class Fill>
+Tensor weight(Ints shape, DType dtype, Device host, Fill fill) {
+  od_weight_filler* filler = [](void* context, void* memory, uint64_t bytes) {
     return catch_as_status(od_status_create, [&] {
-      (*static_cast<Read*>(context))(std::span(static_cast<std::byte*>(memory), bytes));
+      (*static_cast<Fill*>(context))(std::span(static_cast<std::byte*>(memory), bytes));
     });
   };
-  return Tensor::adopt(detail::result_of<od_tensor*>(od_weight_create, host.raw(), raw(dtype),
-                                                     shape.count(), shape.data(), reader, &read));
+  return Tensor::adopt(detail::result_of<od_tensor*>(
+      od_tensor_create_weight, host.raw(), raw(dtype), shape.count(), shape.data(), filler, &fill));
 }
 
 /// The caller's memory, as `wrap` takes it.

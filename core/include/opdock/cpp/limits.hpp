@@ -36,6 +36,31 @@ class CancellationScope {
   detail::Owned<od_cancellation, od_cancellation_release> previous_;
 };
 
+/// Adds an interrupt check to the thread while it lives. The one before it is still asked.
+class InterruptScope {
+ public:
+  InterruptScope(od_interrupt_check* own, void* context) : own_(own), context_(context) {
+    check(od_set_interrupt_check(ask_both, this, &previous_, &previous_context_));
+  }
+  InterruptScope(const InterruptScope&) = delete;
+  InterruptScope& operator=(const InterruptScope&) = delete;
+  ~InterruptScope() {
+    od_status_free(od_set_interrupt_check(previous_, previous_context_, nullptr, nullptr));
+  }
+
+ private:
+  static int32_t ask_both(void* scope) {
+    const auto& self = *static_cast<const InterruptScope*>(scope);
+    if (self.own_ != nullptr && self.own_(self.context_) != 0) return 1;
+    return self.previous_ != nullptr ? self.previous_(self.previous_context_) : 0;
+  }
+
+  od_interrupt_check* own_;
+  void* context_;
+  od_interrupt_check* previous_ = nullptr;
+  void* previous_context_ = nullptr;
+};
+
 /// Lowers the thread's allowance while it lives. What is used meanwhile counts for the outer one.
 class AllowanceScope {
  public:

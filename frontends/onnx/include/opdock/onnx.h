@@ -14,13 +14,13 @@
 typedef struct od_model od_model;
 
 /* Since ABI 1.1. What an input or an output is. */
-typedef uint32_t od_model_kind;
+typedef uint32_t od_model_value_kind;
 enum {
-  OD_MODEL_TENSOR = 0,
-  OD_MODEL_SEQUENCE = 1, /* Of tensors. */
-  OD_MODEL_MAP = 2,
-  OD_MODEL_MAP_ROWS = 3, /* A sequence of maps with the same keys, as ZipMap gives. */
-  OD_MODEL_NONE = 4      /* An empty optional. No port has this kind. */
+  OD_MODEL_VALUE_TENSOR = 0,
+  OD_MODEL_VALUE_SEQUENCE = 1, /* Of tensors. */
+  OD_MODEL_VALUE_MAP = 2,
+  OD_MODEL_VALUE_MAP_ROWS = 3, /* A sequence of maps with the same keys, as ZipMap gives. */
+  OD_MODEL_VALUE_NONE = 4      /* An empty optional. No port has this kind. */
 };
 
 /* An input or output, as the file declares it. Valid while its model is. */
@@ -36,16 +36,17 @@ typedef struct od_model_port {
   const char* const* dimension_names;
   /* Since ABI 1.1. If its bytes are the codes of a narrow float, that type's name, such as
    * "float8e5m2"; else "". */
-  const char* code_type;
+  const char* narrow_type;
   /* Since ABI 1.1. Unless all four are 0, the port needs od_model_run_values. `dtype` and `shape`
    * are then those of the tensors or values within, and `dtype` is 0 for strings. */
-  od_model_kind kind;
+  od_model_value_kind kind;
   uint32_t is_optional; /* 1 if it may be empty, as such an input is when it is left out. */
   uint32_t has_strings;
   uint32_t has_string_keys;
 } od_model_port;
 
-/* Since ABI 1.1. Any bytes, as a rule UTF-8. In an output a zero follows them. */
+/* Since ABI 1.1. Any bytes, as a rule UTF-8. In an output a zero follows them. It has no
+ * struct_size, and never grows. */
 typedef struct od_model_string {
   const char* bytes;
   uint64_t byte_count;
@@ -56,12 +57,12 @@ typedef struct od_model_string {
  * its model; retain a tensor to keep it longer. */
 typedef struct od_model_value {
   uint32_t struct_size;
-  od_model_kind kind;
+  od_model_value_kind kind;
   /* 1 if the elements of `tensors` are i64 positions in `strings`; and the same for `keys`. */
   uint32_t has_strings;
   uint32_t has_string_keys;
   /* A sequence has any number, and an empty optional none. Any other kind has one: for a map a
-   * list with the value of each key, and for OD_MODEL_MAP_ROWS a matrix of [maps, keys]. */
+   * list with the value of each key, and for OD_MODEL_VALUE_MAP_ROWS a matrix of [maps, keys]. */
   uint64_t tensor_count;
   od_tensor* const* tensors;
   uint64_t key_count;
@@ -84,11 +85,11 @@ typedef struct od_model_metadata {
   const char* description;
   const char* graph_name;
   const char* graph_description;
+  uint32_t has_external_data; /* 1 if a tensor was read from another file. */
   /* The file's metadata_props, sorted by key. A key that it repeats has its last value. */
   uint32_t custom_count;
   const char* const* custom_keys;
   const char* const* custom_values;
-  uint32_t has_external_data; /* 1 if a tensor was read from another file. */
 } od_model_metadata;
 
 /* Valid while its model is. */
@@ -103,7 +104,7 @@ typedef struct od_model_info {
 } od_model_info;
 
 /* Since ABI 1.1. Where a model and its weights come from. All that it points to stays the caller's,
- * and is needed only during od_model_create. */
+ * and is needed only during od_model_create: the model retains the weights that it shares. */
 typedef struct od_model_source {
   uint32_t struct_size;
   uint32_t weight_count;
@@ -118,8 +119,8 @@ typedef struct od_model_source {
    * type that has no dtype, such as int4, takes the bytes of its raw_data, as a list of u8. An
    * input that has no default becomes a constant, and is no longer among the model's inputs.
    *
-   * A tensor from od_weight_create, made on od_device_host's device for the model's, is shared and
-   * so held once, by any number of models. Any other tensor is copied. */
+   * A tensor from od_tensor_create_weight, made on od_device_host's device for the model's, is
+   * shared and so held once, by any number of models. Any other tensor is copied. */
   const char* const* weight_names;
   od_tensor* const* weights;
 } od_model_source;
@@ -133,7 +134,7 @@ OD_ONNX_API od_status* od_model_create(const od_model_source* source,
                                        const od_plan_options* options, od_model** model);
 /* Since ABI 1.1. A model that has only the named outputs, in that order, and runs only the nodes
  * that they need. An input that they do not need may be left out. It shares the weights of `model`,
- * keeps it alive, and has plans of its own. The caller destroys it. */
+ * keeps it alive, and has plans and an od_model_info of its own. The caller destroys it. */
 OD_ONNX_API od_status* od_model_select(od_model* model, const char* const* output_names,
                                        uint32_t output_count, od_model** selection);
 /* Once its last decoder and selection have gone too, frees it and calls od_device_release_cache for
@@ -164,10 +165,10 @@ OD_ONNX_API od_status* od_model_run(od_model* model, const char* const* names,
  * they hold positions of strings or the values of one map. */
 OD_ONNX_API od_status* od_model_run_values(od_model* model, const char* const* names,
                                            const od_model_value* const* inputs,
-                                           uint32_t input_count, od_model_value** outputs,
+                                           uint32_t input_count, const od_model_value** outputs,
                                            uint32_t output_count);
 /* Since ABI 1.1. Only for a value that this library has made, or NULL. */
-OD_ONNX_API void od_model_value_destroy(od_model_value* value);
+OD_ONNX_API void od_model_value_destroy(const od_model_value* value);
 
 /* One plan of a run. It and all that it points to are valid until the visitor returns. */
 typedef struct od_model_stage {
@@ -190,16 +191,21 @@ OD_ONNX_API od_status* od_model_walk_values(od_model* model, const char* const* 
                                             uint32_t input_count, od_model_visitor* visitor,
                                             void* context);
 
-/* One text, or a batch of texts of one length, that a generative model continues. It
+/* Since ABI 1.1. One text, or a batch of texts of one length, that a generative model continues. It
  * holds the KV cache, on the model's device. Any number of decoders may share a model and run at
- * once, and they keep it alive. Calls on one decoder take turns. */
+ * once, and they keep it alive. A lock makes the steps and rewinds of one decoder take turns. */
 typedef struct od_decoder od_decoder;
+
+/* Since ABI 1.1. */
+typedef struct od_decoder_options {
+  uint32_t struct_size;
+  int64_t max_tokens; /* The longest text. The first step reserves the KV cache for it. */
+} od_decoder_options;
 
 /* Since ABI 1.1. The decoder finds the token ids, the attention mask, the positions, the KV cache
  * and the logits by their usual names, and fails with what it misses. `inputs` are any others that
- * the model takes, such as an encoder's output. They are copied. The first step reserves the cache
- * for `max_tokens`. */
-OD_ONNX_API od_status* od_decoder_create(od_model* model, int64_t max_tokens,
+ * the model takes, such as an encoder's output. They are copied. `options` is required. */
+OD_ONNX_API od_status* od_decoder_create(od_model* model, const od_decoder_options* options,
                                          const char* const* names, od_tensor* const* inputs,
                                          uint32_t input_count, od_decoder** decoder);
 /* Since ABI 1.1. */
@@ -219,11 +225,11 @@ OD_ONNX_API const char* od_onnx_supported_operator(uint32_t index, int64_t* sinc
 
 /* Copies a file that holds one TensorProto, as ONNX's test data does, into a new tensor. */
 OD_ONNX_API od_status* od_onnx_read_tensor(const char* path, od_device* device, od_tensor** tensor);
-/* Since ABI 1.1. What od_model_port.code_type says, for such a file. The text is static. */
-OD_ONNX_API od_status* od_onnx_read_code_type(const char* path, const char** code_type);
+/* Since ABI 1.1. What od_model_port.narrow_type says, for such a file. The text is static. */
+OD_ONNX_API od_status* od_onnx_read_narrow_type(const char* path, const char** narrow_type);
 /* Since ABI 1.1. Reads a file that holds the TensorProto, SequenceProto or OptionalProto that
  * `port` calls for. The caller destroys the value. */
 OD_ONNX_API od_status* od_onnx_read_value(const char* path, const od_model_port* port,
-                                          od_device* device, od_model_value** value);
+                                          od_device* device, const od_model_value** value);
 
 #endif

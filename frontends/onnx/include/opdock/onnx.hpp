@@ -110,19 +110,20 @@ class Model {
   /// For a model whose inputs or outputs are strings, sequences, maps or optionals.
   std::vector<ModelValue> run_values(const NamedValues& inputs) const {
     const SplitValues split(inputs);
-    std::vector<od_model_value*> made(info().output_count);
+    std::vector<const od_model_value*> made(info().output_count);
     std::vector<ModelValue> outputs;
     outputs.reserve(made.size());
     check(od_model_run_values(raw(), split.names.data(), split.values.data(), split.count(),
                               made.data(), info().output_count));
-    for (od_model_value* value : made) outputs.push_back(detail::take_value(value));
+    for (const od_model_value* value : made) outputs.push_back(detail::take_value(value));
     return outputs;
   }
 
   /// `inputs` are those that a decoder cannot supply, such as an encoder's output.
   Decoder decoder(int64_t max_tokens, const NamedTensors& inputs = {}) const {
     const Split split(inputs);
-    return Decoder(detail::result_of<od_decoder*>(od_decoder_create, raw(), max_tokens,
+    const od_decoder_options options{sizeof(od_decoder_options), max_tokens};
+    return Decoder(detail::result_of<od_decoder*>(od_decoder_create, raw(), &options,
                                                   split.names.data(), split.tensors.data(),
                                                   split.count()));
   }
@@ -139,9 +140,8 @@ class Model {
     check(od_model_walk(raw(), split.names.data(), split.tensors.data(), split.count(), show_stage,
                         &visit));
   }
-  /// The same for inputs of any kind. It is a template so that a braced list means the above.
-  void walk(const std::same_as<NamedValues> auto& inputs,
-            std::function<bool(const Stage&)> visit) const {
+  /// The same for inputs of any kind.
+  void walk_values(const NamedValues& inputs, std::function<bool(const Stage&)> visit) const {
     const SplitValues split(inputs);
     check(od_model_walk_values(raw(), split.names.data(), split.values.data(), split.count(),
                                show_stage, &visit));
@@ -150,10 +150,17 @@ class Model {
   /// Each plan that these inputs lead to, once, with its first inputs. The model is run only if it
   /// is several plans. A loop may make a plan in each round, hence `most`.
   std::vector<Stage> stages(const NamedTensors& inputs, size_t most = 100) const {
-    return find_stages(inputs, most);
+    return stages_of_values({inputs.begin(), inputs.end()}, most);
   }
-  std::vector<Stage> stages(const std::same_as<NamedValues> auto& inputs, size_t most = 100) const {
-    return find_stages(inputs, most);
+  /// The same for inputs of any kind.
+  std::vector<Stage> stages_of_values(const NamedValues& inputs, size_t most = 100) const {
+    std::vector<Stage> found;
+    walk_values(inputs, [&](const Stage& stage) {
+      const auto is_same = [&](const Stage& other) { return other.plan.raw() == stage.plan.raw(); };
+      if (std::none_of(found.begin(), found.end(), is_same)) found.push_back(stage);
+      return !stage.is_whole && found.size() < most;
+    });
+    return found;
   }
 
  private:
@@ -196,17 +203,6 @@ class Model {
     });
   }
 
-  template <class Inputs>
-  std::vector<Stage> find_stages(const Inputs& inputs, size_t most) const {
-    std::vector<Stage> found;
-    walk(inputs, [&](const Stage& stage) {
-      const auto is_same = [&](const Stage& other) { return other.plan.raw() == stage.plan.raw(); };
-      if (std::none_of(found.begin(), found.end(), is_same)) found.push_back(stage);
-      return !stage.is_whole && found.size() < most;
-    });
-    return found;
-  }
-
   Model() = default;
 
   void create(od_model_source source, const PlanOptions& options, const NamedTensors& weights,
@@ -236,7 +232,7 @@ inline Tensor read_onnx_tensor(const std::filesystem::path& file, Device device 
 inline ModelValue read_onnx_value(const std::filesystem::path& file, const od_model_port& port,
                                   Device device = {}) {
   const std::u8string path = file.u8string();
-  return detail::take_value(detail::result_of<od_model_value*>(
+  return detail::take_value(detail::result_of<const od_model_value*>(
       od_onnx_read_value, reinterpret_cast<const char*>(path.c_str()), &port, device.raw()));
 }
 

@@ -13,17 +13,17 @@ namespace opdock {
 
 /// Whether Model::run serves the port. Model::run_values serves any.
 inline bool is_plain_tensor(const od_model_port& port) {
-  return port.kind == OD_MODEL_TENSOR && port.is_optional == 0 && port.has_strings == 0;
+  return port.kind == OD_MODEL_VALUE_TENSOR && port.is_optional == 0 && port.has_strings == 0;
 }
 
 /// An input or output of any kind. A default-made one is an empty optional.
 struct ModelValue {
   ModelValue() = default;
-  ModelValue(Tensor tensor) : kind(OD_MODEL_TENSOR), tensors{std::move(tensor)} {}
+  ModelValue(Tensor tensor) : kind(OD_MODEL_VALUE_TENSOR), tensors{std::move(tensor)} {}
 
   static ModelValue of_sequence(std::vector<Tensor> items) {
     ModelValue value;
-    value.kind = OD_MODEL_SEQUENCE;
+    value.kind = OD_MODEL_VALUE_SEQUENCE;
     value.tensors = std::move(items);
     return value;
   }
@@ -40,7 +40,7 @@ struct ModelValue {
   template <class Key, class T>
   static ModelValue of_map(const std::map<Key, T>& entries, Device device = {}) {
     ModelValue value;
-    value.kind = OD_MODEL_MAP;
+    value.kind = OD_MODEL_VALUE_MAP;
     value.has_string_keys = std::is_same_v<Key, std::string>;
     value.has_strings = std::is_same_v<T, std::string>;
     std::vector<std::conditional_t<std::is_same_v<T, std::string>, int64_t, T>> elements;
@@ -55,12 +55,12 @@ struct ModelValue {
 
   /// The only one. For maps, it has their values.
   const Tensor& tensor() const {
-    if (kind == OD_MODEL_SEQUENCE || tensors.size() != 1)
+    if (kind == OD_MODEL_VALUE_SEQUENCE || tensors.size() != 1)
       throw Error(OD_INVALID_ARGUMENT, "the value is a sequence or an empty optional");
     return tensors[0];
   }
   /// The elements of one of its tensors of strings, in row-major order.
-  std::vector<std::string> texts(size_t item = 0) const {
+  std::vector<std::string> string_elements(size_t item = 0) const {
     if (!has_strings || item >= tensors.size())
       throw Error(OD_INVALID_ARGUMENT, "the value has no such tensor of strings");
     std::vector<std::string> elements;
@@ -69,7 +69,7 @@ struct ModelValue {
     return elements;
   }
 
-  od_model_kind kind = OD_MODEL_NONE;
+  od_model_value_kind kind = OD_MODEL_VALUE_NONE;
   bool has_strings = false;
   bool has_string_keys = false;
   std::vector<Tensor> tensors;
@@ -132,8 +132,8 @@ inline ModelValue copy_of(const od_model_value& raw) {
 }
 
 /// Takes over a value that the library has made.
-inline ModelValue take_value(od_model_value* raw) {
-  return copy_of(*Owned<od_model_value, od_model_value_destroy>(raw));
+inline ModelValue take_value(const od_model_value* raw) {
+  return copy_of(*Owned<const od_model_value, od_model_value_destroy>(raw));
 }
 
 }  // namespace detail

@@ -56,8 +56,8 @@ struct od_preparation {
   /* Since ABI 1.1. */
 
   /* About how much memory `state` holds, on the host and the device together. It bounds the host's
-   * caches. Starts as od_plugin.state_bytes; at 0 the host assumes a large state. */
-  uint64_t state_bytes;
+   * caches. Starts as od_plugin.prepared_bytes; at 0 the host assumes a large state. */
+  uint64_t prepared_bytes;
   /* Set it to 1 if `unpack` can undo every packing that this call asked for. The host may then keep
    * a weight in its packed form alone. Starts as 0. */
   uint32_t can_unpack;

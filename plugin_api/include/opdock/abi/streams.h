@@ -33,7 +33,8 @@ typedef struct od_streams_extension {
 
   /* Since ABI 1.1. With both of these, traces and profiles have the device's own times. */
 
-  /* As `record_event`, but the event also notes when it completes. */
+  /* As `record_event`, but the event also notes when it completes. It too ends with
+   * `destroy_event`. */
   od_status* (*record_timed_event)(od_device_handle device, od_stream_handle stream,
                                    od_event_handle* event);
   /* Waits for two timed events, which may be of different streams, and gives the time from the

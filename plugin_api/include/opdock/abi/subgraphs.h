@@ -39,9 +39,9 @@ typedef struct od_subgraph_tensor {
   uint32_t producer; /* The number of a node, or OD_NO_NODE. */
   uint32_t rank;
   const int64_t* shape; /* OD_DYNAMIC only if its producer cannot be claimed. */
-  /* Since ABI 1.1. In `compile`, the elements of a constant input of up to `value_bytes`, in host
-   * memory and row-major order; else NULL. Such a constant is not brought to the device, so `run`
-   * must leave its operand alone. */
+  /* Since ABI 1.1. In `compile`, the elements of a constant input of up to `max_value_bytes`, in
+   * host memory and row-major order; else NULL. Such a constant is not brought to the device, so
+   * `run` must leave its operand alone. */
   const void* values;
 } od_subgraph_tensor;
 
@@ -104,7 +104,7 @@ typedef struct od_subgraphs_extension {
   od_status* (*unpack)(const void* state, const char* format, const od_invocation* call);
   /* `compile` gets the values of each constant of up to so many bytes, and its state then serves
    * only regions with the same values. UINT64_MAX asks for all. */
-  uint64_t value_bytes;
+  uint64_t max_value_bytes;
 } od_subgraphs_extension;
 
 #endif

@@ -9,7 +9,8 @@
  * A struct starts with `struct_size`, which its writer sets to sizeof as it was compiled. A reader
  * accepts any size that covers the fields it needs (OD_HAS_FIELD) and ignores the rest, so either
  * side may be the newer one. Zero in an appended field means what its absence meant. Arrays of
- * such structs hold pointers.
+ * such structs hold pointers. A field is never appended in the padding at a struct's end, which an
+ * older writer's size covers.
  *
  * Note [Lifetimes]
  * Unless a comment says otherwise, a pointer passed to a function is borrowed until that function

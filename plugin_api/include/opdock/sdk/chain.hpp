@@ -1,12 +1,13 @@
 // Chains: regions of elementwise nodes of one shape, which a backend runs in one pass over memory.
 // This header claims them, and works out which values each node reads and where those lie.
+// It is experimental: any release may change it.
 #pragma once
 
 #include <opdock/sdk/loop_nest.hpp>
 #include <opdock/sdk/subgraph.hpp>
 #include <string>
 
-namespace opdock::sdk {
+namespace opdock::sdk::experimental {
 
 /// On entry `regions` is not 0 for the nodes that are wanted, as for `claim_connected`. Only nodes
 /// of one shape join, so a small operand is computed once, before it is broadcast. A node that
@@ -204,4 +205,4 @@ class ChainsExtension {
   od_subgraphs_extension table_{};
 };
 
-}  // namespace opdock::sdk
+}  // namespace opdock::sdk::experimental

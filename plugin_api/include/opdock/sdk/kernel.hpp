@@ -39,8 +39,8 @@ class Preparation {
     if (OD_HAS_FIELD(od_preparation, raw_, updates_in_place)) raw_->updates_in_place = 1;
   }
   /// For memory that the state holds beyond what the plugin declares for every state.
-  void add_state_bytes(uint64_t bytes) {
-    if (OD_HAS_FIELD(od_preparation, raw_, state_bytes)) raw_->state_bytes += bytes;
+  void add_prepared_bytes(uint64_t bytes) {
+    if (OD_HAS_FIELD(od_preparation, raw_, prepared_bytes)) raw_->prepared_bytes += bytes;
   }
 
   /// What the compile cache has for this signature, until `prepare` returns. Empty if nothing.
