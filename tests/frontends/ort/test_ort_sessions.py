@@ -217,14 +217,15 @@ heap.restype = Heap
 
 for rows, shares_allocator in [(2, False), (0, False), (2, True)]:
     sizes = []
-    for _ in range(24):
+    for _ in range(100):
         session = open_session(shares_allocator)
         outputs = run(session, rows)
         if not shares_allocator:
             del outputs
         del session
         sizes.append(heap().in_use)
-    print(int(np.median(np.diff(sizes))))
+    # The heap swings by hundreds of bytes from one session to the next, so only a mean tells.
+    print(int(np.diff(sizes[20:]).mean()))
 """
     growth = map(int, program(ON_A_DEVICE + code, GLIBC_TUNABLES=STRICT_MALLOC).split())
     # A pin alone takes more.
