@@ -185,7 +185,7 @@ class WeightGradientKernel final : public sdk::Prepared {
     panel_bytes_ = in_whole_cache_lines(needs.packed_bytes);
     preparation.request_workspace(input_.bytes() + panel_bytes_ + whole_.sum_bytes +
                                   std::max(needs.workspace_bytes, of_rest.workspace_bytes));
-    preparation.add_state_bytes(needs.state_bytes + of_rest.state_bytes);
+    preparation.add_prepared_bytes(needs.prepared_bytes + of_rest.prepared_bytes);
   }
 
   void run(const sdk::Invocation& call) const override {
@@ -228,7 +228,7 @@ class DepthwiseGradientKernel final : public sdk::Prepared {
         product_(traded(conv_layout(conv, input_.strides())), false, conv.thread_budget) {
     const ProductNeeds needs = product_.needs();
     preparation.request_workspace(input_.bytes() + needs.workspace_bytes);
-    preparation.add_state_bytes(needs.state_bytes);
+    preparation.add_prepared_bytes(needs.prepared_bytes);
   }
 
   void run(const sdk::Invocation& call) const override {
