@@ -139,18 +139,20 @@ def test_no_function_is_gone_or_has_changed(version, name, build_dir, cmake_cach
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-def test_each_later_function_says_which_abi_brought_it(source_dir):
+def test_each_later_function_says_which_abi_brought_it(version, source_dir):
     def functions(headers):
         text = "".join(header.read_text("utf-8") for header in headers)
         pattern = r"(/\*(?:(?!/\*).)*?\*/\n)?^OD_\w*API [^;(]*\b(od_\w+)\("
         return {name: comment for comment, name in re.findall(pattern, text, re.S | re.M)}
 
-    first = functions(VERSIONS[0].rglob("*.h"))
+    known = functions(version.rglob("*.h"))
     folders = [source_dir / part / "include" for part in ("core", "frontends/onnx")]
     today = functions(header for folder in folders for header in folder.rglob("*.h"))
-    later = today.keys() - first.keys()
-    assert "od_call" in first and "od_tensor_create_weight" in later
-    assert [name for name in later if "Since ABI 1." not in today[name]] == []
+    minor = int(version.name.partition(".")[2])
+    assert "od_call" in known and ("od_tensor_create_weight" in known) == (minor > 0)
+    for name in today.keys() - known.keys():
+        since = re.search(r"Since ABI 1\.(\d+)", today[name])
+        assert since and int(since[1]) > minor, name
 
 
 def padded_structs(compiler, source, folders):
