@@ -238,7 +238,8 @@ Replay record(const c10::OperatorHandle& op, BoxedKernel kernel, const c10::Stac
     kinds.push_back({Kind::new_tensor, outputs.size(), at::DimVector(real.sizes()),
                      at::DimVector(real.strides())});
     const at::Tensor& recorded = stack.at(i).toTensor();
-    decline_unless(is_plain(real) && real.device() == device && real.sizes() == recorded.sizes() &&
+    decline_unless(is_plain(real) && real.storage().nbytes() == real.nbytes() &&
+                       real.device() == device && real.sizes() == recorded.sizes() &&
                        real.dtype() == recorded.dtype(),
                    "a plan cannot give this result");
     const at::Tensor laid_out = recorded.new_empty_strided(real.sizes(), real.strides());

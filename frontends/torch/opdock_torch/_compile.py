@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._functorch.partitioners import default_partition
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 from torch.utils._pytree import tree_leaves
@@ -152,8 +152,8 @@ def _partition(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
         if draws and is_ours and "recompute" in node.meta:
             for each in (node, *(user for user in node.users if user.target is operator.getitem)):
                 each.meta["recompute"] = CheckpointPolicy.MUST_SAVE
-    # Elementwise steps are cheaper to repeat in the backward plan than to keep in memory.
-    forward, backward = min_cut_rematerialization_partition(joint, *args, **kwargs)
+    # The min-cut partitioner would repeat steps on buffers that may have changed by then.
+    forward, backward = default_partition(joint, *args, **kwargs)
     if native.convolves_channels_last(_device_for_plans(_device_of(joint))):
         save_channels_last(forward, backward, kwargs["num_fwd_outputs"])
     return forward, backward

@@ -52,6 +52,21 @@ def test_saved_images_keep_the_layout_of_convolutions(open_device):
     assert_close(gradients, run(network, *tensors)[1], check_device=False)
 
 
+def test_a_gradient_uses_the_buffer_that_the_forward_pass_saw(device):
+    weight = torch.ones(4, device=device, requires_grad=True)
+    x, statistics = torch.full((4,), 2.0, device=device), torch.ones(4, device=device)
+    y = compiled(lambda: x * weight * (statistics + 1))()
+    # As a batch norm does, this leaves the version alone.
+    statistics.data.add_(5)
+    y.sum().backward()
+    assert weight.grad.tolist() == [4] * 4
+
+
+def test_two_draws_like_one_tensor_differ(device):
+    x = torch.ones(16, device=device, requires_grad=True)
+    assert compiled(lambda: x * torch.randn_like(x) - x * torch.randn_like(x))().all()
+
+
 def test_frozen_parameters_are_fused_and_a_change_to_one_is_seen(plans):
     layers = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 3), torch.nn.BatchNorm2d(8), torch.nn.ReLU())
     fast, x = compiled(layers.eval(), options={"freeze": True}), torch.randn(1, 3, 8, 8)
