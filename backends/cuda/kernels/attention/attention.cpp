@@ -115,7 +115,9 @@ std::unique_ptr<sdk::Prepared> choose_attention_kernel(AttentionPlan plan, const
   const int widest = std::max(plan.size, plan.value_size);
   const bool fills_tiles = plan.queries > 4 && plan.rows > Plan::tile_rows / 4;
   const bool is_tiled = fills_tiles || widest > Plan::largest_split_size;
-  plan.uses_tensor_cores = suits_tensor_cores(plan, args);
+  // They round the weights to halves, which a few queries over a few keys would pay for no gain.
+  const bool has_enough_work = is_tiled || plan.keys > Plan::least_split_keys;
+  plan.uses_tensor_cores = has_enough_work && suits_tensor_cores(plan, args);
   plan.split_rows = std::min(
       plan.rows, plan.uses_tensor_cores ? Plan::tensor_split_rows : Plan::plain_split_rows);
   plan_units(plan, args.key(), is_tiled);
