@@ -17,7 +17,7 @@ ScatterPlan::Method scatter_method(const ScatterPlan& plan, int64_t lanes, int64
   // With so many lanes for each sorted one, the sort is a small part of the work.
   constexpr int64_t many_sharers = 8;
 
-  const int64_t capacity = int64_t{device.multiprocessors} * device.max_threads_per_multiprocessor;
+  const int64_t capacity = resident_threads(device);
   if (plan.turns <= few_turns || lanes >= capacity) return Method::in_order;
   if (plan.reduction == ScatterReduction::replace && plan.turns <= UINT32_MAX) {
     return Method::last_writer;

@@ -15,6 +15,10 @@ Grid grid_of(int64_t blocks, int64_t threads) {
 
 }  // namespace
 
+int64_t resident_threads(const Device& device) {
+  return int64_t{device.multiprocessors} * device.max_threads_per_multiprocessor;
+}
+
 Grid one_thread_each(int64_t items) {
   return grid_of(sdk::ceil_div(items, block_threads), std::min<int64_t>(items, block_threads));
 }
@@ -24,8 +28,7 @@ Grid one_block_each(int64_t items) { return grid_of(items, block_threads); }
 Teams::Teams(const TeamWork& work, const Device& device) : units(work.units) {
   // Several rounds of blocks, so that the last, partial one costs little.
   constexpr int64_t rounds = 4;
-  const int64_t enough_threads =
-      rounds * device.multiprocessors * device.max_threads_per_multiprocessor;
+  const int64_t enough_threads = rounds * resident_threads(device);
   const auto units_to_fill = [&] { return enough_threads / size(); };
   const auto span = [&] { return size() * spacing(); };
 

@@ -30,6 +30,9 @@ struct Grid {
 /// Whether the device has them, and the kernels were compiled for them.
 bool has_tensor_cores(const Device& device);
 
+/// How many threads the whole device holds at once.
+int64_t resident_threads(const Device& device);
+
 Grid one_thread_each(int64_t items);
 Grid one_block_each(int64_t items);
 

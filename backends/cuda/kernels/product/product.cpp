@@ -77,8 +77,8 @@ bool lies_in_chunks(size_t operand, const sdk::Axes& along, sdk::Axes across,
 /// A pack is four outputs. They are of one row, unless whole packs fit along the nearer rows.
 void plan_plain_packs(TiledProductPlan& plan, const Layout& layout) {
   const sdk::Axis rows = innermost(layout.rows);
-  plan.stores_packs = plan.out_along_rows && rows.extent % 4 == 0;
-  plan.pack_strides = Offsets<4>(plan.stores_packs ? rows.strides : layout.columns.strides);
+  plan.packs_rows = plan.out_along_rows && rows.extent % 4 == 0;
+  plan.pack_strides = Offsets<4>(plan.packs_rows ? rows.strides : layout.columns.strides);
 }
 
 void plan_for_tensor_cores(TiledProductPlan& plan, const Layout& layout, const Device& device) {

@@ -82,9 +82,7 @@ struct TiledProductPlan {
   unsigned splits = 1;
   int64_t split_terms = 0;  ///< The last split may have fewer.
 
-  /// On tensor cores, whether the output's nearer axis is dense and whole packs. In plain
-  /// arithmetic, whether packs lie along the rows.
-  bool stores_packs = false;
+  bool packs_rows = false;  ///< In plain arithmetic, whether packs lie along the rows.
   Offsets<4> pack_strides;  ///< From one output of a pack to the next.
 
   bool uses_tensor_cores = false;
@@ -92,6 +90,7 @@ struct TiledProductPlan {
   Offsets<4> row_strides;
   Offsets<4> term_strides;
   Chunked chunked;  ///< As far as the strides tell.
+  bool stores_packs = false;
   bool suits_large_tiles = false;
   Walk<3, 3> large_tiles;
 };

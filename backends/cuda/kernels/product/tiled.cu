@@ -129,7 +129,7 @@ class Patch {
                                      plan.tiles.size() * Plan::outputs))
       return;
     // The epilogue waits for memory, so it takes four outputs at a time.
-    const bool packs_rows = plan.stores_packs;
+    const bool packs_rows = plan.packs_rows;
 #pragma unroll
     for (int i = 0; i < lines_per_thread; ++i) {
       const int64_t row = corner.row + seat_.first * lines_per_thread + (packs_rows ? 0 : i);

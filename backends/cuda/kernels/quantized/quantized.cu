@@ -57,8 +57,7 @@ void launch_tensor_tiles(const BlockProductPlan& plan, const sdk::Invocation& ca
 
 Launcher<BlockProductPlan> block_tensor_launcher([[maybe_unused]] const Device& device) {
 #ifndef __HIP_PLATFORM_AMD__
-  if (tensor_cores::are_compiled && device.warp_width == tensor_cores::lanes)
-    return launch_tensor_tiles;
+  if (has_tensor_cores(device)) return launch_tensor_tiles;
 #endif
   return nullptr;
 }

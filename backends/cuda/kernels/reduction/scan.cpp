@@ -9,7 +9,7 @@ namespace {
 /// Chunks cost a launch and a second reading of x, so a lane of a few rounds is left whole.
 int64_t rounds_in_chunk(int64_t rounds, int64_t threads, const Device& device) {
   constexpr int64_t few_rounds = 8;
-  const int64_t capacity = int64_t{device.multiprocessors} * device.max_threads_per_multiprocessor;
+  const int64_t capacity = resident_threads(device);
   if (rounds <= few_rounds || 2 * threads >= capacity) return rounds;
   return std::max<int64_t>(2, sdk::ceil_div(rounds, 2 * capacity / threads));
 }
