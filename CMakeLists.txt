@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(opdock VERSION 1.0.0 LANGUAGES C CXX)
+project(opdock VERSION 1.1.0 LANGUAGES C CXX)
 
 option(OPDOCK_BUILD_TESTS "Build the tests and the samples" ${PROJECT_IS_TOP_LEVEL})
 option(OPDOCK_BACKEND_CPU "Build the cpu backend (needs Highway and OpenMP)" ON)
