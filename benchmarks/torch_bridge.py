@@ -46,7 +46,7 @@ CALLS: dict[str, Callable[[Any], Any]] = {
     "layer_norm": lambda t: functional.layer_norm(t.x, (4,), t.row, t.row),
     "batch_norm": lambda t: functional.batch_norm(t.images, t.row, t.row),
     "x.tril_()": lambda t: t.x.tril_(),
-    "x[:, :2].tril(), which is not replayed": lambda t: t.x[:, :2].tril(),
+    "x[:, :2].tril()": lambda t: t.x[:, :2].tril(),
 }
 
 

@@ -1,5 +1,6 @@
 #include "replay.hpp"
 
+#include <ATen/EmptyTensor.h>
 #include <ATen/Parallel.h>
 #include <c10/core/DefaultDtype.h>
 #include <c10/util/ScopeExit.h>
@@ -26,18 +27,24 @@ constexpr size_t most_table_bytes = size_t{32} << 20;
 
 using TensorArguments = c10::SmallVector<const at::Tensor*, 8>;
 
-/// A dense tensor whose memory holds its values: no subclass, and no lazy negation.
+/// A strided tensor whose memory holds its values: no subclass, and no lazy negation.
 bool is_plain(const at::Tensor& tensor) {
   constexpr c10::DispatchKeySet unusual({c10::DispatchKey::Python, c10::DispatchKey::Negative,
                                          c10::DispatchKey::ZeroTensor,
                                          c10::DispatchKey::Functionalize});
   return tensor.key_set().has(c10::DispatchKey::Dense) && !tensor.key_set().has_any(unusual) &&
-         tensor.is_non_overlapping_and_dense() && find_dtype(tensor.scalar_type());
+         find_dtype(tensor.scalar_type());
 }
 
-/// A row-major view of a dense tensor, as plans take and give them.
+/// From a tensor's first element to its last, with any gaps.
+int64_t span_of(const at::Tensor& tensor) {
+  return static_cast<int64_t>(
+      at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), 1));
+}
+
+/// A row-major view of that span, as plans take and give them.
 at::Tensor memory_of(const at::Tensor& tensor) {
-  return tensor.is_contiguous() ? tensor : tensor.as_strided({tensor.numel()}, {1});
+  return tensor.is_contiguous() ? tensor : tensor.as_strided({span_of(tensor)}, {1});
 }
 
 /// Everything that a lowering may depend on, but the elements of the tensors on the device.
@@ -86,6 +93,10 @@ class Signature {
   bool add(const at::Tensor& tensor) {
     if (!tensor.defined()) return append('n', true);
     if (!is_plain(tensor)) return false;
+    // A plan may copy its inputs, and with them the gaps.
+    if (!tensor.is_non_overlapping_and_dense() &&
+        span_of(tensor) * tensor.itemsize() > most_unfused_bytes)
+      return false;
     append('t', tensor.scalar_type());
     append(tensor.device().index());
     append(tensor.dim());
@@ -180,9 +191,10 @@ c10::IValue with_stand_ins(const c10::IValue& argument, std::vector<at::Tensor>&
 bool is_elementwise(const Plan& plan) {
   const std::span calls(plan.info().calls, plan.info().call_count);
   return std::ranges::all_of(calls, [](const od_recorded_call* call) {
-    // In an entry, these words stand alone only as its rule and its kind.
+    // An entry is JSON without spaces, whose strings escape their quotes.
     const std::string_view entry = od_operator_schema(call->op);
-    return entry.find(R"("elementwise")") != entry.npos || entry.find(R"("view")") != entry.npos;
+    return entry.find(R"("rule":"elementwise")") != entry.npos ||
+           entry.find(R"("kind":"view")") != entry.npos;
   });
 }
 
@@ -238,9 +250,9 @@ Replay record(const c10::OperatorHandle& op, BoxedKernel kernel, const c10::Stac
     kinds.push_back({Kind::new_tensor, outputs.size(), at::DimVector(real.sizes()),
                      at::DimVector(real.strides())});
     const at::Tensor& recorded = stack.at(i).toTensor();
-    decline_unless(is_plain(real) && real.storage().nbytes() == real.nbytes() &&
-                       real.device() == device && real.sizes() == recorded.sizes() &&
-                       real.dtype() == recorded.dtype(),
+    decline_unless(is_plain(real) && real.is_non_overlapping_and_dense() &&
+                       real.storage().nbytes() == real.nbytes() && real.device() == device &&
+                       real.sizes() == recorded.sizes() && real.dtype() == recorded.dtype(),
                    "a plan cannot give this result");
     const at::Tensor laid_out = recorded.new_empty_strided(real.sizes(), real.strides());
     store(laid_out, value_of(recorded));
@@ -249,6 +261,7 @@ Replay record(const c10::OperatorHandle& op, BoxedKernel kernel, const c10::Stac
   std::vector<size_t> written;
   for (size_t i = 0; i < stand_ins.size(); ++i) {
     if (contents(stand_ins[i]).raw() == before[i].raw()) continue;
+    decline_unless(stand_ins[i].is_non_overlapping_and_dense(), "it would write to the gaps too");
     written.push_back(i);
     outputs.push_back(value_of(memory_of(stand_ins[i])));
   }

@@ -38,6 +38,9 @@ def repeat(call, *args):
         lambda x: x.tril(1),
         lambda x: x.clone().triu_(),
         lambda x: x.mT.log2(),
+        lambda x: x[:, 1:, ::2, 1:4].tril(),
+        lambda x: x[1, :, 2:3].expand(2, 3, 4, 5).cumsum(2),
+        lambda x: functional.layer_norm(x.unfold(3, 3, 1), (3,)),
         lambda x: x.max(1),
         lambda x: x[x.argmax(0)[0, 0]],
         lambda x: functional.conv2d(x, x),
@@ -95,6 +98,27 @@ def test_targets_that_are_resized_or_shared_are_written_as_before(device):
         for target in (ours.new_empty(0), torch.empty_like(ours), ours):
             assert torch.tril(ours, out=target) is target
             assert_close(target.cpu(), x.tril())
+
+
+def test_a_target_with_gaps_keeps_what_is_in_them(device):
+    for _ in range(ENOUGH_CALLS):
+        x = torch.rand(3, 6)
+        ours = x.to(device, copy=True)
+        for each in (x, ours):
+            each[:, 1::2].tril_()
+        assert_close(ours.cpu(), x)
+
+
+@pytest.mark.parametrize("view", [lambda x: x[1:3], lambda x: x[1:3, ::2]])
+def test_a_call_that_reads_the_storage_sees_past_its_argument(device, view):
+    for _ in range(ENOUGH_CALLS):
+        x = torch.rand(4, 4)
+        for offset in (None, 0, 5):
+            theirs, ours = (
+                torch.as_strided_copy(view(each), (3, 3), (4, 1), offset)
+                for each in (x, x.to(device))
+            )
+            assert_close(ours.cpu(), theirs)
 
 
 def test_values_are_still_checked(device):
