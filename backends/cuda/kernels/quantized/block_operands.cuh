@@ -94,6 +94,20 @@ struct BlockOperands {
     return zero_points + column * plan.zero_points.column + block * plan.zero_points.block;
   }
 
+  /// One element of the weight.
+  __device__ __forceinline__ float dequantized(const Plan& plan, int64_t column,
+                                               BlockTerm term) const {
+    const unsigned bit = term.within % 4 * plan.bits;
+    const unsigned byte =
+        fetch<uint8_t>(bytes(plan, column, term, 1).first + bit / 8 * plan.weight.byte);
+    const auto number = static_cast<int>(byte >> bit % 8 & ((1U << plan.bits) - 1));
+    const int zero_point = zero_points == nullptr
+                               ? 1 << (plan.bits - 1)
+                               : fetch<uint8_t>(zero_point_at(plan, column, term.block));
+    return static_cast<float>(number - zero_point) *
+           LoadedFloat::from(scale_at(plan, column, term.block), plan.dtype).value(plan.dtype);
+  }
+
   /// Four terms of a row of an x of 8 bits, and their scale.
   __device__ __forceinline__ Pack<int8_t, 4> int8_terms(const Plan& plan, const Place& row,
                                                         int first, float& x_scale) const {

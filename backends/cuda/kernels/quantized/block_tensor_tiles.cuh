@@ -24,7 +24,8 @@ inline constexpr int threads = columns;
 inline constexpr int slab_terms = Plan::slab_terms;
 inline constexpr int slabs = Plan::stage_terms / slab_terms;
 
-/// How tensor cores get an x of type X. An f32 is the exact sum of three bf16.
+/// How tensor cores get an x of type X. An f32 is the exact sum of three bf16, unless it has
+/// bits below 2^-133, which is the smallest bf16.
 template <class X>
 using Factor = std::conditional_t<std::is_same_v<X, Float16>, Float16, BFloat16>;
 template <class X>
@@ -41,6 +42,8 @@ __device__ __forceinline__ unsigned exact_pair(float first, float second) {
     return tensor_cores::paired<T>(first, second);
   }
 }
+
+inline constexpr unsigned two_nans = 0x7fc07fc0U;
 
 /// What that truncation drops. An infinity leaves 0, not NaN.
 __device__ __forceinline__ float rest_of(float number) {
@@ -119,6 +122,8 @@ class Loader {
             first = rest_of(first);
             second = rest_of(second);
           }
+          // The NaN sends the row's outputs to `sum_term_by_term`.
+          if (parts<X> > 1 && (first != 0 || second != 0)) halves[0].of[pair] = two_nans;
         }
       }
 #pragma unroll
@@ -215,6 +220,19 @@ __device__ __forceinline__ void add_slab(Sum<float> (&sums)[rows], const Stage<X
   }
 }
 
+/// The slow way to one output, for an x of f32 that is too small or too large for tensor cores.
+__device__ __forceinline__ float sum_term_by_term(const Plan& plan, const BlockOperands& operands,
+                                                  const BlockOperands::Place& row, int64_t column) {
+  Sum<float> sum;
+#pragma unroll 1
+  for (int term = 0; term < plan.terms; ++term) {
+    const std::byte* const x = operands.x + row[Plan::x] + term * plan.to_next_term[Plan::x];
+    sum.add(fetch<float>(x) * operands.dequantized(plan, column, {plan, term}));
+    sum.settle();
+  }
+  return sum.value();
+}
+
 template <class X, int rows>
 __global__ void __launch_bounds__(threads, rows == Plan::short_tile_rows ? 4
                                            : Half<X>                     ? 3
@@ -269,6 +287,13 @@ __global__ void __launch_bounds__(threads, rows == Plan::short_tile_rows ? 4
     __syncthreads();
     const int64_t column = corner[1] + threadIdx.x;
     const int64_t rows_left = column < plan.columns ? plan.rows.size() - corner[0] : 0;
+    if constexpr (std::is_same_v<X, float>) {
+#pragma unroll 1
+      for (int row = 0; row < rows && row < rows_left; ++row) {
+        float& sum = shared.sums[row][threadIdx.x];
+        if (!std::isfinite(sum)) sum = sum_term_by_term(plan, operands, places[row], column);
+      }
+    }
     constexpr int in_flight = 8;
 #pragma unroll 1
     for (int top = 0; top < rows && top < rows_left; top += in_flight) {
