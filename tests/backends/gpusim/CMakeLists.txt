@@ -13,7 +13,9 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[a-z,]*address")
     PASS_REGULAR_EXPRESSION "AddressSanitizer: use-after-poison.*READ of size 4.*read_one_too_far")
 endif()
 
-opdock_add_test(gpusim-kernels SOURCES chain_test.cpp launches_test.cpp paths_test.cpp products_test.cpp walk_test.cpp
+opdock_add_test(gpusim-kernels SOURCES chain_test.cpp launches_test.cpp products_test.cpp walk_test.cpp
+  paths/attention_test.cpp paths/blocks_test.cpp paths/large_sizes_test.cpp paths/movement_test.cpp
+  paths/plain_products_test.cpp paths/reduction_test.cpp paths/selection_test.cpp paths/window_test.cpp
   LIBRARIES opdock_test_arrays PLUGINS opdock-gpusim)
 target_include_directories(test-gpusim-kernels PRIVATE
   ${PROJECT_SOURCE_DIR}/backends/cuda ${PROJECT_SOURCE_DIR}/backends/gpusim/include)
