@@ -135,6 +135,7 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   trees/tree_ensemble.cpp
   window/pool.cpp
   window/pool_boxes.cpp
+  window/pool_overflow.cpp
   window/window.cpp)
 
 target_link_libraries(opdock-cpu PRIVATE hwy::hwy OpenMP::OpenMP_CXX)

@@ -120,7 +120,7 @@ void avg_pool(const sdk::AvgPoolArgs& args) {
       }
       inside_padded *= taps;
     }
-    store(args.out(), index, sum.value() / (args.count_pads() ? inside_padded : inside_x));
+    store(args.out(), index, sum.over(args.count_pads() ? inside_padded : inside_x));
   });
 }
 

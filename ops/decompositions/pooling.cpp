@@ -145,7 +145,7 @@ Operand argmax_pool(const sdk::ArgmaxPoolArgs& args, Builder& b) {
 
 Operand avg_pool(const sdk::AvgPoolArgs& args, Builder& b) {
   const sdk::Window window = sdk::window_of(args, args.window());
-  const Operand sum = pooled_by_axes(b, widened(b, args.x()), window, true);
+  const DType computed = is_half(args.x().dtype()) ? DType::f32 : args.x().dtype();
   double whole_taps = 1;
   Operand counts;
   for (size_t i = 0; i < window.size(); ++i) {
@@ -159,11 +159,12 @@ Operand avg_pool(const sdk::AvgPoolArgs& args, Builder& b) {
     }
     Shape along_axis(window.size() - i, 1);
     along_axis[0] = walk.outputs;
-    const Operand taps =
-        b.reshape(b.cast(taps_between(b, walk, low, high), sum.dtype()), along_axis);
+    const Operand taps = b.reshape(b.cast(taps_between(b, walk, low, high), computed), along_axis);
     counts = counts ? b.mul(counts, taps) : taps;
   }
-  return counts ? b.div(sum, b.mul(counts, whole_taps)) : b.div(sum, whole_taps);
+  const sdk::Input divisor = counts ? sdk::Input(b.mul(counts, whole_taps)) : whole_taps;
+  return means_without_overflow(
+      b, args.x(), [&](Operand x) { return b.div(pooled_by_axes(b, x, window, true), divisor); });
 }
 
 }  // namespace opdock::decompositions

@@ -19,6 +19,17 @@ inline Operand widened(Builder& builder, Operand x) {
   return x && is_half(x.dtype()) ? builder.cast(x, DType::f32) : x;
 }
 
+/// `means_of(widened(x))`, which is linear and divides sums. Where one of those overflows, the mean
+/// comes from x scaled down, which would lose the smallest terms of the others.
+template <class Means>
+Operand means_without_overflow(Builder& b, Operand x, Means means_of) {
+  const Operand wide = widened(b, x);
+  const Operand plain = means_of(wide);
+  if (x.dtype() == DType::f16) return plain;
+  return b.where(b.less(b.abs(plain), std::numeric_limits<double>::infinity()), plain,
+                 b.mul(means_of(b.mul(wide, 0x1p-64)), 0x1p64));
+}
+
 /// For indices and counts that stay within `reach`, and for the numbers that they meet. Every
 /// device has i32, while i64 may be slow or emulated.
 inline DType index_dtype(double reach) {

@@ -30,12 +30,8 @@ PartialProducts product_along(PartialProducts x, int64_t axis) {
 Operand mean(const sdk::MeanArgs& args, Builder& b) {
   int64_t count = 1;
   for (const int64_t axis : args.axes()) count *= args.x().extent(axis);
-  const auto mean_of = [&](Operand x) { return b.div(b.sum(x, args.axes(), true), count); };
-  const Operand x = widened(b, args.x());
-  const Operand plain = mean_of(x);
-  if (args.x().dtype() == DType::f16) return plain;
-  return b.where(b.less(b.abs(plain), std::numeric_limits<double>::infinity()), plain,
-                 b.mul(mean_of(b.mul(x, 0x1p-64)), 0x1p64));
+  return means_without_overflow(
+      b, args.x(), [&](Operand x) { return b.div(b.sum(x, args.axes(), true), count); });
 }
 
 Operand min(const sdk::MinArgs& args, Builder& b) {

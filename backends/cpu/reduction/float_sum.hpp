@@ -5,6 +5,9 @@
 
 namespace opdock::cpu {
 
+/// No number of terms that are scaled by this can overflow.
+inline constexpr double overflow_scale = 0x1p-64;
+
 /// A sum of partial sums whose error does not grow with their number. For f32 the width of a double
 /// is enough; for f64 the rounding errors are summed too.
 template <class T>

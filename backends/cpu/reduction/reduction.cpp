@@ -23,8 +23,6 @@ constexpr int64_t max_block = 1024;
 /// columns that are read where they lie, whose terms are added in fours.
 constexpr int64_t terms_per_column = 16;
 constexpr int64_t terms_per_wide_column = 64;
-/// No number of terms that are scaled by this can overflow.
-constexpr double overflow_scale = 0x1p-64;
 
 using BlockStates = std::array<ReducerState, max_block>;
 

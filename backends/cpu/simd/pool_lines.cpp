@@ -48,7 +48,10 @@ HWY_INLINE V fold_windows(const float* line, const sdk::WindowAxis& along) {
 }
 
 template <Fold fold, int stride>
-void fold_along(const PooledLines lines) {
+bool fold_along(const PooledLines lines) {
+  const auto is_output = hn::FirstN(Tag<float>(), lines.along.outputs);
+  // It stays zero while the means are finite.
+  auto probe = hn::Zero(Tag<float>());
   const int64_t outputs = lines.along.outputs;
   const int64_t last = std::max<int64_t>(outputs - lanes<float>, 0);
   for (int64_t i = 0; i < lines.count; ++i) {
@@ -57,16 +60,19 @@ void fold_along(const PooledLines lines) {
     for (int64_t next = 0; next < outputs; next += lanes<float>) {
       const int64_t first = std::min(next, last);
       V pooled = fold_windows<fold, stride>(line + first * lines.along.stride, lines.along);
-      if constexpr (fold == Fold::sum)
+      if constexpr (fold == Fold::sum) {
         pooled = pooled / (V(lines.counted) * V::load(lines.counts + first));
+        probe = hn::Or(probe, hn::Sub(pooled.raw, pooled.raw));
+      }
       outputs < lanes<float> ? pooled.store_first(out, outputs) : pooled.store(out + first);
     }
   }
+  return hn::AllFalse(Tag<float>(), hn::And(is_output, hn::IsNaN(probe)));
 }
 
 // All lines are written before any is read, since a load that straddles recent stores must wait.
 template <Fold fold>
-void pool_lines(const PooledLines& lines) {
+bool pool_lines(const PooledLines& lines) {
   for (int64_t i = 0; i < lines.count; ++i) {
     fold_across<fold>(lines.padded + i * lines.pitch + lines.along.pad_before,
                       lines.x + i * lines.x_stride, lines.shifts, lines.along.inputs);

@@ -31,7 +31,8 @@ struct PooledLines {
 
 inline constexpr int64_t pooled_overrun = 16;
 
-using PoolLines = void (*)(const PooledLines& lines);
+/// Gives false if a mean is not finite.
+using PoolLines = bool (*)(const PooledLines& lines);
 
 /// For a sum or a maximum.
 PoolLines find_pool_lines(Fold fold);

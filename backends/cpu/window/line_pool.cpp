@@ -1,8 +1,11 @@
 #include "window/line_pool.hpp"
 
+#include <atomic>
+
 #include "machine/cache_line.hpp"
 #include "machine/threads.hpp"
 #include "simd/pool_lines.hpp"
+#include "window/pool_overflow.hpp"
 
 namespace opdock::cpu {
 namespace {
@@ -42,15 +45,21 @@ class LinePoolKernel final : public sdk::Prepared {
   }
 
   void run(const sdk::Invocation& call) const override {
+    std::atomic<bool> may_have_overflowed = false;
     for (const Lines& lines : boxes_) {
       const int64_t count = lines.starts.size() * lines.line.extent;
       parallel_for(lines.threads, count, [&](int64_t begin, int64_t end, int part) {
         auto* const padded = reinterpret_cast<float*>(call.workspace() + part * own_bytes_);
         std::fill_n(padded, std::min(lines_at_once_, end - begin) * pitch_,
                     identity_of<float>(fold_));
-        while (begin < end) begin += pool_some(call, lines, begin, end, padded);
+        while (begin < end) {
+          const PooledLines some = next_lines(call, lines, begin, end, padded);
+          if (!pool_(some)) may_have_overflowed = true;
+          begin += some.count;
+        }
       });
     }
+    if (may_have_overflowed) mend_overflowed_means(call);
   }
 
  private:
@@ -64,25 +73,24 @@ class LinePoolKernel final : public sdk::Prepared {
     int threads;
   };
 
-  /// Pools lines from `begin` on, and returns how many.
-  int64_t pool_some(const sdk::Invocation& call, const Lines& lines, int64_t begin, int64_t end,
-                    float* padded) const {
+  /// As many lines from `begin` on as are pooled at once.
+  PooledLines next_lines(const sdk::Invocation& call, const Lines& lines, int64_t begin,
+                         int64_t end, float* padded) const {
     const int64_t first = begin % lines.line.extent;
     const int64_t count = std::min({lines_at_once_, end - begin, lines.line.extent - first});
     Offsets start = lines.starts.at(begin / lines.line.extent);
     advance(start, lines.line, first);
-    pool_({.out = call.output().data() + lines.box.origin[pool_out] + start[pool_out],
-           .x = call.operand(0).data() + lines.box.origin[pool_x] + start[pool_x],
-           .count = count,
-           .out_stride = lines.line.strides[pool_out],
-           .x_stride = lines.line.strides[pool_x],
-           .shifts = lines.box.shifts,
-           .along = along_,
-           .counted = static_cast<float>(lines.box.counted),
-           .counts = counts_.data(),
-           .padded = padded,
-           .pitch = pitch_});
-    return count;
+    return {.out = call.output().data() + lines.box.origin[pool_out] + start[pool_out],
+            .x = call.operand(0).data() + lines.box.origin[pool_x] + start[pool_x],
+            .count = count,
+            .out_stride = lines.line.strides[pool_out],
+            .x_stride = lines.line.strides[pool_x],
+            .shifts = lines.box.shifts,
+            .along = along_,
+            .counted = static_cast<float>(lines.box.counted),
+            .counts = counts_.data(),
+            .padded = padded,
+            .pitch = pitch_};
   }
 
   Fold fold_;

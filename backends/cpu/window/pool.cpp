@@ -1,6 +1,7 @@
 // Pooling, as the elementwise maximum or sum of x shifted by each tap. oneDNN's maximum would drop
 // NaN.
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "elementwise/functor.hpp"
@@ -10,16 +11,24 @@
 #include "machine/threads.hpp"
 #include "simd/folds.hpp"
 #include "window/line_pool.hpp"
+#include "window/pool_overflow.hpp"
 
 namespace opdock::cpu {
 namespace {
 
 constexpr int64_t tile_capacity = 1024;
 
+/// Gives whether all the means are finite.
 template <class T>
-void divide(void* sums, int64_t count, int64_t divisor) {
-#pragma omp simd
-  for (int64_t i = 0; i < count; ++i) static_cast<T*>(sums)[i] /= static_cast<T>(divisor);
+bool divide(void* sums, int64_t count, int64_t divisor) {
+  auto* const means = static_cast<T*>(sums);
+  T probe = 0;
+#pragma omp simd reduction(+ : probe)
+  for (int64_t i = 0; i < count; ++i) {
+    means[i] /= static_cast<T>(divisor);
+    probe += means[i] * 0;
+  }
+  return probe == 0;
 }
 
 class PoolKernel final : public sdk::Prepared {
@@ -44,15 +53,18 @@ class PoolKernel final : public sdk::Prepared {
   }
 
   void run(const sdk::Invocation& call) const override {
+    std::atomic<bool> may_have_overflowed = false;
     for (const TiledBox& box : boxes_) {
       std::byte* out = call.output().data() + box.origin[pool_out];
       const std::byte* x = call.operand(0).data() + box.origin[pool_x];
       parallel_for(box.threads, box.tiling.tile_count(), [&](int64_t begin, int64_t end, int) {
         box.tiling.for_each(begin, end, [&](const Offsets& offsets, TileShape shape) {
-          pool_tile(box, out + offsets[pool_out], x + offsets[pool_x], shape);
+          if (!pool_tile(box, out + offsets[pool_out], x + offsets[pool_x], shape))
+            may_have_overflowed = true;
         });
       });
     }
+    if (may_have_overflowed) mend_overflowed_means(call);
   }
 
  private:
@@ -78,7 +90,8 @@ class PoolKernel final : public sdk::Prepared {
     }
   }
 
-  void pool_tile(const TiledBox& box, std::byte* out, const std::byte* x, TileShape shape) const {
+  /// Gives false if a mean is not finite.
+  bool pool_tile(const TiledBox& box, std::byte* out, const std::byte* x, TileShape shape) const {
     StageBuffer<tile_capacity> results;
     void* pooled = box.target.place_for(out, shape, results.bytes);
     if (box.has_rows_of_floats && shape.columns >= fewest_shifted_columns) {
@@ -86,9 +99,10 @@ class PoolKernel final : public sdk::Prepared {
     } else {
       combine_staged(box, pooled, x, shape);
     }
-    if (is_mean_)
-      (computed_ == DType::f32 ? divide<float> : divide<double>)(pooled, shape.size(), box.counted);
+    const auto to_means = computed_ == DType::f32 ? divide<float> : divide<double>;
+    const bool is_done = !is_mean_ || to_means(pooled, shape.size(), box.counted);
     box.target.write(out, shape, results.bytes);
+    return is_done;
   }
 
   bool is_mean_;

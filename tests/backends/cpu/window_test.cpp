@@ -298,5 +298,17 @@ TEST_CASE("conv_transpose takes any geometry, groups and layouts, depthwise or f
                    Array::random(DType::f32, {8})});
 }
 
+TEST_CASE("avg_pool finds a mean whose sum overflows") {
+  for (const DType dtype : {DType::bf16, DType::f32}) {
+    for (const Layout layout : {Layout::dense, Layout::channels_last}) {
+      for (const bool counts_pads : {false, true}) {
+        check_agreement("avg_pool", {Array::random(dtype, {2, 17, 5, 19}, layout, {1e38, 3e38}),
+                                     Value(Ints{3, 2}), Value(Ints{1, 2}), Value(Ints{1, 0, 1, 1}),
+                                     Value(Ints{}), Value(true), Value(counts_pads)});
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace opdock::test

@@ -58,6 +58,21 @@ SUMS = [
     case("ReduceMean", 18, f32([3e38] * 40), expect=f32([3e38])),
     case("ReduceMean", 18, f64([1.5e308] * 3), expect=f64([1.5e308])),
     case("ReduceMean", 18, f32([1, -np.inf, 3e38, 3e38]), expect=f32([-np.inf])),
+    *(
+        case(
+            "AveragePool",
+            22,
+            x[None, None],
+            kernel_shape=[2],
+            strides=[2],
+            expect=means[None, None],
+        )
+        for x, means in [
+            (f32([3e38, 3e38, 2e-40, 0, -np.inf, 3e38]), f32([3e38, 1e-40, -np.inf])),
+            (f32([1] * 38 + [3e38, 2e38]), f32([1] * 19 + [2.5e38])),
+            (f64([1.5e308, 1.5e308, 1, 2]), f64([1.5e308, 1.5])),
+        ]
+    ),
     case("CumSum", 14, HUGE[::-1].copy(), AXIS, expect=f32([-3e38, 0, 3e38])),
 ]
 

@@ -8,6 +8,9 @@
 
 namespace opdock::gpu {
 
+/// No sum overflows whose terms are scaled by this, but the smallest of them are lost.
+inline constexpr float overflow_scale = 0x1p-64F;
+
 /// A term costs one addition. Call `settle` after at most 16, or their roundings can add up to
 /// more than the tolerance.
 template <class Number>

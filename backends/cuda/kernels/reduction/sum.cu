@@ -66,7 +66,7 @@ class FloatTotal {
   }
 
  private:
-  static constexpr Number scale = 0x1p-64;
+  static constexpr Number scale = overflow_scale;
 
   Sum<Number> plain_;
   Sum<Number> scaled_;

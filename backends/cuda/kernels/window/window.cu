@@ -115,23 +115,49 @@ __device__ __forceinline__ int64_t counted_taps(const WindowPlan& plan, int axis
   return count;
 }
 
+/// The means of x times `scale`. Those past the strip's last output are 0.
+template <class T>
+__device__ __forceinline__ void average_strip(const WindowPlan& plan, const Strip& strip,
+                                              const std::byte* x, Computed<T> scale,
+                                              Computed<T> (&means)[Strip::width]) {
+  StripSums<Computed<T>> sums;
+  const auto add = [&](const auto& group, int64_t /*in_weight*/) {
+    group.for_each([&](int i, int /*tap*/, Computed<T> input) { sums[i].add(input * scale); });
+    sums.settle_if_due();
+  };
+  strip.for_each_group<T>(plan, x, strip.start, 0, add);
+  const int64_t across =
+      counted_taps(plan, 1, strip.corner[1]) * counted_taps(plan, 2, strip.corner[2]);
+#pragma unroll
+  for (int i = 0; i < Strip::width; ++i) {
+    means[i] = 0;
+    if (i >= strip.count) continue;
+    const int64_t along = counted_taps(plan, 0, strip.corner[0] + i * plan.output_distance);
+    means[i] = sums[i].value() / static_cast<Computed<T>>(along * across);
+  }
+}
+
 template <class T>
 __global__ void __launch_bounds__(block_threads, sizeof(T) < 8 ? 3 : 2)
     pool_mean(const WindowPlan plan, std::byte* out, const std::byte* x) {
   for_each_item(plan.strips.size(), [&](int64_t item) {
     const Strip strip(plan, item);
-    StripSums<Computed<T>> sums;
-    const auto add = [&](const auto& group, int64_t /*in_weight*/) {
-      group.for_each([&](int i, int /*tap*/, Computed<T> input) { sums[i].add(input); });
-      sums.settle_if_due();
-    };
-    strip.for_each_group<T>(plan, x, strip.start, 0, add);
-    const int64_t across =
-        counted_taps(plan, 1, strip.corner[1]) * counted_taps(plan, 2, strip.corner[2]);
-    strip.store<T>(plan, out, [&](int i) {
-      const int64_t along = counted_taps(plan, 0, strip.corner[0] + i * plan.output_distance);
-      return sums[i].value() / static_cast<Computed<T>>(along * across);
-    });
+    Computed<T> means[Strip::width];
+    average_strip<T>(plan, strip, x, 1, means);
+    bool is_finite = true;
+#pragma unroll
+    for (const Computed<T> mean : means) is_finite &= std::isfinite(mean);
+    // A sum can overflow though its mean does not. Scaling loses the smallest terms, so it only
+    // replaces the means that need it.
+    if (!is_finite) {
+      Computed<T> scaled[Strip::width];
+      average_strip<T>(plan, strip, x, overflow_scale, scaled);
+#pragma unroll
+      for (int i = 0; i < Strip::width; ++i) {
+        if (!std::isfinite(means[i])) means[i] = scaled[i] / overflow_scale;
+      }
+    }
+    strip.store<T>(plan, out, [&](int i) { return means[i]; });
   });
 }
 
