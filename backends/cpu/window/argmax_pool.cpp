@@ -7,6 +7,14 @@
 namespace opdock::cpu {
 namespace {
 
+/// The innermost loop, unless it is too short to pay for the calls that each row makes.
+Axis take_row(LoopNest& loops) {
+  constexpr int64_t fewest_outputs = 8;
+  const Axes& axes = loops.axes();
+  if (axes.empty() || axes.back().extent >= fewest_outputs) return loops.take_innermost();
+  return loops.take(std::ranges::max_element(axes, {}, &Axis::extent) - axes.begin());
+}
+
 class ArgmaxPoolKernel final : public sdk::Prepared {
  public:
   ArgmaxPoolKernel(const sdk::ArgmaxPoolArgs& args, sdk::Preparation& preparation)
@@ -28,7 +36,7 @@ class ArgmaxPoolKernel final : public sdk::Prepared {
       sort_by_stride(box.outputs, pool_x);
       LoopNest rows(box.outputs);
       const int threads = threads_for(rows.size() * std::ssize(box.shifts), args.threads());
-      const Axis row = rows.take_innermost();
+      const Axis row = take_row(rows);
       preparation.add_prepared_bytes(sizeof(Rows) + 2 * box.shifts.size() * sizeof(int64_t));
       boxes_.push_back({box.origin, rows, row, box.shifts, in_image[i].shifts, threads});
     }
