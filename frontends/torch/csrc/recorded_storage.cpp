@@ -103,6 +103,11 @@ Tensor with_part(const Tensor& all, const Tensor& part, const Window& window, si
 
 }  // namespace
 
+bool is_read_in_place(const at::Tensor& tensor) {
+  return tensor.numel() == 0 ||
+         Window(tensor, capacity_of(block_of(tensor.storage()), tensor)).is_box;
+}
+
 Tensor read_recorded(const Block& block, const at::Tensor& tensor) {
   const int64_t total = capacity_of(block, tensor);
   const Ints shape = ints(tensor.sizes());

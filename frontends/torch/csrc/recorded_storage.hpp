@@ -15,4 +15,7 @@ Tensor read_recorded(const Block& block, const at::Tensor& tensor);
 /// `value` has the dtype and the shape of `tensor`.
 void write_recorded(Block& block, const at::Tensor& tensor, const Tensor& value);
 
+/// Whether `read_recorded` gives a view with the tensor's own strides, and no copy.
+bool is_read_in_place(const at::Tensor& tensor);
+
 }  // namespace opdock::pytorch

@@ -1,6 +1,5 @@
 #include "replay.hpp"
 
-#include <ATen/EmptyTensor.h>
 #include <ATen/Parallel.h>
 #include <c10/core/DefaultDtype.h>
 #include <c10/util/ScopeExit.h>
@@ -11,6 +10,7 @@
 
 #include "allocator.hpp"
 #include "errors.hpp"
+#include "recorded_storage.hpp"
 #include "recording.hpp"
 #include "values.hpp"
 
@@ -36,15 +36,13 @@ bool is_plain(const at::Tensor& tensor) {
          find_dtype(tensor.scalar_type());
 }
 
-/// From a tensor's first element to its last, with any gaps.
-int64_t span_of(const at::Tensor& tensor) {
-  return static_cast<int64_t>(
-      at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), 1));
-}
-
-/// A row-major view of that span, as plans take and give them.
+/// A row-major view, as plans take and give them: of a dense tensor's elements, and else of its
+/// whole storage.
 at::Tensor memory_of(const at::Tensor& tensor) {
-  return tensor.is_contiguous() ? tensor : tensor.as_strided({span_of(tensor)}, {1});
+  if (tensor.is_contiguous()) return tensor;
+  if (tensor.is_non_overlapping_and_dense()) return tensor.as_strided({tensor.numel()}, {1});
+  const auto capacity = static_cast<int64_t>(tensor.storage().nbytes() / tensor.itemsize());
+  return tensor.as_strided({capacity}, {1}, 0);
 }
 
 /// Everything that a lowering may depend on, but the elements of the tensors on the device.
@@ -93,10 +91,6 @@ class Signature {
   bool add(const at::Tensor& tensor) {
     if (!tensor.defined()) return append('n', true);
     if (!is_plain(tensor)) return false;
-    // A plan may copy its inputs, and with them the gaps.
-    if (!tensor.is_non_overlapping_and_dense() &&
-        span_of(tensor) * tensor.itemsize() > most_unfused_bytes)
-      return false;
     append('t', tensor.scalar_type());
     append(tensor.device().index());
     append(tensor.dim());
@@ -107,6 +101,12 @@ class Signature {
     }
     for (const int64_t size : tensor.sizes()) append(size);
     for (const int64_t stride : tensor.strides()) append(stride);
+    if (!tensor.is_non_overlapping_and_dense()) {
+      // A plan may copy its inputs.
+      if (tensor.storage().nbytes() > most_unfused_bytes) return false;
+      append(tensor.storage().nbytes());
+      append(tensor.storage_offset());
+    }
     tensors_.push_back(&tensor);
     return tensor.is_privateuseone() && tensor.device() == tensors_[0]->device();
   }
@@ -183,8 +183,12 @@ c10::IValue with_stand_ins(const c10::IValue& argument, std::vector<at::Tensor>&
   if (!argument.isTensor()) return argument;
   const at::Tensor& tensor = argument.toTensor();
   if (!tensor.defined() || tensor.is_cpu()) return argument;
-  return stand_ins.emplace_back(record_input(memory_of(tensor), /*is_constant=*/false)
-                                    .as_strided(tensor.sizes(), tensor.strides()));
+  const int64_t offset = tensor.is_non_overlapping_and_dense() ? 0 : tensor.storage_offset();
+  const at::Tensor stand_in = record_input(memory_of(tensor), /*is_constant=*/false)
+                                  .as_strided(tensor.sizes(), tensor.strides(), offset);
+  // A kernel may add in another order if its operand has other strides.
+  decline_unless(is_read_in_place(stand_in), "a plan would gather its elements first");
+  return stand_ins.emplace_back(stand_in);
 }
 
 /// Whether the plan has nothing but elementwise calls and views, whose fusion changes no result.
