@@ -42,6 +42,7 @@ opdock_add_backend(cpu KERNELS kernels.json SOURCES
   convolution/conv_layout.cpp
   convolution/direct_outputs.cpp
   convolution/padded_input.cpp
+  convolution/planar_product.cpp
   convolution/weight_gradient.cpp
   convolution/winograd.cpp
   convolution/winograd_tiles.cpp

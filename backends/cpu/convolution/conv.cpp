@@ -7,6 +7,7 @@
 
 #include "convolution/onednn_convolution.hpp"
 #include "convolution/padded_input.hpp"
+#include "convolution/planar_product.hpp"
 #include "convolution/winograd.hpp"
 #include "kernels/window.hpp"
 #include "machine/threads.hpp"
@@ -153,8 +154,14 @@ class ConvKernel final : public sdk::Prepared {
         .activation = activation,
         .thread_budget = args.threads(),
         .is_transposed = std::is_same_v<Args, sdk::ConvTransposeArgs>};
-    if (is_free) preparation.request_strides(out, conv.out_strides);
-    product_ = choose_product(conv, preparation);
+    const bool has_epilogue =
+        args.bias() || conv.addend || pre_shift || scale || shift || activation != Activation::none;
+    if (!has_epilogue && suits_planar_product(conv)) {
+      product_ = make_planar_product(conv);
+    } else {
+      if (is_free) preparation.request_strides(out, conv.out_strides);
+      product_ = choose_product(conv, preparation);
+    }
     product_->needs().request(preparation, conv.weight);
   }
 

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "convolution/padded_input.hpp"
+#include "convolution/planar_product.hpp"
 #include "kernels/training.hpp"
 #include "layout/strided_copy.hpp"
 #include "layout/wishes.hpp"
@@ -20,15 +21,6 @@ namespace opdock::cpu {
 namespace {
 
 constexpr int64_t float_bytes = sizeof(float);
-
-/// For the operands of a ProductLayout.
-Offsets steps(int64_t out, int64_t a, int64_t b) {
-  Offsets all{};
-  all[ProductLayout::out] = out;
-  all[ProductLayout::a] = a;
-  all[ProductLayout::b] = b;
-  return all;
-}
 
 /// x as [channels, outer spatial axes..., phases, places, batch]. The outer axes are padded with
 /// zeros. The last is not, and is split by the phases of its stride, so that a tap's inputs along
@@ -115,13 +107,14 @@ struct ChannelBlock {
     const int64_t rows = channels * element_count(args.window());
     ProductLayout layout;
     layout.rows = {Axis{rows}};
-    layout.columns = {filters, steps(float_bytes, 0, byte_stride(gradient, 1))};
-    layout.batches = {{args.groups(), steps(rows * filters * float_bytes,
-                                            args.out().extent(1) * input.channel_step(),
-                                            filters * byte_stride(gradient, 1))}};
+    layout.columns = {filters, product_steps(float_bytes, 0, byte_stride(gradient, 1))};
+    layout.batches = {{args.groups(), product_steps(rows * filters * float_bytes,
+                                                    args.out().extent(1) * input.channel_step(),
+                                                    filters * byte_stride(gradient, 1))}};
     for (int64_t axis = first_spatial_axis; axis < gradient.rank(); ++axis)
-      layout.depth.push_back({gradient.extent(axis), steps(0, 0, byte_stride(gradient, axis))});
-    layout.depth.push_back({gradient.extent(0), steps(0, 0, byte_stride(gradient, 0))});
+      layout.depth.push_back(
+          {gradient.extent(axis), product_steps(0, 0, byte_stride(gradient, axis))});
+    layout.depth.push_back({gradient.extent(0), product_steps(0, 0, byte_stride(gradient, 0))});
     return layout;
   }
 
@@ -134,14 +127,15 @@ struct ChannelBlock {
     ProductPart outer;
     int64_t taps = element_count(args.window());
     int64_t terms = args.gradient().element_count() / args.gradient().extent(1);
-    outer.rows.push_back({channels, steps(taps * row_bytes, input.channel_step(), 0)});
+    outer.rows.push_back({channels, product_steps(taps * row_bytes, input.channel_step(), 0)});
     for (size_t i = 0; i + 1 < window.size(); ++i) {
       const WindowAxis& axis = window[i];
       taps /= axis.taps;
       terms /= axis.outputs;
       outer.rows.push_back(
-          {axis.taps, steps(taps * row_bytes, axis.dilation * input.outer_step(i), 0)});
-      outer.depth.push_back({axis.outputs, steps(0, axis.stride * input.outer_step(i), terms)});
+          {axis.taps, product_steps(taps * row_bytes, axis.dilation * input.outer_step(i), 0)});
+      outer.depth.push_back(
+          {axis.outputs, product_steps(0, axis.stride * input.outer_step(i), terms)});
     }
     std::vector<ProductPart> parts(last.taps, outer);
     for (int64_t tap = 0; tap < last.taps; ++tap) {
@@ -152,11 +146,11 @@ struct ChannelBlock {
       const int64_t first = outputs_before(0);
       const int64_t count = outputs_before(last.inputs) - first;
       const int64_t place = count == 0 ? 0 : first * last.stride + shift;
-      parts[tap].start =
-          steps(tap * row_bytes,
-                place % last.stride * input.phase_step() + place / last.stride * input.place_step(),
-                first * batch);
-      parts[tap].depth.push_back({count * batch, steps(0, float_bytes, 1)});
+      parts[tap].start = product_steps(
+          tap * row_bytes,
+          place % last.stride * input.phase_step() + place / last.stride * input.place_step(),
+          first * batch);
+      parts[tap].depth.push_back({count * batch, product_steps(0, float_bytes, 1)});
     }
     return parts;
   }
@@ -254,6 +248,46 @@ class DepthwiseGradientKernel final : public sdk::Prepared {
   PanelProduct product_;
 };
 
+/// With one tap, and images that are not channels-last, the planes of both factors are long runs of
+/// terms already. The factor with more planes is read where it lies, and the other is packed.
+class PlanarGradientKernel final : public sdk::Prepared {
+ public:
+  PlanarGradientKernel(const Convolution& conv, sdk::Preparation& preparation)
+      : packs_x_(conv.channels() <= conv.filters()),
+        product_(packs_x_ ? layout_of(conv.weight, 0, conv.out, conv.x)
+                          : layout_of(conv.weight, 1, conv.x, conv.out),
+                 false, conv.thread_budget) {
+    const ProductNeeds needs = product_.needs();
+    preparation.request_workspace(needs.workspace_bytes);
+    preparation.add_prepared_bytes(needs.prepared_bytes);
+  }
+
+  void run(const sdk::Invocation& call) const override {
+    const sdk::ConvWeightGradientArgs args(call);
+    const std::byte* a = args.gradient().data();
+    const std::byte* b = args.x().data();
+    if (!packs_x_) std::swap(a, b);
+    product_.run({args.out().data(), a, b, nullptr, nullptr, call.workspace()});
+  }
+
+ private:
+  /// `row_axis` is that of `out` which counts the planes of a.
+  static ProductLayout layout_of(sdk::Operand out, int64_t row_axis, sdk::Operand a,
+                                 sdk::Operand b) {
+    const int64_t pixels = element_count(a.shape().subspan(first_spatial_axis));
+    ProductLayout layout;
+    layout.rows = {{a.extent(1), product_steps(byte_stride(out, row_axis), byte_stride(a, 1), 0)}};
+    layout.columns = {b.extent(1),
+                      product_steps(byte_stride(out, 1 - row_axis), 0, byte_stride(b, 1))};
+    layout.depth = {{a.extent(0), product_steps(0, byte_stride(a, 0), byte_stride(b, 0))},
+                    {pixels, product_steps(0, float_bytes, float_bytes)}};
+    return layout;
+  }
+
+  bool packs_x_;
+  PanelProduct product_;
+};
+
 }  // namespace
 
 namespace kernels {
@@ -282,6 +316,10 @@ std::unique_ptr<sdk::Prepared> conv_weight_gradient(const sdk::ConvWeightGradien
   // The filters of a group lie side by side in a vector, which a few cannot fill.
   constexpr int64_t few_filters = 8;
   if (conv.filters() < few_filters && !conv.is_depthwise()) sdk::decline("a group has few filters");
+  // More would not stay in the cache, since that kernel does not go through them in blocks.
+  constexpr int64_t most_packed_planes = 64;
+  if (suits_planar_product(conv) && std::min(conv.channels(), conv.filters()) <= most_packed_planes)
+    return std::make_unique<PlanarGradientKernel>(conv, preparation);
   Wishes wishes(preparation);
   wishes.ask_unless_dense(gradient, 1, channels_last_strides(gradient.shape()));
   wishes.ask_for_row_major(args.out());

@@ -19,6 +19,15 @@ struct ProductLayout : sdk::ProductLayout {
   int threads(int budget) const;
 };
 
+/// The strides of an axis of a ProductLayout.
+inline Offsets product_steps(int64_t out, int64_t a, int64_t b) {
+  Offsets all{};
+  all[ProductLayout::out] = out;
+  all[ProductLayout::a] = a;
+  all[ProductLayout::b] = b;
+  return all;
+}
+
 /// What a call does to its product. The operands may be absent.
 struct EpilogueOperands {
   sdk::Operand addend{};

@@ -261,6 +261,25 @@ TEST_CASE("conv_weight_gradient is right for long sums, and for channels in seve
   check_weight_gradient(DType::f32, 5, {24, 1, 1}, square(30, 3, 1, 1));
 }
 
+TEST_CASE("a convolution with one tap and its gradients take row-major images as they lie") {
+  for (const auto& [channels, filters] : {std::pair<int64_t, int64_t>{2, 9}, {37, 8}, {5, 210}}) {
+    for (const Shape& sides : {Shape{131}, Shape{23, 29}, Shape{4, 5, 7}}) {
+      const int64_t batch = random_choice({1, 2, 3});
+      const Shape taps(sides.size(), 1);
+      const Array x = Array::random(DType::f32, image(batch, channels, sides));
+      const Array gradient = Array::random(DType::f32, image(batch, filters, sides));
+      for (const Layout layout : {Layout::dense, Layout::gapped}) {
+        const Array weight = Array::random(DType::f32, image(filters, channels, taps), layout);
+        check_agreement("conv", {x, weight});
+        check_agreement("conv_transpose", {gradient, weight}, {.output = layout});
+        check_agreement("conv_weight_gradient", {x, gradient, Value(taps)}, {.output = layout});
+        const Tensor result = call("conv", values_on(cpu(), {x, weight}));
+        CHECK(is_row_major(result.shape(), result.strides()));
+      }
+    }
+  }
+}
+
 TEST_CASE("conv_transpose takes any geometry, groups and layouts, depthwise or from 8 filters on") {
   transposed_convolutions.for_each([](const std::string& op, DType dtype) {
     for (int i = 0; i < (dtype == DType::f32 ? 120 : 4); ++i) {
