@@ -36,7 +36,8 @@ class ArgmaxPoolKernel final : public sdk::Prepared {
       sort_by_stride(box.outputs, pool_x);
       LoopNest rows(box.outputs);
       const int threads = threads_for(rows.size() * std::ssize(box.shifts), args.threads());
-      const Axis row = take_row(rows);
+      // Threads share the other loops, so they need the long ones.
+      const Axis row = threads > 1 ? rows.take_innermost() : take_row(rows);
       preparation.add_prepared_bytes(sizeof(Rows) + 2 * box.shifts.size() * sizeof(int64_t));
       boxes_.push_back({box.origin, rows, row, box.shifts, in_image[i].shifts, threads});
     }
