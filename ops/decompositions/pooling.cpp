@@ -63,19 +63,42 @@ Operand pooled_along(Builder& b, Operand x, int64_t axis, const sdk::WindowAxis&
   return pooled;
 }
 
+bool is_idle(const sdk::WindowAxis& walk) {
+  return walk.taps == 1 && walk.stride == 1 && walk.outputs == walk.inputs;
+}
+
 // The sum or maximum over a box is that over each of its axes in turn. Those that shrink go first,
 // so that no step is larger than both x and the result.
 Operand pooled_by_axes(Builder& b, Operand x, const sdk::Window& window, bool sums) {
   for (const bool shrinks : {true, false}) {
     int64_t axis = sdk::first_spatial_axis;
     for (const sdk::WindowAxis& walk : window) {
-      const bool is_idle = walk.taps == 1 && walk.stride == 1 && walk.outputs == walk.inputs;
-      if (!is_idle && (walk.outputs < walk.inputs) == shrinks)
+      if (!is_idle(walk) && (walk.outputs < walk.inputs) == shrinks)
         x = pooled_along(b, x, axis, walk, sums);
       ++axis;
     }
   }
   return x;
+}
+
+/// One `mean` for each output, which unlike a sum cannot overflow.
+Operand averaged_along(Builder& b, Operand x, int64_t axis, const sdk::WindowAxis& walk,
+                       bool counts_pads) {
+  Shape shape = x.shape().to_vector();
+  shape[axis] = walk.outputs;
+  const Operand means = starting_from(b, b.cast(0, x.dtype()), shape);
+  const int64_t padded = walk.pad_before + walk.inputs + walk.pad_after;
+  for (int64_t i = 0; i < walk.outputs; ++i) {
+    const Inside inside = taps_of_output(walk, i);
+    if (inside.count == 0) continue;
+    const Operand target = b.slice(means, axis, i, i + 1);
+    b.mean_into(target, inside.reached(b, x, axis), {axis}, true);
+    const int64_t with_pads = terms_inside(i * walk.stride, walk.dilation, walk.taps, padded).count;
+    if (counts_pads && with_pads != inside.count)
+      b.mul_into(target, target,
+                 static_cast<double>(inside.count) / static_cast<double>(with_pads));
+  }
+  return means;
 }
 
 /// For each output along one axis, the number of its taps from `low` up to `high`.
@@ -144,8 +167,21 @@ Operand argmax_pool(const sdk::ArgmaxPoolArgs& args, Builder& b) {
 }
 
 Operand avg_pool(const sdk::AvgPoolArgs& args, Builder& b) {
-  const sdk::Window window = sdk::window_of(args, args.window());
+  sdk::Window window = sdk::window_of(args, args.window());
   const DType computed = is_half(args.x().dtype()) ? DType::f32 : args.x().dtype();
+  // A few long windows are averaged at once, since the other axes are summed twice.
+  constexpr int64_t few_outputs = 16;
+  Operand rest = args.x();
+  int64_t axis = sdk::first_spatial_axis;
+  for (sdk::WindowAxis& walk : window) {
+    if (walk.outputs > 0 && walk.outputs < std::min({walk.taps, walk.inputs, few_outputs})) {
+      rest = averaged_along(b, widened(b, rest), axis, walk, args.count_pads());
+      walk = {.inputs = walk.outputs, .outputs = walk.outputs, .taps = 1};
+    }
+    ++axis;
+  }
+  if (std::ranges::all_of(window, is_idle)) return rest;
+
   double whole_taps = 1;
   Operand counts;
   for (size_t i = 0; i < window.size(); ++i) {
@@ -164,7 +200,7 @@ Operand avg_pool(const sdk::AvgPoolArgs& args, Builder& b) {
   }
   const sdk::Input divisor = counts ? sdk::Input(b.mul(counts, whole_taps)) : whole_taps;
   return means_without_overflow(
-      b, args.x(), [&](Operand x) { return b.div(pooled_by_axes(b, x, window, true), divisor); });
+      b, rest, [&](Operand x) { return b.div(pooled_by_axes(b, x, window, true), divisor); });
 }
 
 }  // namespace opdock::decompositions

@@ -73,6 +73,8 @@ SUMS = [
             (f64([1.5e308, 1.5e308, 1, 2]), f64([1.5e308, 1.5])),
         ]
     ),
+    case("AveragePool", 22, f32([[[3e38] * 70]]), kernel_shape=[70], expect=f32([[[3e38]]])),
+    case("AveragePool", 22, f32([[[3e38] * 99]]), kernel_shape=[70], expect=f32([[[3e38] * 30]])),
     case("CumSum", 14, HUGE[::-1].copy(), AXIS, expect=f32([-3e38, 0, 3e38])),
 ]
 
