@@ -1,4 +1,4 @@
-// A convolution with one tap, on images that are not channels-last, as the weight times each image.
+// A convolution with one tap, on row-major images, as the weight times each image.
 // Rows are the filters and columns the pixels, so neither the input nor the output is transposed.
 #pragma once
 

@@ -3,7 +3,7 @@
 //
 // The panel kernel wants long dense runs of terms in a, and the lines of an image may be short. So
 // x is copied with its samples innermost, and each tap reads that copy where it lies. No im2col is
-// made.
+// made. The depthwise and the planar kernel below have ways of their own.
 #include <algorithm>
 #include <cstring>
 #include <optional>
@@ -248,7 +248,7 @@ class DepthwiseGradientKernel final : public sdk::Prepared {
   PanelProduct product_;
 };
 
-/// With one tap, and images that are not channels-last, the planes of both factors are long runs of
+/// With one tap and row-major images, the planes of both factors are long runs of
 /// terms already. The factor with more planes is read where it lies, and the other is packed.
 class PlanarGradientKernel final : public sdk::Prepared {
  public:
