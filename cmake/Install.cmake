@@ -70,6 +70,13 @@ foreach(backend IN ITEMS cpu reference ${OPDOCK_GPU_BACKENDS})
     add_dependencies(opdock opdock-${backend})
   endif()
 endforeach()
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # And the probe, which links the library itself, so only its other users can wait for it.
+  add_library(opdock_probe_first INTERFACE)
+  add_dependencies(opdock_probe_first opdock-probe)
+  target_link_libraries(opdock INTERFACE
+    $<BUILD_INTERFACE:$<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:NAME>,opdock-probe>>:opdock_probe_first>>)
+endif()
 if(LINUX AND TARGET opdock-cpu)
   # The older kind of run path also serves the libraries that a bundled one needs.
   target_link_options(opdock-cpu PRIVATE LINKER:--disable-new-dtags)

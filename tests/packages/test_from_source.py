@@ -12,13 +12,14 @@ FetchContent_MakeAvailable(opdock)
 """
 
 
-def test_programs_run_a_model_through_fetch_content(tool, source_dir, check_application):
+def test_programs_run_a_model_through_fetch_content(tool, source_dir, check_application, tmp_path):
     if not (source_dir / ".git").exists():
         pytest.skip("the source is not a git checkout")
     commit = tool("git", "-C", source_dir, "rev-parse", "HEAD").strip()
     getting = FETCH.format(url=source_dir.as_uri(), commit=commit)
     # First from a project that knows only C.
     check_application(getting, sources=["run_model.c"])
+    assert list(tmp_path.rglob("lib/opdock/probe")), "auto could not try plugins apart"
     check_application(getting)
 
 
