@@ -59,10 +59,10 @@ endforeach()
 list(APPEND without_large_cases --without device/large-*)
 
 # The kit's quick runs share the processors with other tests. A sanitizer makes each so long that
-# ./dev runs it alone.
-set(kit_jobs --jobs 1)
+# ./dev runs it alone, and a large trial takes longer than the kit waits by default.
+set(kit_options --jobs 1)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  set(kit_jobs "")
+  set(kit_options --timeout 300)
 endif()
 
 # A test that takes a minute or more has a COST, roughly in seconds, so that CTest starts it early.

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+# The preset `sanitize` sets this variable, and its programs take about eight times as long.
+COMMAND_SECONDS = 2400 if "ASAN_OPTIONS" in os.environ else 300
 
 
 @pytest.fixture(scope="session")
@@ -39,7 +41,7 @@ def opdock(build_dir):
             errors="replace",
             env=clean | {k: str(v) for k, v in (env or {}).items()},
             cwd=cwd,
-            timeout=300,
+            timeout=COMMAND_SECONDS,
             check=False,
         )
         assert result.returncode == status, result.stdout + result.stderr

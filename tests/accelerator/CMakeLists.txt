@@ -6,5 +6,5 @@ add_dependencies(opdock-restated opdock-npu)
 
 opdock_add_pytest(accelerator .)
 add_test(NAME npu-conform COMMAND opdock-command
-  conform --plugin $<TARGET_FILE:opdock-npu> --device npu:1 --require primitives ${kit_jobs})
+  conform --plugin $<TARGET_FILE:opdock-npu> --device npu:1 --require primitives ${kit_options})
 set_tests_properties(npu-conform PROPERTIES COST 310)

@@ -17,7 +17,7 @@ function(opdock_add_fuzzer name)
   target_link_libraries(fuzz-${name} PRIVATE opdock_fuzz_driver opdock::plugin_api ${ARGN})
   target_compile_definitions(fuzz-${name} PRIVATE MOCK_FOLDER="$<TARGET_FILE_DIR:opdock-plain>")
   opdock_compile_quickly(fuzz-${name})
-  add_dependencies(fuzz-${name} opdock-cpu opdock-reference opdock-plain opdock-linked)
+  add_dependencies(fuzz-${name} opdock-cpu opdock-reference opdock-plain opdock-linked opdock-probe)
   add_dependencies(opdock-fuzzers fuzz-${name})
   add_test(NAME fuzz-${name} COMMAND ${OPDOCK_TEST_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/drive.py
     ${manner} ${name} $<TARGET_FILE:fuzz-${name}> ${CMAKE_CURRENT_BINARY_DIR}/${name})

@@ -32,7 +32,7 @@ opdock_add_test(cpu-bad-target SOURCES bad_target_test.cpp PLUGINS opdock-cpu)
 set_tests_properties(cpu-bad-target PROPERTIES ENVIRONMENT OPDOCK_CPU_TARGET=mmx)
 
 # The best target gets a quick run. `ctest -C all` gives each target a full one.
-add_test(NAME cpu-conform COMMAND opdock-command conform --device cpu --require primitives ${kit_jobs})
+add_test(NAME cpu-conform COMMAND opdock-command conform --device cpu --require primitives ${kit_options})
 set_tests_properties(cpu-conform PROPERTIES COST 100)
 foreach(target baseline avx2 best)
   add_test(NAME cpu-conform-full-${target} CONFIGURATIONS all
