@@ -136,15 +136,12 @@ template <class T>
 class GridSampleKernel final : public sdk::Prepared {
  public:
   GridSampleKernel(const sdk::GridSampleArgs& args, sdk::Preparation& preparation)
-      : coordinate_stride_(byte_stride(args.grid(), -1)) {
+      : coordinate_stride_(byte_stride(args.grid(), -1)),
+        width_(args.filter() == GridSampleFilter::nearest  ? 1
+               : args.filter() == GridSampleFilter::linear ? 2
+                                                           : 4) {
     const sdk::Operand out = args.out();
     const sdk::Operand x = args.x();
-    const int width = args.filter() == GridSampleFilter::nearest  ? 1
-                      : args.filter() == GridSampleFilter::linear ? 2
-                                                                  : 4;
-    list_taps_ = width == 1   ? &GridSampleKernel::list_taps<1>
-                 : width == 2 ? &GridSampleKernel::list_taps<2>
-                              : &GridSampleKernel::list_taps<4>;
     Axes axes = axes_of(out.shape(), {out});
     if (preparation.outputs_are_free() && byte_stride(x, 1) == element)
       choose_output_strides(preparation, out, channels_last_strides(out.shape()), axes);
@@ -157,7 +154,7 @@ class GridSampleKernel final : public sdk::Prepared {
     points_ = rows_.take_innermost();
 
     int64_t taps = 1;
-    for (int64_t axis = x.rank(); axis-- > first_spatial_axis; taps *= width)
+    for (int64_t axis = x.rank(); axis-- > first_spatial_axis; taps *= width_)
       sampled_.emplace_back(args, axis);
     block_ = std::min(most_taps / taps, points_.extent);
     threads_ = threads_for(out.element_count() * taps, args.threads());
@@ -173,7 +170,12 @@ class GridSampleKernel final : public sdk::Prepared {
         const int64_t count = std::min(block_, points_.extent - first);
         Offsets start = rows_.at(unit / blocks);
         advance(start, points_, first);
-        (this->*list_taps_)(table, call.operand(1).data() + start[in_grid], count);
+        const std::byte* const grid = call.operand(1).data() + start[in_grid];
+        switch (width_) {
+          case 1: list_taps<1>(table, grid, count); break;
+          case 2: list_taps<2>(table, grid, count); break;
+          default: list_taps<4>(table, grid, count);
+        }
         sample_block<T>({reinterpret_cast<T*>(call.output().data() + start[in_out]),
                          reinterpret_cast<const T*>(call.operand(0).data() + start[in_x]),
                          points_.strides[in_out] / element, channels_.strides[in_out] / element,
@@ -221,7 +223,8 @@ class GridSampleKernel final : public sdk::Prepared {
   }
 
   int64_t coordinate_stride_;
-  decltype(&GridSampleKernel::list_taps<1>) list_taps_;
+  /// The taps along each axis.
+  int width_;
   /// The last axis first, as a point lists them.
   std::vector<SampledAxis<T>> sampled_;
   Axis channels_;
