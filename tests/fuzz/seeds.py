@@ -101,6 +101,7 @@ def own_models():
     for signature, call in [
         ("float[0, 2000] x", "ReduceSum(x, zero)"),
         ("float[1, 0, 5, 5] x, float[1, 0, 3, 3] w", "Conv<pads = [1, 1, 1, 1]>(x, w)"),
+        ("int8[1, 0, 37, 5] x, float[1, 0, 3, 3] w", "Conv<pads = [1, 1, 1, 70]>(x, w)"),
     ]:
         yield onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21]>
             main ({signature}) => (float[?] y) <int64[1] zero = {{0}}> {{ y = {call} }}""")

@@ -13,6 +13,11 @@ int64_t step_along(int64_t extent, int64_t stride) {
   return extent <= 1 ? 0 : stride * static_cast<int64_t>(sizeof(float));
 }
 
+/// Likewise for x. Without elements it may have no memory to step through.
+int64_t input_step(const Convolution& conv, int64_t extent, int64_t stride) {
+  return conv.x.element_count() == 0 ? 0 : step_along(extent, stride);
+}
+
 /// The output's axes, along which a and b have yet to move.
 Axes result_axes(const Convolution& conv) {
   Axes axes = axes_of(conv.out.shape(), {sdk::Operand(), sdk::Operand(), conv.addend});
@@ -114,7 +119,7 @@ std::vector<Span> transposed_spans_along(const WindowAxis& axis, int64_t most) {
 
 ProductLayout conv_layout(const Convolution& conv, Ints x_strides) {
   const Axes result = result_axes(conv);
-  const int64_t channel_step = step_along(conv.x.extent(1), x_strides[1]);
+  const int64_t channel_step = input_step(conv, conv.x.extent(1), x_strides[1]);
   Layout layout;
   layout.activation = conv.activation;
   layout.columns = result[1];
@@ -131,11 +136,11 @@ ProductLayout conv_layout(const Convolution& conv, Ints x_strides) {
     if (conv.is_transposed) groups.strides[Layout::b] = conv.channels() * weight_channel_step;
   }
   layout.rows = {result[0]};
-  layout.rows[0].strides[Layout::a] = step_along(conv.x.extent(0), x_strides[0]);
+  layout.rows[0].strides[Layout::a] = input_step(conv, conv.x.extent(0), x_strides[0]);
   int64_t spatial = first_spatial_axis;
   for (const WindowAxis& axis : conv.window) {
     const int64_t step =
-        step_along(axis.pad_before + axis.inputs + axis.pad_after, x_strides[spatial]);
+        input_step(conv, axis.pad_before + axis.inputs + axis.pad_after, x_strides[spatial]);
     layout.rows.emplace_back(result[spatial]).strides[Layout::a] =
         axis.outputs == 1 ? 0 : axis.stride * step;
     layout.depth.push_back(depth_axis(axis.taps, axis.taps == 1 ? 0 : axis.dilation * step,
@@ -150,14 +155,14 @@ std::vector<ProductPart> conv_parts(const Convolution& conv, Ints x_strides, int
   const Axes result = result_axes(conv);
   std::vector<ProductPart> parts(1);
   parts[0].rows = {result[0]};
-  parts[0].rows[0].strides[Layout::a] = step_along(conv.x.extent(0), x_strides[0]);
+  parts[0].rows[0].strides[Layout::a] = input_step(conv, conv.x.extent(0), x_strides[0]);
   int64_t spatial = first_spatial_axis;
   for (const WindowAxis& axis : conv.window) {
     const std::vector<Span> spans =
         conv.is_transposed ? transposed_spans_along(axis, most) : spans_along(axis, most);
     const SpanSteps steps = steps_along(axis, conv.is_transposed);
     if (std::ssize(parts) * std::ssize(spans) > most) return {};
-    const int64_t step = step_along(axis.inputs, x_strides[spatial]);
+    const int64_t step = input_step(conv, axis.inputs, x_strides[spatial]);
     const int64_t tap_terms =
         element_count(conv.weight.shape().subspan(spatial + 1)) * conv.channels();
     std::vector<ProductPart> finer;
@@ -181,7 +186,8 @@ std::vector<ProductPart> conv_parts(const Convolution& conv, Ints x_strides, int
     ++spatial;
   }
   for (ProductPart& part : parts) {
-    part.depth.push_back(depth_axis(conv.channels(), step_along(conv.channels(), x_strides[1]), 1));
+    part.depth.push_back(
+        depth_axis(conv.channels(), input_step(conv, conv.channels(), x_strides[1]), 1));
   }
   return parts;
 }

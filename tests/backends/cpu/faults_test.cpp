@@ -45,6 +45,18 @@ TEST_CASE("a product of no terms is zero") {
   CHECK(values_of(out) == Floats(6, 0));
 }
 
+TEST_CASE("a convolution of no elements is its bias") {
+  const Tensor bias = floats({3, 4});
+  CHECK(values_of(conv(floats({}, {1, 0, 2, 2}), floats({}, {2, 0, 1, 1}), bias)) ==
+        Floats{3, 3, 3, 3, 4, 4, 4, 4});
+  // Only padding lies under these windows.
+  for (const int64_t groups : {1, 2}) {
+    const Tensor weight = full({2, 2 / groups, 2, 2}, 1, DType::f32, cpu());
+    CHECK(values_of(conv(floats({}, {1, 2, 0, 1}), weight, bias, {}, {1, 1, 1, 1}, {}, groups)) ==
+          Floats{3, 3, 4, 4});
+  }
+}
+
 TEST_CASE("gemm with a beta of 0 does not read its addend") {
   const Tensor two = floats({2}, {1, 1});
   CHECK(values_of(gemm(two, two, floats({nan}), 1, 0)) == Floats{4});
