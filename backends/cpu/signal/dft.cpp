@@ -68,7 +68,7 @@ class DftKernel final : public sdk::Prepared {
   std::optional<Factors> shrink_huge(SplitComplex<T> signals, int64_t count) const {
     const T limit = std::numeric_limits<T>::max() / headroom_;
     const auto is_huge = [&](int64_t i) {
-      return (std::abs(signals.re[i]) > limit) | (std::abs(signals.im[i]) > limit);
+      return int{std::abs(signals.re[i]) > limit} | int{std::abs(signals.im[i]) > limit};
     };
     const int64_t size = along_.extent * count;
     int has_huge = 0;
@@ -79,7 +79,7 @@ class DftKernel final : public sdk::Prepared {
     Factors factors;
     factors.fill(1);
     for (int64_t i = 0; i < size; ++i) {
-      if (is_huge(i)) factors[i % count] = headroom_;
+      if (is_huge(i) != 0) factors[i % count] = headroom_;
     }
     for (T* const part : {signals.re, signals.im}) {
       for (int64_t i = 0; i < size; ++i) part[i] /= factors[i % count];
