@@ -91,6 +91,7 @@ class Lowering final : public CallSink {
   std::string by_kernel(Call& call, const od_kernel& kernel, size_t decision);
   std::string by_adapted_kernel(Call& call, const od_kernel& kernel, size_t decision);
   bool widen(Call& call, const od_kernel& kernel);
+  void lay_out(Call& call, size_t operand, const Layout& layout);
   bool grant_wishes(Call& call, const PreparedKernel& prepared);
   bool make_row_major(Call& call);
   void add_kernel_step(Call& call, PreparedRef prepared, size_t decision);

@@ -106,14 +106,23 @@ bool Lowering::widen(Call& call, const od_kernel& kernel) {
   return true;
 }
 
+void Lowering::lay_out(Call& call, size_t operand, const Layout& layout) {
+  Value& value = call.operand(operand);
+  if (operand >= call.inputs.size()) {
+    value = Value{layout};
+  } else if (call.region != nullptr && call.region->shows_values(operand)) {
+    // The compiled region holds the values, and the operand has no memory to copy from.
+    value.layout = layout;
+  } else {
+    value = copied(value, layout);
+  }
+}
+
 bool Lowering::grant_wishes(Call& call, const PreparedKernel& prepared) {
   bool changed = false;
   for (const auto& [operand, layout] : prepared.wishes) {
-    Value& value = call.operand(operand);
-    if (value.layout.walks_like(layout) ||
-        (call.region != nullptr && call.region->shows_values(operand)))
-      continue;
-    value = operand < call.inputs.size() ? copied(value, layout) : Value{layout};
+    if (call.operand(operand).layout.walks_like(layout)) continue;
+    lay_out(call, operand, layout);
     changed = true;
   }
   return changed;
@@ -122,10 +131,9 @@ bool Lowering::grant_wishes(Call& call, const PreparedKernel& prepared) {
 bool Lowering::make_row_major(Call& call) {
   bool changed = false;
   for (size_t i = 0; i < call.operand_count(); ++i) {
-    Value& value = call.operand(i);
-    if (value.layout.is_dynamic() || value.layout.is_row_major()) continue;
-    value = i < call.inputs.size() ? copied(value, value.layout.row_major())
-                                   : Value{value.layout.row_major()};
+    const Layout& layout = call.operand(i).layout;
+    if (layout.is_dynamic() || layout.is_row_major()) continue;
+    lay_out(call, i, layout.row_major());
     changed = true;
   }
   return changed;

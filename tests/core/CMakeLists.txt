@@ -16,7 +16,7 @@ opdock_add_test(process SOURCES process_test.cpp LIBRARIES opdock_mock_devices T
 if(OPDOCK_BACKEND_CPU AND NOT WIN32)
   opdock_add_test(allocation SOURCES allocation_test.cpp PLUGINS opdock-cpu)
 endif()
-opdock_add_test(regions SOURCES region_test.cpp LIBRARIES opdock_mock_devices PLUGINS opdock-regional)
+opdock_add_test(regions SOURCES region_test.cpp LIBRARIES opdock_mock_devices PLUGINS opdock-baking opdock-regional)
 if(OPDOCK_BACKEND_CPU)
   opdock_add_test(graph SOURCES dump_test.cpp loop_test.cpp settings_test.cpp state_test.cpp
     LIBRARIES opdock_mock_devices Threads::Threads PLUGINS opdock-cpu opdock-regional)

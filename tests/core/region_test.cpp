@@ -178,6 +178,15 @@ TEST_CASE("equal regions are compiled once, and share their packed constants") {
   CHECK_VALUES(other.run({counting({2, 2})})[0], 0, -5, -8, -15);
 }
 
+TEST_CASE("a constant that a region has baked in is never copied, whatever its strides") {
+  const Tensor with_gaps = slice(counting({6}), 0, 0, 6, 2);
+  Recorder recorder;
+  const Tensor x = recorder.input("x", {3});
+  const Plan plan = recorder.prepare({x - with_gaps}, {open("baking"), 0, Fallback::allow});
+  CHECK(plan.info().step_count == 1);
+  CHECK_VALUES(plan.run({counting({3})})[0], 0, -1, -2);
+}
+
 TEST_CASE("a region may have 100,000 nodes") {
   const Plan plan = regional_plan({1}, [](const Tensor& x) -> std::vector<Tensor> {
     Tensor total = x;

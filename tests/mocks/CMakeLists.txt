@@ -36,3 +36,8 @@ opdock_add_backend(regional FOLDER ${folder}
   SOURCES regional_plugin.cpp ${PROJECT_SOURCE_DIR}/samples/graph_compiler/compiler.cpp)
 target_include_directories(opdock-regional PRIVATE ${PROJECT_SOURCE_DIR}/samples)
 opdock_compile_quickly(opdock-regional)
+
+# The sample as it is, which bakes small constants into what it compiles.
+set(sample ${PROJECT_SOURCE_DIR}/samples/graph_compiler)
+opdock_add_backend(baking FOLDER ${folder} SOURCES ${sample}/plugin.cpp ${sample}/compiler.cpp)
+opdock_compile_quickly(opdock-baking)
