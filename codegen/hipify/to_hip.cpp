@@ -133,6 +133,13 @@ class HipTranslation {
       may_have_runtime_ = true;
   }
 
+  /// A number would swallow a dot or a quote that the name in its place did not.
+  void keep_number_apart(int at) {
+    const std::string& next = source_[at + 1].text;
+    if (next.starts_with('.') || next.starts_with('\'')) source_.insert_after(at, " ");
+    if (source_.is(at - 1, ".")) source_.insert_before(at, " ");
+  }
+
   void translate_name(int at) {
     const std::string& name = source_[at].text;
     check_device_property(at);
@@ -145,6 +152,7 @@ class HipTranslation {
     } else if (const auto found = tables_.names.find(name); found != tables_.names.end()) {
       check(at, name, found->second);
       if (!found->second.hip.empty()) source_.replace(at, found->second.hip);
+      if (is_version) keep_number_apart(at);
     } else if ((name.starts_with("cuda") || name.starts_with("cublas")) &&
                source_.spells(at + 1, "##")) {
       report(Severity::warning, at,

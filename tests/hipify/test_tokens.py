@@ -58,6 +58,18 @@ def test_a_name_may_be_split_by_a_splice(translate, splice):
     assert translate(f"my_{splice}cudaFree(p);").text == f"my_{splice}cudaFree(p);"
 
 
+@pytest.mark.parametrize(
+    ("cuda", "hip"),
+    [
+        ("case CUDART_VERSION... 99999:", "case 11020 ... 99999:"),
+        ("case 0 ...CUDA_VERSION:", "case 0 ... 11020:"),
+        ("TEXT(CUDART_VERSION'3' cudaFree)", "TEXT(11020 '3' hipFree)"),
+    ],
+)
+def test_a_name_that_becomes_a_number_stays_one_token(translate, cuda, hip):
+    assert translate(cuda).text == hip
+
+
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_marks_line_ends_tabs_and_foreign_text_survive(translate, ending):
     lines = ["\ufeff#include <{}>", "// déjà 乘 \udce9", "\t{}(p);\f ", "{}(); // no line end"]
