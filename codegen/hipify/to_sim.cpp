@@ -108,6 +108,13 @@ void rewrite_extern(Source& source, const Declaration& declaration) {
 
 void rewrite_shared(Source& source, int shared) {
   const Declaration declaration = read_declaration(source, shared);
+  // Declarations that overlap would each repeat the other's edits, without bound.
+  for (int at = declaration.first; at <= declaration.last; ++at) {
+    if (at == shared || !source.is(at, "__shared__")) continue;
+    source.report(Severity::error, shared,
+                  "found __shared__ twice in one declaration; end each with a semicolon");
+    return;
+  }
   for (const int name : declaration.names) {
     if (name > shared && !source.is_any(name, {"union", "struct"})) continue;
     source.report(Severity::error, shared,

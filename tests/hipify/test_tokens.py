@@ -99,3 +99,10 @@ def test_broken_text_is_an_error_at_its_line(translate, text, words):
     ((line, severity, message),) = translate(text, status=1).diagnostics
     assert (line, severity) == (2, "error")
     assert words in message
+
+
+def test_shared_declarations_without_a_semicolon_between_them_are_an_error(translate):
+    text = "a;\n__shared__ int b[2], c[2]\n__shared__ int d[2], e[2];"
+    line, severity, message = translate(text, "--target", "sim", status=1).diagnostics[0]
+    assert (line, severity) == (2, "error")
+    assert "end each with a semicolon" in message
