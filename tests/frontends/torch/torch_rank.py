@@ -69,6 +69,9 @@ def main():
             os.kill(os.getpid(), signal.SIGKILL)
         with pytest.raises(RuntimeError, match=r"(?i)connection|peer"):
             trained(replicated, half)
+        # The device still trains. This also lets autograd's thread drop the error, which would
+        # abort the process if Python were already exiting.
+        assert_close(trained(fresh(), whole), expected)
         print("noticed", flush=True)
     dist.destroy_process_group()
 
