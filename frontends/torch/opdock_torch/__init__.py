@@ -4,6 +4,8 @@ device = opdock_torch.device("npu,cpu")
 model.to(device)
 """
 
+import atexit
+
 import torch
 
 from opdock_torch import _autocast, _device_module, _distributed, _dlpack, _library, _tiers
@@ -30,3 +32,4 @@ _tiers.register()
 _autocast.register()
 _distributed.register()
 _dlpack.register()
+atexit.register(_library.native.drain_autograd_threads)

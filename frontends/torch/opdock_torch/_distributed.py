@@ -7,7 +7,8 @@ CPU tensors, so any process group that serves the CPU serves these devices too.
 import threading
 import warnings
 from collections.abc import Callable
-from typing import Any
+from datetime import timedelta
+from typing import Any, ClassVar
 
 import torch
 import torch.distributed as dist
@@ -21,7 +22,7 @@ from opdock_torch._library import KEY, hidden_from_dynamo, native
 _kernels = torch.library.Library("c10d", "IMPL")
 
 # These end only when the peer has made its own call, which it may make after one that waits for us.
-_POINT_TO_POINT = ("c10d::send", "c10d::recv_")
+_POINT_TO_POINT = ("c10d::send", "c10d::recv_", "c10d::recv_any_source_")
 
 
 class _Staging:
@@ -59,16 +60,52 @@ class _Staging:
                 tensor.copy_(staged)
 
 
-def _work_for(finish: Callable[[], Any], in_background: bool) -> Any:
-    start: Any = torch.futures.Future()
-    if in_background:
-        # An error in a future's callback reaches whoever waits, in C++ too.
-        future = start.then(lambda _: finish())
-        threading.Thread(target=start.set_result, args=(None,), daemon=True).start()
-    else:
-        future = start
-        future.set_result(finish())
-    return torch._C._distributed_c10d._create_work_from_future(future).boxed()
+class _Transfer(dist.Work):  # type: ignore[misc]
+    """A send or a receive. Like gloo's own, it is completed by `wait`."""
+
+    # PyTorch keeps only the C++ half of this object alive.
+    _pending: ClassVar[set["_Transfer"]] = set()
+
+    def __init__(self, work: dist.Work, staging: _Staging) -> None:
+        super().__init__()
+        self._work = work
+        self._staging: _Staging | None = staging
+        self._pending.add(self)
+
+    def wait(self, timeout: timedelta = timedelta()) -> bool:
+        self._pending.discard(self)
+        # gloo would wait for a second message.
+        if self._staging is not None:
+            self._work.wait(timeout)
+            self._staging.copy_back()
+            self._staging = None
+        return True
+
+    def is_completed(self) -> bool:
+        return self._staging is None
+
+    def _source_rank(self) -> int:
+        return int(self._work._source_rank())
+
+
+# Collectives that have ended, but that a thread of gloo may still hold. That thread must not be
+# their last owner: csrc/worker_threads.cpp says why.
+_shared_works: list[torch.ScriptObject] = []
+_shared_works_lock = threading.Lock()
+
+
+def _wait_for_collective(work: torch.ScriptObject) -> None:
+    try:
+        dist.Work.unbox(work).wait()
+    finally:
+        with _shared_works_lock:
+            _shared_works[:] = filter(native.is_work_shared, [*_shared_works, work])
+
+
+def _completed_work(result: Any) -> Any:
+    future: Any = torch.futures.Future()
+    future.set_result(result)
+    return torch._C._distributed_c10d._create_work_from_future(future)
 
 
 def _kernel_for(op: Op) -> Callable[..., Any]:
@@ -79,8 +116,6 @@ def _kernel_for(op: Op) -> Callable[..., Any]:
 
     @hidden_from_dynamo
     def kernel(*args: Any) -> Any:
-        if name == "c10d::recv_any_source_":
-            raise NotImplementedError("an opdock device cannot receive from any rank; give `src`")
         staging = _Staging()
         with torch._C._AutoDispatchBelowADInplaceOrView():
             staged = [
@@ -92,13 +127,11 @@ def _kernel_for(op: Op) -> Callable[..., Any]:
             return None
         *tensors, work = results if isinstance(results, tuple) else (results,)
         tensors = tree_map_only(Tensor, staging.original_of, tensors)
-
-        def finish() -> Any:
-            dist.Work.unbox(work).wait()
-            staging.copy_back()
-            return args[0]
-
-        done = _work_for(finish, in_background=name in _POINT_TO_POINT)
+        if name in _POINT_TO_POINT:
+            return _Transfer(dist.Work.unbox(work), staging).boxed()
+        _wait_for_collective(work)
+        staging.copy_back()
+        done = _completed_work(args[0]).boxed()
         return (*tensors, done) if tensors else done
 
     return kernel

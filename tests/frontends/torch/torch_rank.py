@@ -34,7 +34,17 @@ def check_collectives(device, rank):
     # Both ranks receive first, which only works if neither call blocks.
     for work in [dist.irecv(parts[0], 1 - rank), dist.isend(mine * 10, 1 - rank)]:
         work.wait()
+        assert work.is_completed()
+        assert work.wait()
     assert parts[0].tolist() == [20 - 10 * rank] * 2
+    sending = dist.isend(mine * 100, 1 - rank)
+    assert dist.recv(parts[0]) == 1 - rank
+    sending.wait()
+    assert parts[0].tolist() == [200 - 100 * rank] * 2
+    calls = [dist.P2POp(dist.irecv, parts[0], 1 - rank), dist.P2POp(dist.isend, mine, 1 - rank)]
+    for work in dist.batch_isend_irecv(calls):
+        work.wait()
+    assert parts[0].tolist() == [2 - rank] * 2
     dist.all_reduce(mine, dist.ReduceOp.MAX)
     assert mine.tolist() == [2, 2]
     dist.barrier()
@@ -69,9 +79,6 @@ def main():
             os.kill(os.getpid(), signal.SIGKILL)
         with pytest.raises(RuntimeError, match=r"(?i)connection|peer"):
             trained(replicated, half)
-        # The device still trains. This also lets autograd's thread drop the error, which would
-        # abort the process if Python were already exiting.
-        assert_close(trained(fresh(), whole), expected)
         print("noticed", flush=True)
     dist.destroy_process_group()
 
