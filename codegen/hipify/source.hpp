@@ -43,6 +43,8 @@ class Source {
   void replace(int at, std::string text);
   void insert_before(int at, const std::string& text) { replace(at, text + spelling(at)); }
   void insert_after(int at, const std::string& text) { replace(at, spelling(at) + text); }
+  /// For a token that an edit has made into something else.
+  void set_kind(int at, Token::Kind kind) { scan_.tokens.at(at).kind = kind; }
   std::string edited_text() const;
 
   /// A comment that holds `hipify-ok` silences its line.

@@ -34,6 +34,11 @@ class HipTranslation {
   }
 
   void run() {
+    // Names come first, so that the searches below take none that has become a number for a name.
+    for (int at = 0; at < source_.size(); ++at) {
+      if (source_[at].kind == Token::Kind::header) translate_header(at);
+      if (source_.is_name(at) && !is_in_directive(at, {"error", "warning"})) translate_name(at);
+    }
     const std::vector<Launch> launches = find_launches(source_, is_compiled_);
     for (const Launch& launch : launches) {
       join_chevrons(launch.open);
@@ -47,10 +52,6 @@ class HipTranslation {
              "hipcc cannot initialize " + source_[name].text +
                  ", whose length is not a constant; fill it after its declaration, or use "
                  "std::vector");
-    for (int at = 0; at < source_.size(); ++at) {
-      if (source_[at].kind == Token::Kind::header) translate_header(at);
-      if (source_.is_name(at) && !is_in_directive(at, {"error", "warning"})) translate_name(at);
-    }
     for (const int name : find_clashing_overloads(source_)) mark_as_preferred(name);
     warn_of_assumed_warp_width(source_, is_compiled_);
   }
@@ -133,8 +134,9 @@ class HipTranslation {
       may_have_runtime_ = true;
   }
 
-  /// A number would swallow a dot or a quote that the name in its place did not.
-  void keep_number_apart(int at) {
+  void turn_into_number(int at) {
+    source_.set_kind(at, Token::Kind::number);
+    // A number would swallow a dot or a quote that the name in its place did not.
     const std::string& next = source_[at + 1].text;
     if (next.starts_with('.') || next.starts_with('\'')) source_.insert_after(at, " ");
     if (source_.is(at - 1, ".")) source_.insert_before(at, " ");
@@ -152,7 +154,7 @@ class HipTranslation {
     } else if (const auto found = tables_.names.find(name); found != tables_.names.end()) {
       check(at, name, found->second);
       if (!found->second.hip.empty()) source_.replace(at, found->second.hip);
-      if (is_version) keep_number_apart(at);
+      if (is_version) turn_into_number(at);
     } else if ((name.starts_with("cuda") || name.starts_with("cublas")) &&
                source_.spells(at + 1, "##")) {
       report(Severity::warning, at,

@@ -70,6 +70,13 @@ def test_a_name_that_becomes_a_number_stays_one_token(translate, cuda, hip):
     assert translate(cuda).text == hip
 
 
+def test_a_name_that_becomes_a_number_is_not_the_arguments_of_a_launch(translate):
+    assert translate("k<<<1, 2>>>ARGUMENTS;").diagnostics == []
+    _, severity, message = translate("k<<<1, 2>>>CUDA_VERSION;", status=1).diagnostics[-1]
+    assert severity == "error"
+    assert "has no >>>" in message
+
+
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_marks_line_ends_tabs_and_foreign_text_survive(translate, ending):
     lines = ["\ufeff#include <{}>", "// déjà 乘 \udce9", "\t{}(p);\f ", "{}(); // no line end"]
