@@ -145,8 +145,11 @@ def test_a_type_checker_sees_the_operators(from_wheel, source_dir, tmp_path):
 
 @pytest.mark.parametrize("peer", ["torch", "onnxruntime"])
 def test_a_peer_works_whether_it_is_imported_before_or_after(from_wheel, source_dir, peer):
-    """Borrows the peer from the Python that runs the tests."""
-    site = Path(pytest.importorskip(peer, reason=f"{peer} is not installed").__file__).parents[1]
+    """Borrows the peer from an environment that `./dev test` has made."""
+    found = sorted(source_dir.glob(f"build/*venv/lib/python*/site-packages/{peer}"))
+    if not found:
+        pytest.skip(f"{peer} is not installed; ./dev test installs it")
+    site = found[0].parent
     script = source_dir / "tests" / "frontends" / "python" / "side_by_side.py"
     python = functools.partial(from_wheel, "python", script, env={"PYTHONPATH": str(site)})
     python(peer, "opdock")
